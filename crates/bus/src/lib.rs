@@ -1,0 +1,1 @@
+//! Internal to Throng: typed, lossless messaging on DDS.

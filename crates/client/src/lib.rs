@@ -1,0 +1,1 @@
+//! The library with which a mobile node reports to Throng.

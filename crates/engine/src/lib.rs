@@ -1,0 +1,1 @@
+//! Internal to Throng: plans, rewrites and operators.

@@ -1,0 +1,1 @@
+//! Internal to Throng: rule text to a checked program, with diagnostics.

@@ -1,0 +1,1 @@
+//! Internal to Throng: reads and writes users' files.

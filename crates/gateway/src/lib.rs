@@ -1,0 +1,1 @@
+//! Internal to Throng: the gateway role.

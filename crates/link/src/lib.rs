@@ -1,0 +1,1 @@
+//! Internal to Throng: both ends of the mobile protocol, on QUIC.

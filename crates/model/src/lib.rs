@@ -1,0 +1,19 @@
+//! Events, values, schemas, time, geometry and the vector kernel. Internal to Throng: not a stable API.
+
+pub mod geo;
+pub mod near;
+pub mod report;
+pub mod time;
+
+mod order;
+mod schema;
+mod suggest;
+mod table;
+mod value;
+
+pub use order::{Order, Phase, Rank, Root};
+pub use schema::{Field, Schema, Type};
+pub use suggest::nearest_name;
+pub use table::{Chunk, Column, Table};
+pub use time::Time;
+pub use value::{Row, StableHasher, Text, Value};

@@ -1,0 +1,1 @@
+//! Finds the points that lie within reach of each other.

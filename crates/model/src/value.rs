@@ -1,0 +1,217 @@
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use triomphe::ThinArc;
+
+/// One field of an event. Cloning never allocates.
+///
+/// Equality, order and hash are those of keys: null equals null and sorts first, NaN equals NaN, and 0.0 equals -0.0.
+/// The order of the variants is the discriminant of `Value` in `idl/throng.idl`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Text),
+    /// An array's elements, or a nested event's fields. The static type tells which.
+    Row(Row),
+}
+
+/// A string that needs no allocation up to 16 bytes, which covers most ids.
+pub type Text = lean_string::LeanString;
+
+/// The fields of an event in schema order, shared by all who hold it.
+#[derive(Clone)]
+pub struct Row(ThinArc<(), Value>);
+
+impl Value {
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    /// Whether a condition holds: null does not.
+    #[inline]
+    pub fn is_true(&self) -> bool {
+        matches!(self, Value::Bool(true))
+    }
+
+    #[inline]
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Value::Float(x) => Some(x),
+            Value::Int(n) => Some(n as f64),
+            _ => None,
+        }
+    }
+
+    fn variant(&self) -> u8 {
+        match self {
+            Value::Null => 0,
+            Value::Bool(_) => 1,
+            Value::Int(_) => 2,
+            Value::Float(_) => 3,
+            Value::Text(_) => 4,
+            Value::Row(_) => 5,
+        }
+    }
+}
+
+impl From<&str> for Value {
+    #[inline]
+    fn from(text: &str) -> Self {
+        Value::Text(text.into())
+    }
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Value::Text(a), Value::Text(b)) => a == b,
+            (Value::Row(a), Value::Row(b)) => a == b,
+            _ => self.cmp(other).is_eq(),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl PartialOrd for Value {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Value {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
+            (Value::Int(a), Value::Int(b)) => a.cmp(b),
+            (Value::Float(a), Value::Float(b)) => canonical(*a).total_cmp(&canonical(*b)),
+            (Value::Text(a), Value::Text(b)) => a.as_bytes().cmp(b.as_bytes()),
+            (Value::Row(a), Value::Row(b)) => a[..].cmp(&b[..]),
+            _ => self.variant().cmp(&other.variant()),
+        }
+    }
+}
+
+/// Writes only bytes and fixed-width integers, so that [`StableHasher`] gives one result on every host.
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Null => state.write_u64(u64::MAX),
+            Value::Bool(b) => state.write_u64(u64::from(*b)),
+            Value::Int(n) => state.write_u64(*n as u64),
+            Value::Float(x) => state.write_u64(canonical(*x).to_bits()),
+            Value::Text(text) => state.write(text.as_bytes()),
+            Value::Row(row) => row.iter().for_each(|value| value.hash(state)),
+        }
+    }
+}
+
+#[inline]
+fn canonical(x: f64) -> f64 {
+    if x.is_nan() { f64::NAN } else { x + 0.0 }
+}
+
+impl Row {
+    #[inline]
+    pub fn new<I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>>(values: I) -> Self {
+        Row(ThinArc::from_header_and_iter((), values.into_iter()))
+    }
+}
+
+impl Deref for Row {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.0.slice
+    }
+}
+
+impl PartialEq for Row {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr() == other.0.ptr() || self[..] == other[..]
+    }
+}
+
+impl Eq for Row {}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self[..].serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::<Value>::deserialize(deserializer).map(Row::new)
+    }
+}
+
+/// A hash that is the same in every process and release, for whatever decides where an event goes.
+#[derive(Default)]
+pub struct StableHasher(u64);
+
+impl Hasher for StableHasher {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
+    }
+
+    #[inline]
+    fn write_u64(&mut self, n: u64) {
+        self.write(&n.to_le_bytes());
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+// Windows hold millions of these.
+const _: () = assert!(size_of::<Value>() <= 16);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stable(value: &Value) -> u64 {
+        let mut hasher = StableHasher::default();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
+
+    #[test]
+    fn equal_keys_hash_alike() {
+        for (a, b) in [(0.0, -0.0), (f64::NAN, -f64::NAN)] {
+            assert_eq!(Value::Float(a), Value::Float(b));
+            assert_eq!(stable(&Value::Float(a)), stable(&Value::Float(b)));
+        }
+    }
+
+    #[test]
+    fn null_sorts_first_and_text_by_bytes() {
+        let mut values = vec![Value::from("n10"), Value::from("é"), Value::Null, Value::from("n9"), Value::from("Z")];
+        values.sort();
+        assert_eq!(values, [Value::Null, "Z".into(), "n10".into(), "n9".into(), "é".into()]);
+    }
+}

@@ -1,0 +1,1 @@
+//! Internal to Throng: loads and validates a configuration repository.

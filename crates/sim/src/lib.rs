@@ -1,0 +1,1 @@
+//! Internal to Throng: simulated mobile nodes, on the real client.

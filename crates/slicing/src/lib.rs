@@ -1,0 +1,1 @@
+//! Internal to Throng: slices, halos and routing.
