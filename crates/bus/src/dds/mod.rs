@@ -1,0 +1,7 @@
+//! Carries samples on DDS, with no promise that they arrive. This is the only user of rustdds.
+
+mod introduction;
+mod participant;
+mod transport;
+
+pub(crate) use transport::{Input, Transport};

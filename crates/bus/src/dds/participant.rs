@@ -1,0 +1,247 @@
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write;
+use std::net::Ipv4Addr;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use futures_core::Stream;
+use rustdds::dds::{CreateError, CreateResult};
+use rustdds::no_key::{DataWriter, SimpleDataReader};
+use rustdds::policy::{Durability, History, Reliability, ResourceLimits};
+use rustdds::{
+    DomainParticipant, DomainParticipantBuilder, DomainParticipantStatusEvent, GUID, LostReason, Publisher,
+    QosPolicies, QosPolicyBuilder, RTPSEntity, StatusEvented, Topic, TopicKind, WriteOptionsBuilder,
+};
+use serde::de::DeserializeOwned;
+
+use super::introduction::Introduction;
+use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
+use crate::wire::{Beacon, Inbox, Received, Sample, VERSION, Versioned};
+use crate::{Address, Options};
+
+/// One DDS participant, with the bus's readers and writers.
+///
+/// All of them are best-effort: a reliable rustdds writer stalls on a dead reader for 50 s, and its readers lose samples
+/// all the same. Each inbox has a topic of its own, because a writer remembers each sample that it sends to one reader
+/// as a gap for all its other readers, for ever.
+pub(super) struct Participant {
+    inbox: Inbox,
+    topic_prefix: String,
+    introduction: Option<Introduction>,
+    beacon_reader: SimpleDataReader<Received<Beacon>>,
+    beacon_writer: DataWriter<Versioned<Beacon>>,
+    inbox_reader: SimpleDataReader<Received<Sample>>,
+    /// Kept for each inbox's next owner.
+    inbox_writers: HashMap<Inbox, DataWriter<Versioned<Sample>>>,
+    /// The readers that our inbox writers have matched. Writing to any other would only log an error.
+    matched: HashSet<GUID>,
+    publisher: Publisher,
+    /// Last, so that it is dropped after its readers and writers.
+    dds: DomainParticipant,
+}
+
+/// News from DDS discovery. A participant is named by the prefix of its GUIDs.
+pub(super) enum Change {
+    /// Another process can now hear our beacons, or we can hear its.
+    BeaconMatched,
+    /// Samples can now pass to or from this participant.
+    InboxMatched(Prefix),
+    Found(Prefix),
+    Lost {
+        participant: Prefix,
+        lease_expired: bool,
+    },
+}
+
+pub(super) type Prefix = [u8; 12];
+
+/// A sample as it was read; `None` if it could not be decoded.
+pub(super) type Reading<T> = Option<Received<T>>;
+
+impl Participant {
+    pub fn open(options: &Options) -> CreateResult<Self> {
+        let dds = DomainParticipantBuilder::new(options.domain).with_only_networks([options.interface]).build()?;
+        let inbox = Inbox { host: options.interface.octets(), participant: dds.participant_id() };
+        let introduction = match options.interface.is_loopback() {
+            true => Introduction::new(options.domain, inbox.participant, dds.guid().to_bytes())?,
+            false => None,
+        };
+        let topic_prefix = topic_prefix(&options.deployment);
+        let beacons =
+            dds.create_topic(format!("{topic_prefix}/beacons"), BEACON_TYPE.into(), &qos(BEACONS), TopicKind::NoKey)?;
+        let own_inbox = inbox_topic(&dds, &topic_prefix, inbox)?;
+        let publisher = dds.create_publisher(&QosPolicies::qos_none())?;
+        let subscriber = dds.create_subscriber(&QosPolicies::qos_none())?;
+        Ok(Self {
+            inbox,
+            topic_prefix,
+            introduction,
+            beacon_reader: subscriber.create_simple_datareader_no_key(&beacons, Some(qos(BEACONS)))?,
+            beacon_writer: publisher.create_datawriter_no_key(&beacons, Some(writer_qos(1)))?,
+            inbox_reader: subscriber.create_simple_datareader_no_key(&own_inbox, Some(qos(INBOX_SAMPLES)))?,
+            inbox_writers: HashMap::new(),
+            matched: HashSet::new(),
+            publisher,
+            dds,
+        })
+    }
+
+    /// Makes sure that there is a writer for an inbox.
+    pub fn connect(&mut self, inbox: Inbox) -> Result<(), CreateError> {
+        if !self.inbox_writers.contains_key(&inbox) {
+            let topic = inbox_topic(&self.dds, &self.topic_prefix, inbox)?;
+            let writer = self.publisher.create_datawriter_no_key(&topic, Some(writer_qos(WRITER_SAMPLES)))?;
+            self.inbox_writers.insert(inbox, writer);
+        }
+        Ok(())
+    }
+
+    pub fn write_beacon(&self, from: Address, leaving: bool) {
+        let beacon = Beacon { from, inbox: self.inbox, reader: self.inbox_reader.guid().to_bytes(), leaving };
+        if let Err(error) = self.beacon_writer.write((VERSION, beacon), None) {
+            tracing::warn!("cannot write a beacon: {error}");
+        }
+    }
+
+    pub fn introduce(&self) {
+        if let Some(introduction) = &self.introduction {
+            introduction.send();
+        }
+    }
+
+    /// Writes a sample for the process that sent this beacon. Before the match it is lost, like any other may be.
+    pub fn write_sample(&self, to: &Beacon, sample: Sample) {
+        let reader = GUID::from_bytes(to.reader);
+        if let Some(writer) = self.inbox_writers.get(&to.inbox)
+            && self.matched.contains(&reader)
+        {
+            // Without this, a sample between hosts goes to a multicast group that they all read.
+            let unicast = WriteOptionsBuilder::new().to_single_reader(reader).build();
+            if let Err(error) = writer.write_with_options((VERSION, sample), unicast) {
+                tracing::warn!("cannot write a sample for {}: {error}", to.from);
+            }
+        }
+    }
+
+    pub fn read_beacons(&self, waker: &Waker) -> Vec<Reading<Beacon>> {
+        read(&self.beacon_reader, waker)
+    }
+
+    pub fn read_samples(&self, waker: &Waker) -> Vec<Reading<Sample>> {
+        read(&self.inbox_reader, waker)
+    }
+
+    pub fn read_changes(&mut self, waker: &Waker) -> Vec<Change> {
+        let listener = self.dds.status_listener();
+        let mut events = listener.as_async_status_stream();
+        let mut changes = Vec::new();
+        while let Poll::Ready(Some(event)) = Pin::new(&mut events).poll_next(&mut Context::from_waker(waker)) {
+            changes.extend(self.interpret(event));
+        }
+        changes
+    }
+
+    fn interpret(&mut self, event: DomainParticipantStatusEvent) -> Option<Change> {
+        use DomainParticipantStatusEvent::*;
+        match event {
+            RemoteReaderMatched { local_writer, .. } if local_writer == self.beacon_writer.guid() => {
+                Some(Change::BeaconMatched)
+            }
+            RemoteWriterMatched { local_reader, .. } if local_reader == self.beacon_reader.guid() => {
+                Some(Change::BeaconMatched)
+            }
+            RemoteReaderMatched { remote_reader, .. } if remote_reader.entity_id.kind().is_user_defined() => {
+                self.matched.insert(remote_reader);
+                Some(Change::InboxMatched(prefix(remote_reader.to_bytes())))
+            }
+            RemoteWriterMatched { local_reader, remote_writer } if local_reader == self.inbox_reader.guid() => {
+                Some(Change::InboxMatched(prefix(remote_writer.to_bytes())))
+            }
+            ReaderLost { guid, .. } => {
+                self.matched.remove(&guid);
+                None
+            }
+            ParticipantDiscovered { dpd } => Some(Change::Found(prefix(dpd.guid.to_bytes()))),
+            ParticipantLost { id, reason } => {
+                self.matched.retain(|reader| reader.prefix != id);
+                let participant = prefix(GUID::new(id, self.dds.guid().entity_id).to_bytes());
+                Some(Change::Lost { participant, lease_expired: matches!(reason, LostReason::Timeout { .. }) })
+            }
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn prefix(guid: [u8; 16]) -> Prefix {
+    std::array::from_fn(|index| guid[index])
+}
+
+/// Takes what a reader has, and has `waker` woken when there is more.
+fn read<T: DeserializeOwned + 'static>(reader: &SimpleDataReader<Received<T>>, waker: &Waker) -> Vec<Reading<T>> {
+    reader.set_waker(Some(waker.clone()));
+    let readings = std::iter::from_fn(|| reader.try_take_one().transpose()).take(INBOX_SAMPLES);
+    let readings: Vec<_> = readings.map(|reading| reading.ok().map(|change| change.sample)).collect();
+    if !readings.is_empty() {
+        // We do not wait on these, but once they have piled up rustdds logs a line for each sample.
+        reader.drain_read_notifications();
+    }
+    if readings.len() == INBOX_SAMPLES {
+        waker.wake_by_ref();
+    }
+    readings
+}
+
+/// Topic names may hold only letters, digits, `_` and `/`. Escaping keeps different deployments' names different.
+fn topic_prefix(deployment: &str) -> String {
+    deployment.bytes().fold(String::from("throng/"), |mut name, byte| {
+        if byte.is_ascii_alphanumeric() {
+            name.push(byte.into());
+        } else {
+            let _infallible = write!(name, "_{byte:02x}");
+        }
+        name
+    })
+}
+
+fn inbox_topic(dds: &DomainParticipant, topic_prefix: &str, inbox: Inbox) -> CreateResult<Topic> {
+    let host = Ipv4Addr::from(inbox.host).to_string().replace('.', "_");
+    let name = format!("{topic_prefix}/inbox/{host}/{}", inbox.participant);
+    dds.create_topic(name, SAMPLE_TYPE.into(), &qos(INBOX_SAMPLES), TopicKind::NoKey)
+}
+
+fn qos(depth: usize) -> QosPolicies {
+    let depth = depth as i32;
+    QosPolicyBuilder::new()
+        .reliability(Reliability::BestEffort)
+        .durability(Durability::Volatile)
+        .history(History::KeepLast { depth })
+        .resource_limits(ResourceLimits { max_samples: depth, max_instances: 1, max_samples_per_instance: depth })
+        .build()
+}
+
+/// Nothing is replayed to a best-effort reader. But a volatile rustdds writer would list, for each new reader, the
+/// number of every sample that it has ever written.
+fn writer_qos(depth: usize) -> QosPolicies {
+    qos(depth).modify_by(&QosPolicyBuilder::new().durability(Durability::TransientLocal).build())
+}
+
+const BEACON_TYPE: &str = "throng::bus::Beacon";
+const SAMPLE_TYPE: &str = "throng::bus::Sample";
+
+/// Room for two beacons from each participant that a host can have.
+const BEACONS: usize = 256;
+
+/// A writer drops its oldest samples past this, sent or not. It holds a whole flight, and as many receipts and repairs.
+const WRITER_SAMPLES: usize = 2 * MAX_FLIGHT;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deployment_names_are_escaped_without_collisions() {
+        assert_eq!(topic_prefix("rio2"), "throng/rio2");
+        assert_eq!(topic_prefix("a-b/é"), "throng/a_2db_2f_c3_a9");
+        assert_ne!(topic_prefix("a-b"), topic_prefix("a_2db"));
+    }
+}

@@ -1,0 +1,222 @@
+use std::collections::{HashMap, VecDeque};
+use std::net::{Ipv4Addr, UdpSocket};
+use std::task::Waker;
+use std::time::Duration;
+
+use super::participant::{Change, Participant, Prefix, Reading, prefix};
+use crate::limits::HEARTBEAT;
+use crate::protocol::Uptime;
+use crate::wire::{Beacon, Received, Sample, VERSION};
+use crate::{Address, Error, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, Options};
+
+/// Finds peers by their beacons, and carries samples to them.
+///
+/// It replaces its participant when rustdds can no longer be trusted with it. To the layers above that is only a short
+/// spell of lost samples.
+pub(crate) struct Transport {
+    options: Options,
+    address: Address,
+    participant: Option<Participant>,
+    reopen_at: Uptime,
+    /// Each peer's latest beacon.
+    routes: HashMap<Address, Beacon>,
+    beacon_at: Uptime,
+    beacon_pause: Duration,
+    introduce_at: Uptime,
+    /// The latest participants whose lease ran out. rustdds will not match their readers and writers again.
+    expired: VecDeque<Prefix>,
+    /// Those that have come back, each with the time at which we stop waiting for it to replace itself.
+    returned: HashMap<Prefix, Uptime>,
+    warned_of_version: bool,
+}
+
+/// What the transport has for the protocol.
+pub(crate) enum Input {
+    Sample(Sample),
+    Present(Address),
+    Reached(Address),
+    Left(Address),
+    Undecodable,
+    WrongVersion,
+}
+
+impl Transport {
+    pub fn open(options: &Options, address: Address) -> Result<Self, Error> {
+        check(options)?;
+        let participant = Participant::open(options)
+            .map_err(|error| Error::Dds { domain: options.domain, cause: error.to_string() })?;
+        Ok(Self {
+            options: options.clone(),
+            address,
+            participant: Some(participant),
+            reopen_at: Uptime::ZERO,
+            routes: HashMap::new(),
+            beacon_at: Uptime::ZERO,
+            beacon_pause: HEARTBEAT,
+            introduce_at: Uptime::ZERO,
+            expired: VecDeque::new(),
+            returned: HashMap::new(),
+            warned_of_version: false,
+        })
+    }
+
+    /// Takes all that has arrived, and has `waker` woken when there is more.
+    pub fn read(&mut self, now: Uptime, waker: &Waker) -> Vec<Input> {
+        if self.returned.values().any(|&at| at <= now) {
+            self.discard_participant("a participant came back after its lease had run out");
+        }
+        self.reopen(now);
+        let mut inputs = Vec::new();
+        let Some(participant) = &mut self.participant else { return inputs };
+        // Beacons are read first and applied last, so that a goodbye does not overtake the samples before it.
+        let beacons = participant.read_beacons(waker);
+        let samples = participant.read_samples(waker);
+        for change in participant.read_changes(waker) {
+            self.apply(change, now, &mut inputs);
+        }
+        for reading in samples {
+            let sample = self.body(reading, &mut inputs);
+            inputs.extend(sample.map(Input::Sample));
+        }
+        for reading in beacons {
+            if let Some(beacon) = self.body(reading, &mut inputs) {
+                self.learn(beacon, &mut inputs);
+            }
+        }
+        inputs
+    }
+
+    /// Writes the samples, and a beacon if one is due. Returns when the next one is.
+    pub fn write(&mut self, now: Uptime, samples: Vec<Sample>) -> Uptime {
+        let Some(participant) = &self.participant else { return self.reopen_at };
+        for sample in samples {
+            if let Some(route) = self.routes.get(&sample.to) {
+                participant.write_sample(route, sample);
+            }
+        }
+        if self.introduce_at <= now {
+            participant.introduce();
+            self.introduce_at = now + INTRODUCTION_PAUSE;
+        }
+        if self.beacon_at <= now {
+            participant.write_beacon(self.address, false);
+            self.beacon_at = now + self.beacon_pause;
+            self.beacon_pause = (self.beacon_pause * 2).min(HEARTBEAT);
+        }
+        self.beacon_at
+    }
+
+    pub fn retain_peers(&mut self, known: impl Fn(Address) -> bool) {
+        self.routes.retain(|&peer, _| known(peer));
+    }
+
+    /// The next read opens a new one.
+    pub fn discard_participant(&mut self, reason: &str) {
+        tracing::info!("rejoining DDS domain {}: {reason}", self.options.domain);
+        self.participant = None;
+        self.expired.clear();
+        self.returned.clear();
+    }
+
+    /// Says goodbye. A peer that misses it notices the silence.
+    pub fn leave(self) {
+        if let Some(participant) = &self.participant {
+            participant.write_beacon(self.address, true);
+        }
+    }
+
+    fn reopen(&mut self, now: Uptime) {
+        if self.participant.is_none() && self.reopen_at <= now {
+            self.participant = Participant::open(&self.options)
+                .inspect_err(|error| tracing::error!("cannot rejoin DDS domain {}: {error}", self.options.domain))
+                .ok();
+            self.reopen_at = now + REOPEN_PAUSE;
+            self.introduce_at = now;
+        }
+    }
+
+    fn apply(&mut self, change: Change, now: Uptime, inputs: &mut Vec<Input>) {
+        match change {
+            Change::BeaconMatched => (self.beacon_at, self.beacon_pause) = (now, FIRST_BEACON_PAUSE),
+            Change::InboxMatched(participant) => {
+                let routes = self.routes.values().filter(|route| prefix(route.reader) == participant);
+                inputs.extend(routes.map(|route| Input::Reached(route.from)));
+            }
+            Change::Found(participant) if self.expired.contains(&participant) => {
+                self.returned.insert(participant, now + RETURN_PATIENCE);
+            }
+            Change::Found(_) => {}
+            Change::Lost { participant, lease_expired } => {
+                self.returned.remove(&participant);
+                if lease_expired {
+                    self.expired.push_front(participant);
+                    self.expired.truncate(MAX_EXPIRED);
+                }
+            }
+        }
+    }
+
+    fn learn(&mut self, beacon: Beacon, inputs: &mut Vec<Input>) {
+        let peer = beacon.from;
+        // rustdds listens on all interfaces, whichever it was told to use.
+        let off_host = self.options.interface.is_loopback() && !Ipv4Addr::from(beacon.inbox.host).is_loopback();
+        if peer == self.address || off_host {
+            return;
+        }
+        if beacon.leaving {
+            return inputs.push(Input::Left(peer));
+        }
+        if let Some(Err(error)) = self.participant.as_mut().map(|participant| participant.connect(beacon.inbox)) {
+            return tracing::warn!("cannot make a DDS writer for peer {peer}: {error}");
+        }
+        self.returned.remove(&prefix(beacon.reader));
+        inputs.push(Input::Present(peer));
+        if self.routes.insert(peer, beacon.clone()) != Some(beacon) {
+            inputs.push(Input::Reached(peer));
+        }
+    }
+
+    fn body<T>(&mut self, reading: Reading<T>, inputs: &mut Vec<Input>) -> Option<T> {
+        match reading {
+            Some(Received::Body(body)) => return Some(body),
+            Some(Received::OtherVersion(version)) => {
+                if !std::mem::replace(&mut self.warned_of_version, true) {
+                    tracing::warn!("ignoring a process that speaks version {version} of the bus, not {VERSION}");
+                }
+                inputs.push(Input::WrongVersion);
+            }
+            None => inputs.push(Input::Undecodable),
+        }
+        None
+    }
+}
+
+/// rustdds would overflow on a high domain, and stay silently invisible on an interface that does not exist.
+fn check(options: &Options) -> Result<(), Error> {
+    if options.domain > MAX_DOMAIN {
+        return Err(Error::Domain(options.domain));
+    }
+    if !(1..=MAX_DEPLOYMENT_NAME).contains(&options.deployment.len()) {
+        return Err(Error::Deployment(options.deployment.clone()));
+    }
+    let address = options.interface;
+    let special = address.is_loopback() || address.is_unspecified() || address.is_multicast() || address.is_broadcast();
+    if address != Ipv4Addr::LOCALHOST && (special || UdpSocket::bind((address, 0)).is_err()) {
+        return Err(Error::Interface(address));
+    }
+    Ok(())
+}
+
+/// After a match, the other end may need a few more milliseconds for its half. The pause doubles from here.
+const FIRST_BEACON_PAUSE: Duration = Duration::from_millis(10);
+
+/// One introduction is enough unless it is lost. This is as often as rustdds repeats its own.
+const INTRODUCTION_PAUSE: Duration = Duration::from_secs(10);
+
+const REOPEN_PAUSE: Duration = Duration::from_secs(1);
+
+/// A process that wakes from a long suspension replaces its participant within this time, and then we need not.
+const RETURN_PATIENCE: Duration = Duration::from_secs(2);
+
+/// More participants than a cut in the network separates from us.
+const MAX_EXPIRED: usize = 1024;

@@ -1,0 +1,41 @@
+//! The limits that more than one part of the bus, or its callers, rely on.
+
+use std::time::Duration;
+
+/// The largest encoded message. A receiver holds each message whole, so this bounds its memory.
+pub const MAX_MESSAGE: usize = 64 << 20;
+
+/// The largest encoded state. Each change goes to every peer, ahead of all messages.
+pub const MAX_STATE: usize = 1 << 20;
+
+/// A lane whose backlog is past this is congested. It is enough to keep a lane busy while its producer wakes up.
+pub const HIGH_MARK: usize = 1 << 20;
+
+/// A lane starts no message while this much is sent and not credited. It is above [`HIGH_MARK`], so that what a producer
+/// sends as it notices the congestion still gets through.
+pub const CREDIT_WINDOW: usize = 2 << 20;
+
+/// A lane refuses messages past this backlog, which only a producer that ignores congestion reaches.
+pub const MAX_BACKLOG: usize = 4 * MAX_MESSAGE;
+
+/// A peer that is silent this long is gone. That is eight heartbeats, so a busy host is not taken for a dead one.
+pub const PEER_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// The last domain whose RTPS ports all fit in 16 bits.
+pub const MAX_DOMAIN: u16 = 231;
+
+/// In bytes. Escaped, such a name still fits the 256 characters that DDS implementations allow a topic's name.
+pub const MAX_DEPLOYMENT_NAME: usize = 64;
+
+/// The longest that a process stays silent.
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// The payload of a full sample. Smaller ones are slow in rustdds; larger ones overrun default socket buffers.
+pub(crate) const SAMPLE_BYTES: usize = 8 << 10;
+
+/// The most samples in flight to one peer: as many as a receipt has bits.
+pub(crate) const MAX_FLIGHT: usize = u64::BITS as usize;
+
+/// The `max_samples` of a process's reader, past which rustdds drops samples. Its peers share half of it for their
+/// flights, and the rest is room for receipts and repeats.
+pub(crate) const INBOX_SAMPLES: usize = 2048;
