@@ -1,0 +1,170 @@
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use ring::{digest, hkdf};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::sign::CertifiedKey;
+
+use crate::tls;
+
+/// A gateway's certificate and private key.
+#[derive(Clone)]
+pub struct Identity {
+    certified: Arc<CertifiedKey>,
+    key: Arc<PrivateKeyDer<'static>>,
+}
+
+/// The SHA-256 hash of a gateway's certificate, by which clients know it. As text it is 64 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fingerprint([u8; 32]);
+
+#[derive(Debug, thiserror::Error)]
+pub enum IdentityError {
+    #[error("cannot generate a certificate: {0}")]
+    Generate(String),
+    #[error("no readable CERTIFICATE section: {0}")]
+    Certificate(String),
+    #[error("no readable PRIVATE KEY section")]
+    Key,
+    #[error("the certificate and the private key cannot be used together: {0}")]
+    Unusable(String),
+}
+
+/// The text is not a fingerprint.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a fingerprint is 64 hexadecimal digits, the SHA-256 hash of the gateway's certificate")]
+#[non_exhaustive]
+pub struct FingerprintError;
+
+impl Identity {
+    /// A new key with a self-signed certificate.
+    pub fn generate() -> Result<Self, IdentityError> {
+        let made = rcgen::generate_simple_self_signed([tls::SERVER_NAME.to_owned()])
+            .map_err(|error| IdentityError::Generate(error.to_string()))?;
+        Self::new(made.cert.der().clone(), PrivatePkcs8KeyDer::from(made.signing_key.serialize_der()).into())
+    }
+
+    /// Reads the first certificate and the first private key.
+    pub fn from_pem(text: &str) -> Result<Self, IdentityError> {
+        let certificate = CertificateDer::from_pem_slice(text.as_bytes())
+            .map_err(|error| IdentityError::Certificate(error.to_string()))?;
+        // The parser's message may quote the key, so it goes no further.
+        let key = PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|_| IdentityError::Key)?;
+        Self::new(certificate, key)
+    }
+
+    /// The certificate and the private key: a secret.
+    pub fn to_pem(&self) -> String {
+        let label = match *self.key {
+            PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+            PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+            _ => "PRIVATE KEY",
+        };
+        let sections =
+            [pem::Pem::new("CERTIFICATE", &*self.certified.cert[0]), pem::Pem::new(label, self.key.secret_der())];
+        pem::encode_many_config(&sections, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(&self.certified.cert[0])
+    }
+
+    fn new(certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) -> Result<Self, IdentityError> {
+        let certified = CertifiedKey::from_der(vec![certificate], key.clone_key(), &tls::provider())
+            .map_err(|error| IdentityError::Unusable(error.to_string()))?;
+        Ok(Identity { certified: Arc::new(certified), key: Arc::new(key) })
+    }
+
+    pub(crate) fn certified_key(&self) -> Arc<CertifiedKey> {
+        self.certified.clone()
+    }
+
+    /// A secret that is the same after a restart, and differs for each purpose.
+    pub(crate) fn derive(&self, purpose: &str) -> [u8; 32] {
+        let mut secret = [0; 32];
+        hkdf::Salt::new(hkdf::HKDF_SHA256, b"throng link")
+            .extract(self.key.secret_der())
+            .expand(&[purpose.as_bytes()], hkdf::HKDF_SHA256)
+            .and_then(|output| output.fill(&mut secret))
+            .expect("SHA-256 gives 32 bytes");
+        secret
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Identity").field("fingerprint", &self.fingerprint()).finish_non_exhaustive()
+    }
+}
+
+impl Fingerprint {
+    pub(crate) fn of(certificate: &[u8]) -> Self {
+        let mut hash = [0; 32];
+        hash.copy_from_slice(digest::digest(&digest::SHA256, certificate).as_ref());
+        Fingerprint(hash)
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+impl fmt::Debug for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Takes either letter case, and the colons that OpenSSL prints.
+impl FromStr for Fingerprint {
+    type Err = FingerprintError;
+
+    fn from_str(text: &str) -> Result<Self, FingerprintError> {
+        let mut digits = text.trim().chars().filter(|&c| c != ':').map(|c| c.to_digit(16));
+        let mut hash = [0; 32];
+        for byte in &mut hash {
+            let (high, low) = digits.next().flatten().zip(digits.next().flatten()).ok_or(FingerprintError)?;
+            *byte = (high << 4 | low) as u8;
+        }
+        digits.next().map_or(Ok(Fingerprint(hash)), |_| Err(FingerprintError))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_identity_survives_pem_with_its_secrets() {
+        let identity = Identity::generate().unwrap();
+        let read = Identity::from_pem(&identity.to_pem()).unwrap();
+        assert_eq!(read.fingerprint(), identity.fingerprint());
+        assert_eq!(read.derive("a"), identity.derive("a"));
+        assert_ne!(read.derive("a"), read.derive("b"));
+        assert_ne!(read.derive("a"), Identity::generate().unwrap().derive("a"));
+    }
+
+    #[test]
+    fn a_missing_or_foreign_half_is_named() {
+        let [ours, theirs] = [(); 2].map(|()| Identity::generate().unwrap().to_pem());
+        let key_start = |pem: &str| pem.find("-----BEGIN PRIVATE").unwrap();
+        let (certificate, key) = (&ours[..key_start(&ours)], &theirs[key_start(&theirs)..]);
+        assert!(matches!(Identity::from_pem(key), Err(IdentityError::Certificate(_))));
+        assert!(matches!(Identity::from_pem(certificate), Err(IdentityError::Key)));
+        assert!(matches!(Identity::from_pem(&[certificate, key].concat()), Err(IdentityError::Unusable(_))));
+    }
+
+    #[test]
+    fn a_fingerprint_is_sha_256_in_hexadecimal() {
+        let text = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!(Fingerprint::of(b"abc").to_string(), text);
+        assert_eq!(format!("BA:78:{}\n", &text[4..]).parse(), Ok(Fingerprint::of(b"abc")));
+        for bad in ["", &text[1..], &format!("{text}0"), &text.replace('b', "é")] {
+            assert_eq!(bad.parse::<Fingerprint>(), Err(FingerprintError));
+        }
+    }
+}

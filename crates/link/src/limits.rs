@@ -1,0 +1,19 @@
+//! The limits that are part of the protocol: a peer that passes one has sent a malformed frame.
+
+/// All that a frame's 16-bit length can say, so no peer can make another buffer more.
+pub const MAX_FRAME_BYTES: usize = u16::MAX as usize;
+
+/// Some 500 times a position report, and small enough to cross a 2G link in seconds.
+pub const MAX_EVENT_BYTES: usize = 32 * 1024;
+
+/// About as many position reports as fit in a frame. It bounds the work that one frame of tiny events can cause.
+pub const MAX_BATCH_EVENTS: usize = 1024;
+
+/// For a client's id, a type's name and a field's name: far above a UUID or a URN.
+pub const MAX_NAME_BYTES: usize = 256;
+
+/// How many lists and records may enclose a value. Both ends recurse this deep.
+pub const MAX_DEPTH: usize = 16;
+
+/// Room for a few sentences on why an event was refused.
+pub const MAX_REASON_BYTES: usize = 1000;

@@ -1,0 +1,124 @@
+use super::WireError;
+use crate::limits::MAX_NAME_BYTES;
+
+/// Takes the protocol's primitives off the front of a slice.
+pub(super) struct Reader<'a>(pub &'a [u8]);
+
+/// Appends the protocol's primitives.
+pub(super) struct Writer(pub Vec<u8>);
+
+impl<'a> Reader<'a> {
+    pub fn fixed<const N: usize>(&mut self) -> Result<[u8; N], WireError> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(WireError::Truncated)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    pub fn byte(&mut self) -> Result<u8, WireError> {
+        self.fixed().map(|[byte]| byte)
+    }
+
+    pub fn uint(&mut self) -> Result<u64, WireError> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            if shift == 63 && byte > 1 {
+                break;
+            }
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(WireError::Overflow)
+    }
+
+    pub fn int(&mut self) -> Result<i64, WireError> {
+        self.uint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    pub fn bytes(&mut self) -> Result<&'a [u8], WireError> {
+        let len = usize::try_from(self.uint()?).map_err(|_| WireError::Truncated)?;
+        self.0.split_off(..len).ok_or(WireError::Truncated)
+    }
+
+    pub fn text(&mut self) -> Result<&'a str, WireError> {
+        str::from_utf8(self.bytes()?).map_err(|_| WireError::NotUtf8)
+    }
+
+    pub fn name(&mut self, what: &'static str) -> Result<String, WireError> {
+        check_name(self.text()?, what).map(str::to_owned)
+    }
+
+    /// Reads `count` items. The count is the peer's claim, so memory grows only with what is really there.
+    pub fn repeat<T>(
+        &mut self,
+        count: u64,
+        mut item: impl FnMut(&mut Self) -> Result<T, WireError>,
+    ) -> Result<Vec<T>, WireError> {
+        let mut items = Vec::with_capacity(count.min(TRUSTED_COUNT) as usize);
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// Skips the extensions that end a frame or an event. None is defined yet.
+    pub fn extensions(mut self) -> Result<(), WireError> {
+        while !self.0.is_empty() {
+            self.uint()?;
+            self.bytes()?;
+        }
+        Ok(())
+    }
+}
+
+impl Writer {
+    pub fn uint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    pub fn int(&mut self, number: i64) {
+        self.uint((number << 1 ^ number >> 63) as u64);
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.uint(bytes.len() as u64);
+        self.0.extend_from_slice(bytes);
+    }
+
+    pub fn name(&mut self, name: &str, what: &'static str) -> Result<(), WireError> {
+        check_name(name, what).map(|name| self.bytes(name.as_bytes()))
+    }
+}
+
+pub(super) fn check_name<'a>(name: &'a str, what: &'static str) -> Result<&'a str, WireError> {
+    match name.len() {
+        1..=MAX_NAME_BYTES => Ok(name),
+        bytes => Err(WireError::NameLength { what, bytes }),
+    }
+}
+
+/// Enough to read the fields of a usual event with one allocation.
+const TRUSTED_COUNT: u64 = 16;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_hold_to_their_ends_and_no_further() {
+        for number in [0, -1, 63, 64, -65, i64::MIN, i64::MAX] {
+            let mut writer = Writer(Vec::new());
+            writer.int(number);
+            assert_eq!(Reader(&writer.0).int(), Ok(number));
+        }
+        assert_eq!(Reader(&[0xac, 0x02]).uint(), Ok(300));
+        assert_eq!(Reader(&[0x80]).uint(), Err(WireError::Truncated));
+        assert_eq!(Reader(&[&[0xff; 9][..], &[2]].concat()).uint(), Err(WireError::Overflow));
+    }
+}

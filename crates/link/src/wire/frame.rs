@@ -1,0 +1,260 @@
+use super::bytes::{Reader, Writer, check_name};
+use super::{EncodedEvent, WireError, event};
+use crate::limits::{MAX_BATCH_EVENTS, MAX_FRAME_BYTES, MAX_REASON_BYTES};
+use crate::{Event, Hello, Verdict};
+
+/// A frame of a known type, not yet decoded.
+#[derive(Debug)]
+pub(crate) struct Frame {
+    pub kind: Kind,
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Hello = 1,
+    Welcome = 2,
+    Events = 3,
+    Ack = 4,
+}
+
+/// Consecutive events, framed for sending.
+#[derive(Debug)]
+pub struct Batch {
+    pub(crate) bytes: Vec<u8>,
+    count: usize,
+}
+
+/// The verdicts on consecutive events.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ack {
+    pub first_sequence: u64,
+    pub verdicts: Vec<Verdict>,
+}
+
+impl Kind {
+    /// `None` for a type from a later release.
+    pub fn from_byte(byte: u8) -> Option<Kind> {
+        [Kind::Hello, Kind::Welcome, Kind::Events, Kind::Ack].into_iter().find(|&kind| kind as u8 == byte)
+    }
+}
+
+impl Frame {
+    pub fn encode_hello(hello: &Hello) -> Result<Vec<u8>, WireError> {
+        hello.check()?;
+        Ok(framed(Kind::Hello, |writer| {
+            writer.bytes(hello.id.as_bytes());
+            writer.0.extend(hello.run.to_be_bytes());
+        }))
+    }
+
+    pub fn encode_welcome() -> Vec<u8> {
+        framed(Kind::Welcome, |_| ())
+    }
+
+    /// As many frames as the verdicts need. Long reasons are cut.
+    pub fn encode_acks(first_sequence: u64, verdicts: &[Verdict]) -> Vec<u8> {
+        let frames = verdicts.chunks(VERDICTS_PER_FRAME).enumerate().map(|(index, verdicts)| {
+            framed(Kind::Ack, |writer| {
+                writer.uint(first_sequence + (index * VERDICTS_PER_FRAME) as u64);
+                writer.uint(verdicts.len() as u64);
+                verdicts.iter().for_each(|verdict| write_verdict(writer, verdict));
+            })
+        });
+        frames.flatten().collect()
+    }
+
+    pub fn hello(&self) -> Result<Hello, WireError> {
+        self.decode(Kind::Hello, |reader| {
+            Ok(Hello { id: reader.name(CLIENT_ID)?, run: u64::from_be_bytes(reader.fixed()?) })
+        })
+    }
+
+    pub fn welcome(&self) -> Result<(), WireError> {
+        self.decode(Kind::Welcome, |_| Ok(()))
+    }
+
+    /// The first sequence number, and the events.
+    pub fn events(&self) -> Result<(u64, Vec<Event>), WireError> {
+        self.decode(Kind::Events, |reader| numbered(reader, |reader| event::decode(reader.bytes()?)))
+    }
+
+    pub fn ack(&self) -> Result<Ack, WireError> {
+        let (first_sequence, verdicts) = self.decode(Kind::Ack, |reader| numbered(reader, read_verdict))?;
+        Ok(Ack { first_sequence, verdicts })
+    }
+
+    fn decode<T>(
+        &self,
+        expected: Kind,
+        read: impl FnOnce(&mut Reader<'_>) -> Result<T, WireError>,
+    ) -> Result<T, WireError> {
+        if self.kind != expected {
+            return Err(WireError::OutOfPlace(self.kind as u8));
+        }
+        let mut reader = Reader(&self.body);
+        let decoded = read(&mut reader)?;
+        reader.extensions().map(|()| decoded)
+    }
+}
+
+impl Hello {
+    /// Whether the protocol can carry this id.
+    pub fn check(&self) -> Result<(), WireError> {
+        check_name(&self.id, CLIENT_ID).map(drop)
+    }
+}
+
+impl Batch {
+    /// Takes as many of the events as fit in a frame, which is at least one if there is any.
+    pub fn new<'a>(first_sequence: u64, events: impl Iterator<Item = &'a EncodedEvent> + Clone) -> Option<Batch> {
+        let mut size = MAX_NUMBERING_BYTES;
+        let fitting = events.clone().take(MAX_BATCH_EVENTS).take_while(|event| {
+            size += MAX_LENGTH_BYTES + event.0.len();
+            size <= MAX_FRAME_BYTES
+        });
+        let count = Some(fitting.count()).filter(|&count| count > 0)?;
+        let bytes = framed(Kind::Events, |writer| {
+            writer.uint(first_sequence);
+            writer.uint(count as u64);
+            events.take(count).for_each(|event| writer.bytes(&event.0));
+        });
+        Some(Batch { bytes, count })
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+}
+
+fn framed(kind: Kind, body: impl FnOnce(&mut Writer)) -> Vec<u8> {
+    let mut writer = Writer(vec![kind as u8, 0, 0]);
+    body(&mut writer);
+    let len = u16::try_from(writer.0.len() - 3).expect("every caller bounds its body");
+    writer.0[1..3].copy_from_slice(&len.to_be_bytes());
+    writer.0
+}
+
+/// Reads a first sequence number, a count and that many entries. The number after the last fits in 64 bits too.
+fn numbered<'a, T>(
+    reader: &mut Reader<'a>,
+    entry: impl FnMut(&mut Reader<'a>) -> Result<T, WireError>,
+) -> Result<(u64, Vec<T>), WireError> {
+    let (first_sequence, count) = (reader.uint()?, reader.uint()?);
+    if !(1..=MAX_BATCH_EVENTS as u64).contains(&count) {
+        return Err(WireError::Count(count));
+    }
+    first_sequence.checked_add(count).ok_or(WireError::Overflow)?;
+    Ok((first_sequence, reader.repeat(count, entry)?))
+}
+
+fn write_verdict(writer: &mut Writer, verdict: &Verdict) {
+    match verdict {
+        Verdict::OnTime => writer.0.push(ON_TIME),
+        Verdict::Late => writer.0.push(LATE),
+        Verdict::Refused(reason) => {
+            writer.0.push(REFUSED);
+            writer.bytes(&reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
+        }
+    }
+}
+
+fn read_verdict(reader: &mut Reader<'_>) -> Result<Verdict, WireError> {
+    match reader.byte()? {
+        ON_TIME => Ok(Verdict::OnTime),
+        LATE => Ok(Verdict::Late),
+        // Higher codes are kept for kinds of refusal.
+        REFUSED.. => match reader.text()? {
+            reason if reason.len() > MAX_REASON_BYTES => Err(WireError::ReasonTooLong(reason.len())),
+            reason => Ok(Verdict::Refused(reason.to_owned())),
+        },
+    }
+}
+
+const ON_TIME: u8 = 0;
+const LATE: u8 = 1;
+const REFUSED: u8 = 2;
+
+const CLIENT_ID: &str = "the client's id";
+
+/// A sequence number and a count.
+const MAX_NUMBERING_BYTES: usize = 10 + 2;
+
+/// The length before an event or a reason.
+const MAX_LENGTH_BYTES: usize = 3;
+
+/// As many as fit even if all are refusals with the longest reason.
+const VERDICTS_PER_FRAME: usize = (MAX_FRAME_BYTES - MAX_NUMBERING_BYTES) / (1 + MAX_LENGTH_BYTES + MAX_REASON_BYTES);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Value;
+
+    fn split(mut bytes: &[u8]) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        while let [kind, high, low, rest @ ..] = bytes {
+            let (body, rest) = rest.split_at(u16::from_be_bytes([*high, *low]).into());
+            frames.push(Frame { kind: Kind::from_byte(*kind).unwrap(), body: body.into() });
+            bytes = rest;
+        }
+        frames
+    }
+
+    /// Clients in the field depend on these bytes. They are the example in `docs/link.md`.
+    #[test]
+    fn the_bytes_of_version_1_never_change() {
+        let hello = Hello { id: "bus7".into(), run: 0x0102_0304_0506_0708 };
+        let hello_bytes = b"\x01\x00\x0d\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08";
+        assert_eq!(Frame::encode_hello(&hello).unwrap(), hello_bytes);
+        assert_eq!(split(hello_bytes)[0].hello(), Ok(hello));
+        assert_eq!(Frame::encode_welcome(), b"\x02\x00\x00");
+
+        let list = Value::List(vec![Value::Null, Value::Bool(false), Value::Bool(true), Value::Int(-2)]);
+        let record = Value::Record(vec![("s".into(), Value::Text("ok".into()))]);
+        let fields = vec![("x".into(), Value::Float(1.5)), ("l".into(), list), ("r".into(), record)];
+        let event = Event { kind: "Ping".into(), time: 1000, fields };
+        let event_bytes = b"\x03\x00\x29\x00\x01\x26\x04Ping\xd0\x0f\x03\x01x\x04\x3f\xf8\0\0\0\0\0\0\
+            \x01l\x06\x04\x00\x01\x02\x03\x03\x01r\x07\x01\x01s\x05\x02ok";
+        assert_eq!(Batch::new(0, [EncodedEvent::new(&event).unwrap()].iter()).unwrap().bytes, event_bytes);
+        assert_eq!(split(event_bytes)[0].events(), Ok((0, vec![event])));
+
+        let verdicts = vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())];
+        let ack_bytes = b"\x04\x00\x08\x00\x03\x00\x01\x02\x02no";
+        assert_eq!(Frame::encode_acks(0, &verdicts), ack_bytes);
+        assert_eq!(split(ack_bytes)[0].ack(), Ok(Ack { first_sequence: 0, verdicts }));
+    }
+
+    #[test]
+    fn a_batch_stops_at_the_count_or_the_size() {
+        for (text_bytes, fitting) in [(0, MAX_BATCH_EVENTS), (1_000, 64), (32_700, 2), (32_758, 1)] {
+            let fields = vec![("f".into(), Value::Text("x".repeat(text_bytes)))];
+            let event = EncodedEvent::new(&Event { kind: "T".into(), time: 0, fields }).unwrap();
+            let batch = Batch::new(1 << 63, std::iter::repeat(&event)).unwrap();
+            assert_eq!((batch.count(), split(&batch.bytes)[0].events().unwrap().1.len()), (fitting, fitting));
+        }
+        assert!(Batch::new(0, [].iter()).is_none());
+    }
+
+    #[test]
+    fn long_refusals_are_cut_and_spread_over_frames() {
+        let mut next = 7;
+        for frame in split(&Frame::encode_acks(next, &vec![Verdict::Refused("€".repeat(500)); MAX_BATCH_EVENTS])) {
+            let ack = frame.ack().unwrap();
+            assert_eq!(ack.first_sequence, next);
+            assert!(ack.verdicts.iter().all(|verdict| *verdict == Verdict::Refused("€".repeat(333))));
+            next += ack.verdicts.len() as u64;
+        }
+        assert_eq!(next, 7 + MAX_BATCH_EVENTS as u64);
+    }
+
+    #[test]
+    fn numbering_is_checked_and_later_refusals_are_understood() {
+        let ack = |body: &[u8]| Frame { kind: Kind::Ack, body: body.into() }.ack().map(|ack| ack.verdicts);
+        assert_eq!(ack(&[0, 0]), Err(WireError::Count(0)));
+        assert_eq!(ack(&[0, 0x81, 0x08]), Err(WireError::Count(1025)));
+        assert_eq!(ack(&[&[0xff; 9][..], &[1, 1, 0]].concat()), Err(WireError::Overflow));
+        assert_eq!(ack(&[&[0, 1, 2, 0xe9, 0x07][..], &[b'x'; 1001]].concat()), Err(WireError::ReasonTooLong(1001)));
+        assert_eq!(ack(b"\x00\x01\x63\x02no"), Ok(vec![Verdict::Refused("no".into())]));
+    }
+}
