@@ -153,7 +153,7 @@ fn flip_negative(bits: i32) -> i32 {
 }
 
 /// Smaller leaves have tighter balls, but cost more to make and to visit. A multiple of every vector width.
-pub(super) const LEAF_POINTS: usize = 48;
+pub(super) const LEAF_POINTS: usize = 64;
 
 /// Fewer points are indexed on the calling thread, since waking another would cost more than it saves.
 pub(super) const PARALLEL_POINTS: usize = 8192;

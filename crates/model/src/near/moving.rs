@@ -35,7 +35,7 @@ impl<T> MovingGrid<T> {
     }
 
     /// Calls `visit` on each item within `reach` plus its own reach, once and in any order, until it returns true.
-    /// Returns whether it did. Items a little farther, by up to 3 cm and 4 millionths of the reaches, may come too.
+    /// Returns whether it did. Items up to 1.5 cm and 4 millionths of the reaches farther, as a chord, may come too.
     pub fn any(&self, lat: f64, lon: f64, reach: f64, mut visit: impl FnMut(&T) -> bool) -> bool {
         Spot::new(lat, lon, reach).is_some_and(|spot| self.root.any(&spot, &mut visit))
     }
@@ -91,7 +91,27 @@ enum Content<T> {
     /// Empty only at the root. More than [`LEAF_ITEMS`] only if they share one key.
     Items(Vec<(Spot, T)>),
     /// Those with a 0 at `bit`, and those with a 1.
-    Halves(Box<[Cell<T>; 2]>),
+    Halves(Border, Box<[Cell<T>; 2]>),
+}
+
+/// The plane between two halves. It follows from the cell's key and bit, but keeping it shortens each step down.
+#[derive(Clone, Copy)]
+struct Border {
+    axis: u8,
+    /// The least value in the second half.
+    at: u32,
+}
+
+impl Border {
+    #[inline]
+    fn side(self, key: &Key) -> usize {
+        usize::from(key[usize::from(self.axis)] >= self.at)
+    }
+
+    #[inline]
+    fn gap(self, key: &Key) -> f64 {
+        f64::from(key[usize::from(self.axis)].abs_diff(self.at))
+    }
 }
 
 impl<T> Cell<T> {
@@ -103,7 +123,9 @@ impl<T> Cell<T> {
 
     fn branch(bit: Bit, a: Self, b: Self) -> Self {
         let (key, reach) = (a.key, a.reach.max(b.reach));
-        Self { key, bit, reach, content: Content::Halves(Box::new(if bit.of(key) == 0 { [a, b] } else { [b, a] })) }
+        let border = bit.border(key);
+        let halves = Box::new(if border.side(&key) == 0 { [a, b] } else { [b, a] });
+        Self { key, bit, reach, content: Content::Halves(border, halves) }
     }
 
     fn take(&mut self) -> Self {
@@ -121,9 +143,9 @@ impl<T> Cell<T> {
                     *self = Self::split(mem::take(items));
                 }
             }
-            Content::Halves(halves) if bit <= self.bit => {
+            Content::Halves(border, halves) if bit <= self.bit => {
                 self.reach = self.reach.max(spot.reach);
-                halves[self.bit.of(spot.key)].insert(spot, item);
+                halves[border.side(&spot.key)].insert(spot, item);
             }
             _ => *self = Self::branch(bit, self.take(), Self::leaf(vec![(spot, item)])),
         }
@@ -132,8 +154,9 @@ impl<T> Cell<T> {
     fn split(items: Vec<(Spot, T)>) -> Self {
         // Removals may have left the old leaf's bounds wider than its items, so they are worked out anew.
         match Self::leaf(items) {
-            Self { bit, content: Content::Items(items), .. } if bit != Bit::NONE => {
-                let (zeros, ones) = items.into_iter().partition(|(spot, _)| bit.of(spot.key) == 0);
+            Self { key, bit, content: Content::Items(items), .. } if bit != Bit::NONE => {
+                let border = bit.border(key);
+                let (zeros, ones) = items.into_iter().partition(|(spot, _)| border.side(&spot.key) == 0);
                 Self::branch(bit, Self::leaf(zeros), Self::leaf(ones))
             }
             alike => alike,
@@ -153,9 +176,9 @@ impl<T> Cell<T> {
                     }
                 }
             }
-            Content::Halves(halves) => {
+            Content::Halves(border, halves) => {
                 let [zeros, ones] = &mut **halves;
-                let (near, far) = if self.bit.of(spot.key) == 0 { (zeros, ones) } else { (ones, zeros) };
+                let (near, far) = if border.side(&spot.key) == 0 { (zeros, ones) } else { (ones, zeros) };
                 near.remove(spot, is_item);
                 self.reach = near.reach.max(far.reach);
                 match (&mut near.content, &mut far.content) {
@@ -174,15 +197,16 @@ impl<T> Cell<T> {
     /// Looks on the spot's own side first, where a caller that wants just one item is likeliest to find it.
     fn any(&self, spot: &Spot, visit: &mut impl FnMut(&T) -> bool) -> bool {
         match &self.content {
+            // A pile on one spot may be of any size, so it is not scanned in vain.
+            Content::Items(items) if items.len() > LEAF_ITEMS && !spot.may_reach(self.key, self.reach) => false,
             Content::Items(items) => {
                 items.iter().any(|(other, item)| spot.may_reach(other.key, other.reach) && visit(item))
             }
-            Content::Halves(halves) => {
-                let (axis, border) = self.bit.border(self.key);
-                let side = usize::from(spot.key[axis] >= border);
+            Content::Halves(border, halves) => {
+                let side = border.side(&spot.key);
                 let (near, far) = (&halves[side], &halves[1 - side]);
                 near.any(spot, visit)
-                    || (f64::from(spot.key[axis].abs_diff(border)) <= spot.limit(far.reach)
+                    || (border.gap(&spot.key) <= spot.limit(far.reach)
                         && spot.may_reach(far.bit.nearest(far.key, spot.key), far.reach)
                         && far.any(spot, visit))
             }
@@ -219,17 +243,11 @@ impl Bit {
         on(0).max(on(1)).max(on(2))
     }
 
+    /// What divides the keys that agree with `key` above this bit.
     #[inline]
-    fn of(self, key: Key) -> usize {
+    fn border(self, key: Key) -> Border {
         let (place, axis) = self.place_and_axis();
-        (key[axis] >> (place - 1) & 1) as usize
-    }
-
-    /// Among the keys that agree with `key` above this bit: its axis, and the least value there that has it set.
-    #[inline]
-    fn border(self, key: Key) -> (usize, u32) {
-        let (place, axis) = self.place_and_axis();
-        (axis, (key[axis] >> (place - 1) | 1) << (place - 1))
+        Border { axis: axis as u8, at: (key[axis] >> (place - 1) | 1) << (place - 1) }
     }
 
     /// Among the keys that agree with `key` above this bit, the one nearest to `to`.
@@ -244,10 +262,39 @@ impl Bit {
 }
 
 /// Scanning this many costs about as much as going down a few more levels.
-const LEAF_ITEMS: usize = 16;
+const LEAF_ITEMS: usize = 32;
 
 /// The finest power of two at which the Earth fits in a `u32`.
 const STEPS_PER_METRE: f64 = 256.0;
 
 /// Cutting two positions to whole steps changes their gap by less than √3 steps. The rest covers all other rounding.
 const GUARD_STEPS: f64 = 2.0;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cells<T>(cell: &Cell<T>) -> usize {
+        match &cell.content {
+            Content::Items(_) => 1,
+            Content::Halves(_, halves) => 1 + halves.iter().map(cells).sum::<usize>(),
+        }
+    }
+
+    #[test]
+    fn moving_items_leave_no_cells_and_no_reach_behind() {
+        let lon = |step: usize| step as f64 * 0.01;
+        let reach = |step: usize| if step == 7 { 1e6 } else { 0.0 };
+        let mut grid = MovingGrid::default();
+        for step in 0..10_000 {
+            grid.insert(10.0, lon(step), reach(step), step);
+            if let Some(old) = step.checked_sub(500) {
+                grid.remove(10.0, lon(old), reach(old), |&item| item == old);
+            }
+        }
+        assert!(cells(&grid.root) < 200);
+        assert_eq!(grid.root.reach, 0.0);
+        (9_500..10_000).for_each(|old| grid.remove(10.0, lon(old), 0.0, |&item| item == old));
+        assert!(matches!(&grid.root.content, Content::Items(items) if items.is_empty()));
+    }
+}

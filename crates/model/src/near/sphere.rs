@@ -42,7 +42,9 @@ pub(super) fn narrow(reach: f64) -> f32 {
 #[inline(always)]
 fn sine(radians: f64) -> f64 {
     let square = radians * radians;
-    radians * SINE_SERIES.iter().rev().fold(0.0, |sum, term| sum * square + term)
+    // Two terms a step, which halves the chain of operations that wait for each other.
+    let (pairs, last) = SINE_SERIES.as_chunks::<2>();
+    radians * pairs.iter().rev().fold(last[0], |sum, [low, high]| sum * (square * square) + (low + high * square))
 }
 
 /// Taylor's coefficients of x, x³, x⁵ and so on. The first one left out adds 1e-18 at a quarter turn.

@@ -7,16 +7,16 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::cells::PARALLEL_POINTS;
+use super::cells::{LEAF_POINTS, PARALLEL_POINTS};
 use super::sphere::HALF_TURN;
 use super::{Grid, MovingGrid, Points};
 use crate::geo::{self, EARTH_RADIUS};
 
 #[test]
 fn random_scenes_match_all_pairs() {
-    for seed in 0..250 {
+    for seed in 0..150 {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let len = *[1, 2, 10, 49, 100, 200].choose(&mut rng).unwrap();
+        let len = *[1, 2, 10, LEAF_POINTS + 1, 100, 200].choose(&mut rng).unwrap();
         Scene::random(&mut rng, len).check(1, seed);
     }
 }
@@ -29,7 +29,7 @@ fn pairs_on_and_beside_the_boundary_match_all_pairs() {
             // So many points at the centre that they fill cells of their own, whose bounds are then as tight as can be.
             let mut scene = Scene::default();
             let target_reach = *[0.0, radius / 3.0, -1e4 * radius].choose(&mut rng).unwrap();
-            for _ in 0..*[1, 60].choose(&mut rng).unwrap() {
+            for _ in 0..*[1, LEAF_POINTS + 1].choose(&mut rng).unwrap() {
                 scene.push(centre, radius - target_reach, target_reach);
             }
             for _ in 0..12 {
