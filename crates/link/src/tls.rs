@@ -93,7 +93,10 @@ pub(crate) fn server(key: Arc<CertifiedKey>) -> Result<rustls::ServerConfig, Err
     Ok(config)
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, whose keys would double the handshake on the air")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, whose keys would double the handshake on the air"
+)]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
