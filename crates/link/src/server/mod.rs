@@ -180,3 +180,6 @@ const MAX_QUEUED_BYTES: usize = 4 * 1024 * 1024;
 
 /// For each step of closing: several round trips on a poor link.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[cfg(test)]
+mod tests;
