@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use futures_core::Stream;
-use rustdds::dds::{CreateError, CreateResult};
+use rustdds::dds::CreateResult;
 use rustdds::no_key::{DataWriter, SimpleDataReader};
 use rustdds::policy::{Durability, History, Reliability, ResourceLimits};
 use rustdds::{
@@ -86,8 +86,21 @@ impl Participant {
         })
     }
 
+    /// Whether both of rustdds's threads still run. Each ends for good when a signal interrupts its wait, as stopping
+    /// and continuing the process does, and shows it only by dropping its end of a channel.
+    pub fn is_running(&self) -> bool {
+        let mut statuses = self.beacon_writer.as_async_status_stream();
+        loop {
+            match Pin::new(&mut statuses).poll_next(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(Some(_)) => {}
+                Poll::Ready(None) => return false,
+                Poll::Pending => return self.dds.assert_liveliness().is_ok(),
+            }
+        }
+    }
+
     /// Makes sure that there is a writer for an inbox.
-    pub fn connect(&mut self, inbox: Inbox) -> Result<(), CreateError> {
+    pub fn connect(&mut self, inbox: Inbox) -> CreateResult<()> {
         if !self.inbox_writers.contains_key(&inbox) {
             let topic = inbox_topic(&self.dds, &self.topic_prefix, inbox)?;
             let writer = self.publisher.create_datawriter_no_key(&topic, Some(writer_qos(WRITER_SAMPLES)))?;

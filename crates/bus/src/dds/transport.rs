@@ -17,6 +17,7 @@ pub(crate) struct Transport {
     options: Options,
     address: Address,
     participant: Option<Participant>,
+    check_at: Uptime,
     reopen_at: Uptime,
     /// Each peer's latest beacon.
     routes: HashMap<Address, Beacon>,
@@ -49,6 +50,7 @@ impl Transport {
             options: options.clone(),
             address,
             participant: Some(participant),
+            check_at: Uptime::ZERO,
             reopen_at: Uptime::ZERO,
             routes: HashMap::new(),
             beacon_at: Uptime::ZERO,
@@ -62,10 +64,7 @@ impl Transport {
 
     /// Takes all that has arrived, and has `waker` woken when there is more.
     pub fn read(&mut self, now: Uptime, waker: &Waker) -> Vec<Input> {
-        if self.returned.values().any(|&at| at <= now) {
-            self.discard_participant("a participant came back after its lease had run out");
-        }
-        self.reopen(now);
+        self.maintain(now);
         let mut inputs = Vec::new();
         let Some(participant) = &mut self.participant else { return inputs };
         // Beacons are read first and applied last, so that a goodbye does not overtake the samples before it.
@@ -86,7 +85,7 @@ impl Transport {
         inputs
     }
 
-    /// Writes the samples, and a beacon if one is due. Returns when the next one is.
+    /// Writes the samples, and a beacon if one is due. Returns when to read and write again.
     pub fn write(&mut self, now: Uptime, samples: Vec<Sample>) -> Uptime {
         let Some(participant) = &self.participant else { return self.reopen_at };
         for sample in samples {
@@ -103,7 +102,7 @@ impl Transport {
             self.beacon_at = now + self.beacon_pause;
             self.beacon_pause = (self.beacon_pause * 2).min(HEARTBEAT);
         }
-        self.beacon_at
+        self.beacon_at.min(self.check_at)
     }
 
     pub fn retain_peers(&mut self, known: impl Fn(Address) -> bool) {
@@ -125,7 +124,16 @@ impl Transport {
         }
     }
 
-    fn reopen(&mut self, now: Uptime) {
+    fn maintain(&mut self, now: Uptime) {
+        if self.returned.values().any(|&at| at <= now) {
+            self.discard_participant("a participant came back after its lease had run out");
+        }
+        if self.check_at <= now {
+            self.check_at = now + HEARTBEAT;
+            if self.participant.as_ref().is_some_and(|participant| !participant.is_running()) {
+                self.discard_participant("a signal has stopped rustdds's threads");
+            }
+        }
         if self.participant.is_none() && self.reopen_at <= now {
             self.participant = Participant::open(&self.options)
                 .inspect_err(|error| tracing::error!("cannot rejoin DDS domain {}: {error}", self.options.domain))

@@ -1,0 +1,98 @@
+//! A peer in another process is stopped, continued and killed.
+#![cfg(unix)]
+
+use std::net::Ipv4Addr;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use throng_bus::{Bus, Event, Options};
+
+/// A state is the number of departures that its process has seen.
+type TestBus = Bus<u32, u64>;
+
+/// This test's own program, started again to be the peer.
+struct Peer(Child);
+
+impl Peer {
+    fn start(deployment: &str) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        Self(command.env(PEER_OF, deployment).stdout(Stdio::null()).spawn().unwrap())
+    }
+
+    fn signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.0.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+fn join(deployment: &str) -> TestBus {
+    Bus::join(&Options { domain: 108, deployment: deployment.into(), interface: Ipv4Addr::LOCALHOST }, &0).unwrap()
+}
+
+async fn next(bus: &mut TestBus) -> Event<u32, u64> {
+    tokio::time::timeout(Duration::from_secs(30), bus.next()).await.expect("no event came")
+}
+
+async fn echo(mut bus: TestBus) {
+    let mut departures = 0;
+    loop {
+        match next(&mut bus).await {
+            Event::Message { from, lane, message, .. } => bus.send(from, lane, &message).unwrap(),
+            Event::Gone { .. } => {
+                departures += 1;
+                bus.announce(&departures);
+            }
+            Event::State { .. } | Event::Drained => {}
+        }
+    }
+}
+
+const PEER_OF: &str = "THRONG_TEST_PEER_OF";
+
+#[tokio::test]
+async fn a_stopped_peer_carries_on_or_starts_afresh() {
+    if let Ok(deployment) = std::env::var(PEER_OF) {
+        return echo(join(&deployment)).await;
+    }
+    let deployment = format!("test-{:x}", rand::random::<u64>());
+    let (mut bus, peer) = (join(&deployment), Peer::start(&deployment));
+    let Event::State { from: address, state: 0 } = next(&mut bus).await else { panic!("expected a first state") };
+
+    // A short stop ends rustdds's threads, but not the session.
+    peer.signal("STOP");
+    (0..100).for_each(|number| bus.send(address, 0, &number).unwrap());
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    peer.signal("CONT");
+    for number in 0..100 {
+        assert!(matches!(next(&mut bus).await, Event::Message { message, .. } if message == number));
+    }
+
+    // After a long one, both sides see the other go and come back.
+    peer.signal("STOP");
+    assert!(matches!(next(&mut bus).await, Event::Gone { from } if from == address));
+    peer.signal("CONT");
+    while !matches!(next(&mut bus).await, Event::State { state: 1, .. }) {}
+    bus.send(address, 0, &1000).unwrap();
+    assert!(matches!(next(&mut bus).await, Event::Message { message: 1000, .. }));
+
+    // A killed peer's backlog is dropped, and does not hold up the process that takes its place.
+    drop(peer);
+    bus.send(address, 0, &2000).unwrap();
+    let _successor = Peer::start(&deployment);
+    let (mut gone, mut answered) = (false, false);
+    while !(gone && answered) {
+        match next(&mut bus).await {
+            Event::State { from, .. } => bus.send(from, 0, &3000).unwrap(),
+            Event::Message { message, .. } => answered = message == 3000,
+            Event::Gone { from } => gone = from == address,
+            Event::Drained => {}
+        }
+    }
+    assert_eq!((bus.backlog(address, 0), bus.counters().dropped), (0, 1));
+}
