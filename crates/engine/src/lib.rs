@@ -1,1 +1,14 @@
-//! Internal to Throng: plans, rewrites and operators.
+//! Plans, rewrites and operators: events and time in, events out. Internal to Throng: not a stable API.
+
+pub mod eval;
+pub mod plan;
+
+mod engine;
+mod limits;
+mod operator;
+mod state;
+
+pub use engine::{Area, Engine, Message, Part, Sink};
+pub use limits::{Fault, Limits, Overflow};
+pub use plan::Plan;
+pub use state::State;

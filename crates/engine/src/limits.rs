@@ -1,0 +1,46 @@
+/// What one statement may hold in one slice. A statement that passes a limit is stopped, and the others go on.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Events in one window.
+    pub window: usize,
+    pub groups: usize,
+    /// Rows that one firing builds and holds at once. Rows that only go to a sink are not held.
+    pub rows: usize,
+}
+
+/// Each is some gigabytes of state, and several times what ten million mobile nodes need.
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { window: 50_000_000, groups: 50_000_000, rows: 30_000_000 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub statement: usize,
+    pub cause: Overflow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Overflow {
+    #[error("a window passed the limit of {0} events")]
+    Window(usize),
+    #[error("the groups passed the limit of {0}")]
+    Groups(usize),
+    #[error("one firing passed the limit of {0} rows")]
+    Rows(usize),
+}
+
+impl Limits {
+    pub(crate) fn check_window(&self, events: usize) -> Result<(), Overflow> {
+        if events > self.window { Err(Overflow::Window(self.window)) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_groups(&self, groups: usize) -> Result<(), Overflow> {
+        if groups > self.groups { Err(Overflow::Groups(self.groups)) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_rows(&self, rows: usize) -> Result<(), Overflow> {
+        if rows > self.rows { Err(Overflow::Rows(self.rows)) } else { Ok(()) }
+    }
+}

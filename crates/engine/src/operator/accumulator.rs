@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use throng_epl::{Aggregate, AggregateKind};
+use throng_model::{Type, Value};
+
+use super::peaks::Candidates;
+use crate::eval::{Env, Fields};
+
+/// The state of one aggregate for one group.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Accumulator {
+    Count(i64),
+    WholeSum {
+        count: i64,
+        sum: i64,
+    },
+    FloatSum(FloatSum),
+    /// The least or greatest so far, where no row ever leaves.
+    Extreme(Value),
+    Extremes(Multiset),
+    Distinct(Multiset, Box<Accumulator>),
+    Peaks(Candidates),
+}
+
+/// Infinities and NaN are counted apart, so that the sum recovers when they leave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FloatSum {
+    count: i64,
+    finite: f64,
+    /// A NaN counts as both.
+    infinities: [i64; 2],
+}
+
+type Multiset = BTreeMap<Value, i64>;
+
+impl Accumulator {
+    /// `removable` says whether rows may leave.
+    pub fn new(aggregate: &Aggregate, removable: bool) -> Self {
+        let plain = match &aggregate.kind {
+            AggregateKind::Count => Accumulator::Count(0),
+            AggregateKind::Sum if aggregate.ty != Type::Double => Accumulator::WholeSum { count: 0, sum: 0 },
+            AggregateKind::Sum | AggregateKind::Avg => Accumulator::FloatSum(FloatSum::default()),
+            AggregateKind::Min | AggregateKind::Max if removable => Accumulator::Extremes(Multiset::new()),
+            AggregateKind::Min | AggregateKind::Max => Accumulator::Extreme(Value::Null),
+            AggregateKind::Peaks(_) => Accumulator::Peaks(Candidates::default()),
+        };
+        if aggregate.distinct { Accumulator::Distinct(Multiset::new(), Box::new(plain)) } else { plain }
+    }
+
+    /// Adds a row, or with a weight of -1 takes it away. Only counts take other weights.
+    #[inline]
+    pub fn apply(&mut self, aggregate: &Aggregate, env: &Env<impl Fields + ?Sized>, weight: i64) {
+        if !env.holds(&aggregate.filter) {
+            return;
+        }
+        match (self, &aggregate.kind, env.value(&aggregate.value)) {
+            (Accumulator::Peaks(candidates), AggregateKind::Peaks(peaks), value) => {
+                candidates.apply(peaks, env, value, weight > 0);
+            }
+            (_, _, Value::Null) => {}
+            (this, kind, value) => this.add(kind, value, weight),
+        }
+    }
+
+    fn add(&mut self, kind: &AggregateKind, value: Value, weight: i64) {
+        match (self, value) {
+            (Accumulator::Count(count), _) => *count += weight,
+            (Accumulator::WholeSum { count, sum }, Value::Int(n)) => {
+                *count += weight;
+                *sum = sum.wrapping_add(n.wrapping_mul(weight));
+            }
+            (Accumulator::FloatSum(sum), value) => sum.add(value.as_f64().unwrap_or(f64::NAN), weight),
+            (Accumulator::Extreme(best), value) => {
+                if best.is_null() || (value < *best) == (*kind == AggregateKind::Min) && value != *best {
+                    *best = value;
+                }
+            }
+            (Accumulator::Extremes(values), value) => drop(tally(values, &value, weight)),
+            (Accumulator::Distinct(values, inner), value) => {
+                if tally(values, &value, weight) {
+                    inner.add(kind, value, weight);
+                }
+            }
+            (Accumulator::WholeSum { .. } | Accumulator::Peaks(_), _) => unreachable!("the checker fixed the types"),
+        }
+    }
+
+    pub fn value(&mut self, aggregate: &Aggregate) -> Value {
+        match (self, &aggregate.kind) {
+            (Accumulator::Count(count), _) => Value::Int(*count),
+            (Accumulator::WholeSum { count: 0, .. } | Accumulator::FloatSum(FloatSum { count: 0, .. }), _) => {
+                Value::Null
+            }
+            (Accumulator::WholeSum { sum, .. }, _) if aggregate.ty == Type::Int => Value::Int((*sum as i32).into()),
+            (Accumulator::WholeSum { sum, .. }, _) => Value::Int(*sum),
+            (Accumulator::FloatSum(sum), AggregateKind::Avg) => Value::Float(sum.total() / sum.count as f64),
+            (Accumulator::FloatSum(sum), _) => Value::Float(sum.total()),
+            (Accumulator::Extreme(best), _) => best.clone(),
+            (Accumulator::Extremes(values), AggregateKind::Min) => values.keys().next().cloned().unwrap_or_default(),
+            (Accumulator::Extremes(values), _) => values.keys().next_back().cloned().unwrap_or_default(),
+            (Accumulator::Distinct(_, inner), _) => inner.value(aggregate),
+            (Accumulator::Peaks(candidates), AggregateKind::Peaks(peaks)) => candidates.peaks(peaks),
+            (Accumulator::Peaks(_), _) => unreachable!("only `peaks` makes candidates"),
+        }
+    }
+}
+
+impl FloatSum {
+    fn add(&mut self, x: f64, weight: i64) {
+        self.count += weight;
+        if self.count == 0 {
+            // Rounding must not carry over from rows that have all gone.
+            *self = FloatSum::default();
+        } else if x.is_finite() {
+            self.finite += x * weight as f64;
+        } else {
+            self.infinities[0] += weight * i64::from(x != f64::INFINITY);
+            self.infinities[1] += weight * i64::from(x != f64::NEG_INFINITY);
+        }
+    }
+
+    fn total(&self) -> f64 {
+        match self.infinities {
+            [0, 0] => self.finite,
+            [_, 0] => f64::NEG_INFINITY,
+            [0, _] => f64::INFINITY,
+            _ => f64::NAN,
+        }
+    }
+}
+
+/// Says whether the value has just come in for the first time, or gone for good.
+fn tally(values: &mut Multiset, value: &Value, weight: i64) -> bool {
+    let count = values.entry(value.clone()).or_default();
+    *count += weight;
+    let (first, last) = (*count == weight, *count == 0);
+    if last {
+        values.remove(value);
+    }
+    first || last
+}

@@ -1,0 +1,162 @@
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use throng_epl::Expr;
+use throng_model::near::{Grid, Points};
+use throng_model::{Rank, Row, Time, Value};
+
+use super::roster::{At, Roster};
+use super::tuple::{Entries, Tuple};
+use super::whole::Whole;
+use super::{Entry, Fired, Output};
+use crate::eval::{Env, Fields};
+use crate::plan::{Method, Pass, Step, Strategy};
+use crate::{Area, Overflow};
+
+/// The events of a sweep at one instant, as points for the kernel. Those of the second source follow those of the first,
+/// unless one roster serves both.
+pub struct Field<'a> {
+    rosters: [&'a Roster; 2],
+    /// The number of each source's first point.
+    starts: [usize; 2],
+    lat: Cow<'a, [f64]>,
+    lon: Cow<'a, [f64]>,
+    area: Option<&'a dyn Area>,
+}
+
+/// Two points as a row of `from`. Their events are built only if something reads them whole, and then once if `built` has room.
+struct Pair<'a> {
+    rosters: [&'a Roster; 2],
+    starts: [usize; 2],
+    points: [usize; 2],
+    built: &'a [OnceCell<Row>],
+}
+
+impl<'a> Field<'a> {
+    pub fn new(step: &Step, rosters: &'a [Roster], area: Option<&'a dyn Area>) -> Self {
+        let spots = || step.distance.iter().flat_map(|join| &join.spots).zip(rosters);
+        let joined = |a: Cow<[f64]>, b: Cow<[f64]>| Cow::Owned([&*a, &*b].concat());
+        Field {
+            rosters: [&rosters[0], &rosters[rosters.len() - 1]],
+            starts: [0, rosters[0].len() * (rosters.len() - 1)],
+            lat: spots().map(|(spot, roster)| roster.numbers(&spot.lat)).reduce(joined).unwrap_or_default(),
+            lon: spots().map(|(spot, roster)| roster.numbers(&spot.lon)).reduce(joined).unwrap_or_default(),
+            area,
+        }
+    }
+
+    /// Gives one statement its rows, and ends its firing.
+    pub fn pass(&self, step: &Step, whole: &mut Whole, out: &mut Output) -> Fired {
+        let (Method::Sweep(pass) | Method::Fused { pass, .. }) = &step.method else {
+            unreachable!("only sweeps have fields")
+        };
+        if self.rosters.iter().all(|roster| roster.len() > 0) {
+            if out.wanted || step.statement.is_aggregated() {
+                self.feed(step, pass, whole, out)?;
+            } else {
+                whole.skip();
+            }
+        }
+        whole.finish(&step.statement, out)
+    }
+
+    fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, out: &mut Output) -> Result<(), Overflow> {
+        let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
+        let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
+        let anchor = step.anchor();
+        let reaches = [0, 1]
+            .map(|side| self.reaches(side, &join.spots[side].reach, &pass.alone[side], anchor == Some(side), now));
+        let grid =
+            Grid::new(Points { lat: &self.lat, lon: &self.lon, probe_reach: &reaches[0], target_reach: &reaches[1] });
+        let settle = |a, b| Env::new(&Pair { rosters, starts, points: [a, b], built: &[] }, now).holds(&join.test);
+        let probes = (0..rosters[0].len()).filter(|&a| !reaches[0][a].is_nan());
+        // The kernel never pairs a point with itself.
+        let meets_itself = |a: usize| pass.shared && !pass.excludes_self && !reaches[1][a].is_nan() && settle(a, a);
+        let mut partners = Vec::new();
+        let find = |a: usize, partners: &mut Vec<u32>| {
+            grid.find(a, settle, partners);
+            if meets_itself(a) {
+                partners.insert(partners.partition_point(|&b| (b as usize) < a), a as u32);
+            }
+        };
+        if pass.strategy == Strategy::Visit {
+            let built = &vec![OnceCell::new(); self.lat.len()];
+            for a in probes {
+                if !out.wanted && !statement.is_aggregated() {
+                    break;
+                }
+                find(a, &mut partners);
+                let pairs = partners.iter().map(|&b| Pair { rosters, starts, points: [a, b as usize], built });
+                for pair in pairs.filter(|pair| Env::new(pair, now).holds(&pass.rest)) {
+                    whole.add(statement, &pair, 1, out)?;
+                }
+            }
+            return Ok(());
+        }
+        let counts = grid.count(settle);
+        let mut aggregates = vec![Value::Null; statement.aggregates.len()];
+        for a in probes {
+            let count = i64::from(counts[a]) + i64::from(meets_itself(a));
+            // Nothing reads the partner, and the first event alone ranks the group, so any point can stand in for it.
+            let pair = Pair { rosters: [rosters[0]; 2], starts: [0; 2], points: [a; 2], built: &[] };
+            if count > 0 && pass.strategy == Strategy::CountEach {
+                aggregates.fill(Value::Int(count));
+                whole.add_result(statement, &pair, &aggregates, out)?;
+            } else if count > 0 {
+                whole.add(statement, &pair, count, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each point's reach in the role of this source, or NaN if it cannot play it.
+    fn reaches(&self, side: usize, reach: &Expr, alone: &Expr, anchors: bool, now: Time) -> Vec<f64> {
+        let (roster, start) = (self.rosters[side], self.starts[side]);
+        let mut reaches = vec![f64::NAN; self.lat.len()];
+        let own = &mut reaches[start..start + roster.len()];
+        own.copy_from_slice(&roster.numbers(reach));
+        let area = self.area.filter(|_| anchors);
+        for (row, reach) in own.iter_mut().enumerate() {
+            let owned = area.is_none_or(|area| area.owns([self.lat[start + row], self.lon[start + row]]));
+            if !owned || !Env::new(&At(roster.table(), row), now).holds(alone) {
+                *reach = f64::NAN;
+            }
+        }
+        reaches
+    }
+}
+
+impl Pair<'_> {
+    #[inline]
+    fn row(&self, source: usize) -> usize {
+        self.points[source] - self.starts[source]
+    }
+}
+
+impl Fields for Pair<'_> {
+    #[inline]
+    fn field(&self, source: usize, field: usize) -> Value {
+        self.rosters[source].table().columns[field].get(self.row(source))
+    }
+
+    fn event(&self, source: usize) -> Row {
+        let build = || self.rosters[source].table().row(self.row(source));
+        self.built.get(self.points[source]).map_or_else(build, |built| built.get_or_init(build).clone())
+    }
+}
+
+impl Tuple for Pair<'_> {
+    fn entries(&self) -> Entries {
+        let entry = |source: usize| Entry {
+            serial: 0,
+            order: self.rosters[source].order(self.row(source)),
+            row: self.event(source),
+        };
+        (0..2).map(|source| Arc::new(entry(source))).collect()
+    }
+
+    fn rank(&self) -> Rank {
+        Rank::new(&[0], &[0, 1].map(|source| self.rosters[source].order(self.row(source))))
+    }
+}

@@ -1,0 +1,188 @@
+use throng_model::{Type, Value};
+
+/// A checked expression: names are resolved, declared expressions are written out, constants are folded, and both operands
+/// of an operator have one representation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Const(Value),
+    /// The whole event of a source, by its place in `from`.
+    Event(usize),
+    Field {
+        source: usize,
+        field: usize,
+    },
+    /// The value of the statement's aggregate of this number.
+    Aggregate(usize),
+    /// `current_timestamp`.
+    Now,
+    Call(Op, Vec<Expr>),
+}
+
+/// Unless a variant says otherwise, a null operand gives null.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// With the type of the result, as `int` wraps at 32 bits.
+    Arithmetic(Arithmetic, Type),
+    Compare(Comparison),
+    /// Equality that is never null.
+    Is,
+    /// Three-valued, over any number of operands.
+    And,
+    Or,
+    Not,
+    Concat,
+    /// The value, then the list. A null member makes a miss null.
+    In,
+    /// The value, then two bounds in either order. A null operand gives false.
+    Between {
+        open: [bool; 2],
+        negated: bool,
+    },
+    Matches(Pattern),
+    /// Conditions and results in turn, then the result for when none holds.
+    Case,
+    Coalesce,
+    Least,
+    Greatest,
+    Cast(Type),
+    /// A field of a nested event.
+    Member(usize),
+    Index,
+    /// Builds an array or a record. Nulls are members like any other.
+    Row,
+    Math(Math),
+    /// Latitude and longitude of one point, then of the other. Null if either is off the globe.
+    Distance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Math {
+    Abs,
+    Ceil,
+    Floor,
+    Round,
+    Sqrt,
+    Pow,
+}
+
+/// A `like` or `regexp` pattern, anchored at both ends.
+#[derive(Clone, Debug)]
+pub struct Pattern(pub(crate) regex::Regex);
+
+impl Expr {
+    pub const TRUE: Expr = Expr::Const(Value::Bool(true));
+
+    /// Whether this or any part of it passes the test.
+    pub fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+        test(self) || matches!(self, Expr::Call(_, operands) if operands.iter().any(|operand| operand.any(test)))
+    }
+
+    /// A bit for each source that this reads outside aggregates.
+    pub fn sources(&self) -> u32 {
+        match self {
+            Expr::Event(source) | Expr::Field { source, .. } => 1 << source,
+            Expr::Call(_, operands) => operands.iter().fold(0, |sources, operand| sources | operand.sources()),
+            Expr::Const(_) | Expr::Aggregate(_) | Expr::Now => 0,
+        }
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        self.any(&mut |part| matches!(part, Expr::Now))
+    }
+
+    /// Whether rows that agree on all these keys agree on this too.
+    pub fn follows_from(&self, keys: &[Expr]) -> bool {
+        keys.contains(self)
+            || match self {
+                Expr::Field { source, .. } => keys.contains(&Expr::Event(*source)),
+                Expr::Event(_) => false,
+                Expr::Call(_, operands) => operands.iter().all(|operand| operand.follows_from(keys)),
+                Expr::Const(_) | Expr::Aggregate(_) | Expr::Now => true,
+            }
+    }
+
+    /// A copy in which `replace` has had the choice of each part, outermost first.
+    pub fn rewrite(&self, replace: &impl Fn(&Expr) -> Option<Expr>) -> Expr {
+        replace(self).unwrap_or_else(|| match self {
+            Expr::Call(op, operands) => Expr::call(op.clone(), operands.iter().map(|e| e.rewrite(replace)).collect()),
+            leaf => leaf.clone(),
+        })
+    }
+
+    /// A copy that reads the given source wherever this reads any.
+    pub fn on_source(&self, source: usize) -> Expr {
+        self.rewrite(&|part| match *part {
+            Expr::Event(_) => Some(Expr::Event(source)),
+            Expr::Field { field, .. } => Some(Expr::Field { source, field }),
+            _ => None,
+        })
+    }
+
+    /// Keeps one spelling for a field of a source, so that equal expressions compare equal.
+    pub fn call(op: Op, mut operands: Vec<Expr>) -> Expr {
+        match (&op, &mut operands[..]) {
+            (&Op::Member(field), &mut [Expr::Event(source)]) => Expr::Field { source, field },
+            (&Op::Member(field), [Expr::Call(Op::Row, fields)]) => fields.swap_remove(field),
+            _ => Expr::Call(op, operands),
+        }
+    }
+
+    /// The conditions that must all hold for this to hold.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Call(Op::And, operands) => operands.iter().flat_map(Expr::conjuncts).collect(),
+            Expr::Const(Value::Bool(true)) => Vec::new(),
+            other => vec![other],
+        }
+    }
+
+    pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+        let mut conditions: Vec<_> = conditions.into_iter().filter(|condition| *condition != Expr::TRUE).collect();
+        if conditions.len() > 1 { Expr::Call(Op::And, conditions) } else { conditions.pop().unwrap_or(Expr::TRUE) }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Expr::Call(_, operands) => 1 + operands.iter().map(Expr::size).sum::<usize>(),
+            _ => 1,
+        }
+    }
+
+    pub(crate) fn height(&self) -> usize {
+        match self {
+            Expr::Call(_, operands) => 1 + operands.iter().map(Expr::height).max().unwrap_or(0),
+            _ => 1,
+        }
+    }
+}
+
+impl Pattern {
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}

@@ -1,0 +1,93 @@
+//! Checked expressions as text again, for `explain`.
+
+use throng_model::{Type, Value};
+
+use crate::{Arithmetic, Comparison, Expr, Op, Program, Statement};
+
+impl Program {
+    /// An expression over the sources of `statement`.
+    pub fn show(&self, statement: &Statement, expr: &Expr) -> String {
+        let show = |expr| self.show(statement, expr);
+        match expr {
+            Expr::Const(value) => show_value(value),
+            Expr::Event(source) => statement.sources[*source].alias.clone(),
+            Expr::Field { source, field } => {
+                let from = &statement.sources[*source];
+                let name = &self.streams[from.stream].schema.fields[*field].name;
+                if statement.sources.len() == 1 { name.clone() } else { format!("{}.{name}", from.alias) }
+            }
+            Expr::Aggregate(number) => format!("aggregate {}", number + 1),
+            Expr::Now => "current_timestamp".into(),
+            Expr::Call(Op::Member(field), operands) => match self.path_type(statement, &operands[0]) {
+                Some(Type::Event(schema)) => format!("{}.{}", show(&operands[0]), schema.fields[*field].name),
+                _ => format!("field {} of {}", field + 1, show(&operands[0])),
+            },
+            Expr::Call(Op::Cast(Type::Double), operands) => show(&operands[0]),
+            Expr::Call(op, operands) => {
+                let shown: Vec<_> = operands.iter().map(show).collect();
+                match infix(op) {
+                    Some(symbol) => format!("({})", shown.join(&format!(" {symbol} "))),
+                    None => format!("{}({})", function(op), shown.join(", ")),
+                }
+            }
+        }
+    }
+
+    fn path_type(&self, statement: &Statement, path: &Expr) -> Option<Type> {
+        match path {
+            Expr::Field { source, field } => {
+                Some(self.streams[statement.sources[*source].stream].schema.fields[*field].ty.clone())
+            }
+            Expr::Call(Op::Member(field), operands) => match self.path_type(statement, &operands[0])? {
+                Type::Event(schema) => Some(schema.fields[*field].ty.clone()),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+fn show_value(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        Value::Bool(b) => b.to_string(),
+        Value::Int(n) => n.to_string(),
+        Value::Float(x) => x.to_string(),
+        Value::Text(text) => format!("'{}'", text.escape_debug()),
+        Value::Row(row) => format!("{{{}}}", row.iter().map(show_value).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+fn infix(op: &Op) -> Option<&'static str> {
+    Some(match op {
+        Op::Arithmetic(Arithmetic::Add, _) => "+",
+        Op::Arithmetic(Arithmetic::Subtract, _) => "-",
+        Op::Arithmetic(Arithmetic::Multiply, _) => "*",
+        Op::Arithmetic(Arithmetic::Divide, _) => "/",
+        Op::Arithmetic(Arithmetic::Remainder, _) => "%",
+        Op::Compare(Comparison::Equal) => "=",
+        Op::Compare(Comparison::NotEqual) => "!=",
+        Op::Compare(Comparison::Less) => "<",
+        Op::Compare(Comparison::LessOrEqual) => "<=",
+        Op::Compare(Comparison::Greater) => ">",
+        Op::Compare(Comparison::GreaterOrEqual) => ">=",
+        Op::Is => "is",
+        Op::And => "and",
+        Op::Or => "or",
+        Op::Concat => "||",
+        _ => return None,
+    })
+}
+
+fn function(op: &Op) -> String {
+    match op {
+        Op::Least => "min".into(),
+        Op::Greatest => "max".into(),
+        Op::Cast(ty) => ty.to_string(),
+        Op::Between { negated: true, .. } => "not_between".into(),
+        Op::Between { .. } => "between".into(),
+        Op::Matches(_) => "matches".into(),
+        Op::Math(math) => format!("Math.{}", format!("{math:?}").to_lowercase()),
+        other => format!("{other:?}").to_lowercase(),
+    }
+}
