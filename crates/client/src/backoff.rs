@@ -1,4 +1,6 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// How long to wait before trying again. It stays short while a restart is the likely cause, and grows with the outage.
 #[derive(Debug, Default)]

@@ -32,7 +32,8 @@ impl Builder {
         self
     }
 
-    /// How many events may await their verdict before [`Client::send`] waits: 1 to [`MAX_OUTBOX`]. The default is 4,096.
+    /// How many events may await their verdict before [`Client::send`] waits: 1 to [`MAX_OUTBOX`].
+    /// The default is 4,096.
     pub fn outbox(mut self, events: usize) -> Self {
         self.outbox = events;
         self

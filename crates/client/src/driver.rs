@@ -1,11 +1,11 @@
 //! The task behind a client: it connects, empties the outbox, and starts over when the connection fails.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use throng_link::{AckReader, EventWriter, Hello, LinkError, Session};
 use tokio::sync::{Notify, Semaphore, watch};
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::backoff::Backoff;
 use crate::outbox::Outbox;
@@ -164,7 +164,7 @@ impl Shared {
             let deadline = self.outbox().owed_since().map(|since| since + patience);
             match deadline {
                 None => self.launched.notified().await,
-                Some(deadline) if deadline > Instant::now() => sleep_until(deadline.into()).await,
+                Some(deadline) if deadline > Instant::now() => sleep_until(deadline).await,
                 Some(_) => return,
             }
         }

@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
-use std::time::Instant;
 
 use throng_link::{Ack, Batch, EncodedEvent, Verdict, WireError};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use crate::Receipt;
 

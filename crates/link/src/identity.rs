@@ -41,9 +41,12 @@ pub struct FingerprintError;
 impl Identity {
     /// A new key with a self-signed certificate.
     pub fn generate() -> Result<Self, IdentityError> {
-        let made = rcgen::generate_simple_self_signed([tls::SERVER_NAME.to_owned()])
-            .map_err(|error| IdentityError::Generate(error.to_string()))?;
-        Self::new(made.cert.der().clone(), PrivatePkcs8KeyDer::from(made.signing_key.serialize_der()).into())
+        let failed = |error: rcgen::Error| IdentityError::Generate(error.to_string());
+        // Every TLS library has P-256, and it signs many times as fast as the default, P-384.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(failed)?;
+        let parameters = rcgen::CertificateParams::new([tls::SERVER_NAME.to_owned()]).map_err(failed)?;
+        let certificate = parameters.self_signed(&key).map_err(failed)?;
+        Self::new(certificate.der().clone(), PrivatePkcs8KeyDer::from(key.serialize_der()).into())
     }
 
     /// Reads the first certificate and the first private key.

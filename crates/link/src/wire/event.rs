@@ -195,7 +195,7 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_event_is_refused_or_within_the_limits(event in events(), damage in vec(any::<(usize, u8)>(), 1..4)) {
+        fn a_damaged_event_is_refused_or_within_limits(event in events(), damage in vec(any::<(usize, u8)>(), 1..4)) {
             let mut bytes = EncodedEvent::new(&event).unwrap().0;
             for (at, byte) in damage {
                 bytes[at % bytes.len()] = byte;
