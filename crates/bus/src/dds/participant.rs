@@ -1,8 +1,10 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::net::Ipv4Addr;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use futures_core::Stream;
 use rustdds::dds::CreateResult;
@@ -33,14 +35,13 @@ pub(super) struct Participant {
     inbox_reader: SimpleDataReader<Received<Sample>>,
     /// Kept for each inbox's next owner.
     inbox_writers: HashMap<Inbox, DataWriter<Versioned<Sample>>>,
-    /// The readers that our inbox writers have matched. Writing to any other would only log an error.
-    matched: HashSet<GUID>,
     publisher: Publisher,
     /// Last, so that it is dropped after its readers and writers.
     dds: DomainParticipant,
 }
 
-/// News from DDS discovery. A participant is named by the prefix of its GUIDs.
+/// News from DDS discovery, which drops some when busy, so traffic never waits for a match to be reported. A participant
+/// is named by the prefix of its GUIDs.
 pub(super) enum Change {
     /// Another process can now hear our beacons, or we can hear its.
     BeaconMatched,
@@ -80,7 +81,6 @@ impl Participant {
             beacon_writer: publisher.create_datawriter_no_key(&beacons, Some(writer_qos(1)))?,
             inbox_reader: subscriber.create_simple_datareader_no_key(&own_inbox, Some(qos(INBOX_SAMPLES)))?,
             inbox_writers: HashMap::new(),
-            matched: HashSet::new(),
             publisher,
             dds,
         })
@@ -109,10 +109,23 @@ impl Participant {
         Ok(())
     }
 
-    pub fn write_beacon(&self, from: Address, leaving: bool) {
-        let beacon = Beacon { from, inbox: self.inbox, reader: self.inbox_reader.guid().to_bytes(), leaving };
-        if let Err(error) = self.beacon_writer.write((VERSION, beacon), None) {
+    pub fn write_beacon(&self, from: Address) {
+        if let Err(error) = self.beacon_writer.write(self.beacon(from, false), None) {
             tracing::warn!("cannot write a beacon: {error}");
+        }
+    }
+
+    /// Returns once the goodbye is on the wire, as rustdds discards what it has not sent when it stops. The writer has
+    /// room for one unsent sample, so it admits a second goodbye only when the first has gone.
+    pub fn write_goodbye(&self, from: Address) {
+        let deadline = Instant::now() + GOODBYE_PATIENCE;
+        for _ in 0..2 {
+            let wait_for_room = WriteOptionsBuilder::new().best_effort_may_block(true).build();
+            let mut write = pin!(self.beacon_writer.async_write_with_options(self.beacon(from, true), wait_for_room));
+            while write.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() && Instant::now() < deadline
+            {
+                thread::sleep(Duration::from_millis(1));
+            }
         }
     }
 
@@ -125,9 +138,7 @@ impl Participant {
     /// Writes a sample for the process that sent this beacon. Before the match it is lost, like any other may be.
     pub fn write_sample(&self, to: &Beacon, sample: Sample) {
         let reader = GUID::from_bytes(to.reader);
-        if let Some(writer) = self.inbox_writers.get(&to.inbox)
-            && self.matched.contains(&reader)
-        {
+        if let Some(writer) = self.inbox_writers.get(&to.inbox) {
             // Without this, a sample between hosts goes to a multicast group that they all read.
             let unicast = WriteOptionsBuilder::new().to_single_reader(reader).build();
             if let Err(error) = writer.write_with_options((VERSION, sample), unicast) {
@@ -154,6 +165,10 @@ impl Participant {
         changes
     }
 
+    fn beacon(&self, from: Address, leaving: bool) -> Versioned<Beacon> {
+        (VERSION, Beacon { from, inbox: self.inbox, reader: self.inbox_reader.guid().to_bytes(), leaving })
+    }
+
     fn interpret(&mut self, event: DomainParticipantStatusEvent) -> Option<Change> {
         use DomainParticipantStatusEvent::*;
         match event {
@@ -164,19 +179,13 @@ impl Participant {
                 Some(Change::BeaconMatched)
             }
             RemoteReaderMatched { remote_reader, .. } if remote_reader.entity_id.kind().is_user_defined() => {
-                self.matched.insert(remote_reader);
                 Some(Change::InboxMatched(prefix(remote_reader.to_bytes())))
             }
             RemoteWriterMatched { local_reader, remote_writer } if local_reader == self.inbox_reader.guid() => {
                 Some(Change::InboxMatched(prefix(remote_writer.to_bytes())))
             }
-            ReaderLost { guid, .. } => {
-                self.matched.remove(&guid);
-                None
-            }
             ParticipantDiscovered { dpd } => Some(Change::Found(prefix(dpd.guid.to_bytes()))),
             ParticipantLost { id, reason } => {
-                self.matched.retain(|reader| reader.prefix != id);
                 let participant = prefix(GUID::new(id, self.dds.guid().entity_id).to_bytes());
                 Some(Change::Lost { participant, lease_expired: matches!(reason, LostReason::Timeout { .. }) })
             }
@@ -240,6 +249,9 @@ fn writer_qos(depth: usize) -> QosPolicies {
 
 const BEACON_TYPE: &str = "throng::bus::Beacon";
 const SAMPLE_TYPE: &str = "throng::bus::Sample";
+
+/// A live rustdds thread needs well under a millisecond of this.
+const GOODBYE_PATIENCE: Duration = Duration::from_millis(250);
 
 /// Room for two beacons from each participant that a host can have.
 const BEACONS: usize = 256;

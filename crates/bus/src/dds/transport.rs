@@ -1,4 +1,4 @@
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::net::{Ipv4Addr, UdpSocket};
 use std::task::Waker;
 use std::time::Duration;
@@ -24,10 +24,12 @@ pub(crate) struct Transport {
     beacon_at: Uptime,
     beacon_pause: Duration,
     introduce_at: Uptime,
-    /// The latest participants whose lease ran out. rustdds will not match their readers and writers again.
-    expired: VecDeque<Prefix>,
+    /// The participants whose lease ran out. rustdds will not match their readers and writers again.
+    expired: HashSet<Prefix>,
     /// Those that have come back, each with the time at which we stop waiting for it to replace itself.
     returned: HashMap<Prefix, Uptime>,
+    /// How many participants ours has seen go.
+    departures: usize,
     warned_of_version: bool,
 }
 
@@ -56,8 +58,9 @@ impl Transport {
             beacon_at: Uptime::ZERO,
             beacon_pause: HEARTBEAT,
             introduce_at: Uptime::ZERO,
-            expired: VecDeque::new(),
+            expired: HashSet::new(),
             returned: HashMap::new(),
+            departures: 0,
             warned_of_version: false,
         })
     }
@@ -98,7 +101,7 @@ impl Transport {
             self.introduce_at = now + INTRODUCTION_PAUSE;
         }
         if self.beacon_at <= now {
-            participant.write_beacon(self.address, false);
+            participant.write_beacon(self.address);
             self.beacon_at = now + self.beacon_pause;
             self.beacon_pause = (self.beacon_pause * 2).min(HEARTBEAT);
         }
@@ -115,18 +118,22 @@ impl Transport {
         self.participant = None;
         self.expired.clear();
         self.returned.clear();
+        self.departures = 0;
     }
 
     /// Says goodbye. A peer that misses it notices the silence.
     pub fn leave(self) {
         if let Some(participant) = &self.participant {
-            participant.write_beacon(self.address, true);
+            participant.write_goodbye(self.address);
         }
     }
 
     fn maintain(&mut self, now: Uptime) {
         if self.returned.values().any(|&at| at <= now) {
             self.discard_participant("a participant came back after its lease had run out");
+        }
+        if self.departures >= MAX_DEPARTURES {
+            self.discard_participant("to free what rustdds keeps of departed participants");
         }
         if self.check_at <= now {
             self.check_at = now + HEARTBEAT;
@@ -156,9 +163,9 @@ impl Transport {
             Change::Found(_) => {}
             Change::Lost { participant, lease_expired } => {
                 self.returned.remove(&participant);
+                self.departures += 1;
                 if lease_expired {
-                    self.expired.push_front(participant);
-                    self.expired.truncate(MAX_EXPIRED);
+                    self.expired.insert(participant);
                 }
             }
         }
@@ -226,5 +233,6 @@ const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 /// A process that wakes from a long suspension replaces its participant within this time, and then we need not.
 const RETURN_PATIENCE: Duration = Duration::from_secs(2);
 
-/// More participants than a cut in the network separates from us.
-const MAX_EXPIRED: usize = 1024;
+/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause of
+/// a few hundred milliseconds.
+const MAX_DEPARTURES: usize = 1000;
