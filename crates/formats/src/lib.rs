@@ -1,1 +1,29 @@
-//! Internal to Throng: reads and writes users' files.
+//! Reads users' files into chunks of events, and writes results. Internal to Throng: not a stable API.
+//!
+//! `source` and `blocks` turn bytes into blocks of whole lines. `decode` finds the format, and has `table` or `json`
+//! parse each block into a `batch`. Then `replay` (a file) or `reorder` (a stream) puts the events in order of time.
+
+mod batch;
+mod blocks;
+mod columns;
+mod decode;
+mod error;
+mod foreign;
+mod json;
+mod options;
+mod reader;
+mod reorder;
+mod replay;
+mod scalar;
+mod source;
+mod summary;
+mod table;
+mod time;
+mod write;
+
+pub use error::{Cause, Error};
+pub use options::{ColumnMap, ColumnMapError, Options};
+pub use reader::Reader;
+pub use source::{Progress, Source};
+pub use summary::{Effect, Finding, Summary};
+pub use write::{ReportWriter, write_event};

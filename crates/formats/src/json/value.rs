@@ -1,0 +1,107 @@
+//! Reads JSON by a schema, without building a tree.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use throng_model::{Row, Type, Value};
+
+use crate::scalar::{self, Decimal};
+
+/// A key, and its value as JSON text.
+pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
+
+/// Puts an object's members in `members`. False if the text is anything but one object.
+pub(super) fn parse_object<'a>(text: &'a str, members: &mut Vec<Member<'a>>) -> bool {
+    members.clear();
+    let mut json = serde_json::Deserializer::from_str(text);
+    json.deserialize_map(Members(members)).and_then(|()| json.end()).is_ok()
+}
+
+/// None if the JSON does not fit the type. Numbers may be in quotes, and text may be a number.
+pub(crate) fn parse_value(json: &str, ty: &Type) -> Option<Value> {
+    match (json.as_bytes().first()?, ty) {
+        _ if json == "null" => Some(Value::Null),
+        (b'[', Type::Array(element)) => {
+            let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+            let values: Option<Vec<_>> = items.iter().map(|item| parse_value(item.get(), element)).collect();
+            Some(Value::Row(Row::new(values?)))
+        }
+        (b'{', Type::Event(schema)) => {
+            let mut members = Vec::new();
+            parse_object(json, &mut members).then_some(())?;
+            let values = schema.fields.iter().map(|field| match member(&members, &field.name) {
+                Some(json) => parse_value(json, &field.ty),
+                None => Some(Value::Null),
+            });
+            Some(Value::Row(Row::new(values.collect::<Option<Vec<_>>>()?)))
+        }
+        (b'[' | b'{', _) | (_, Type::Array(_) | Type::Event(_)) => None,
+        (b'"', _) => match string(json)? {
+            text if text.is_empty() && *ty != Type::String => Some(Value::Null),
+            text => scalar::parse(&text, ty, Decimal::Unknown),
+        },
+        _ if json == NOT_FINITE => None,
+        _ => scalar::parse(json, ty, Decimal::Point),
+    }
+}
+
+/// Of repeated keys the last counts, as in most parsers.
+pub(super) fn member<'a>(members: &[Member<'a>], key: &str) -> Option<&'a str> {
+    members.iter().rfind(|(name, _)| name == key).map(|&(_, json)| json)
+}
+
+/// The text of a JSON string.
+pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') { serde_json::from_str::<String>(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
+}
+
+/// Python writes `NaN` and `Infinity`, which are not JSON. This makes them [`NOT_FINITE`]; None if there are none.
+pub(super) fn mend_not_finite(line: &str) -> Option<String> {
+    let mut mended = String::with_capacity(line.len());
+    let (mut rest, mut in_string, mut escaped) = (line, false, false);
+    while let Some(c) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"].iter().find_map(|word| rest.strip_prefix(word));
+        if let Some(after) = word.filter(|_| !in_string) {
+            mended.push_str(NOT_FINITE);
+            rest = after;
+            continue;
+        }
+        in_string ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        mended.push(c);
+        rest = &rest[c.len_utf8()..];
+    }
+    (mended != line).then_some(mended)
+}
+
+/// Valid JSON, but too large for any type.
+pub(super) const NOT_FINITE: &str = "1e999";
+
+struct Members<'a, 'b>(&'b mut Vec<Member<'a>>);
+
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for Members<'a, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
+            if self.0.len() == MAX_KEYS {
+                return Err(serde::de::Error::custom("too many keys"));
+            }
+            self.0.push((key, value.get()));
+        }
+        Ok(())
+    }
+}
+
+/// As many as a table may have columns.
+const MAX_KEYS: usize = 16_384;
