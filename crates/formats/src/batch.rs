@@ -137,12 +137,26 @@ impl<'a> Builder<'a> {
     }
 
     /// Gives a field of the current row its value, or None if `text` could not be read.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, field: usize, value: Option<Value>, text: &str) {
         match value {
             Some(value) => self.row[field] = value,
-            None => self.unreadable.push((field, text.into())),
+            None => self.set_unreadable(field, text),
         }
+    }
+
+    /// Like `set`, but the value is built in its place, which is much faster than moving it there.
+    #[inline(always)]
+    pub fn set_double(&mut self, field: usize, value: Option<f64>, text: &str) {
+        match (&mut self.row[field], value) {
+            (place @ Value::Null, Some(x)) => *place = Value::Float(x),
+            (_, value) => self.set(field, value.map(Value::Float), text),
+        }
+    }
+
+    #[cold]
+    fn set_unreadable(&mut self, field: usize, text: &str) {
+        self.unreadable.push((field, text.into()));
     }
 
     #[inline]
@@ -174,6 +188,15 @@ impl<'a> Builder<'a> {
         for (column, value) in table.columns.iter_mut().zip(&mut self.row) {
             match (column, &*value) {
                 (Column::Nulls(count), Value::Null) => *count += 1,
+                // Moving a whole value just after its parts were stored stalls the processor.
+                (Column::Floats(floats), &Value::Float(x)) => {
+                    floats.push(x);
+                    *value = Value::Null;
+                }
+                (Column::Ints(ints), &Value::Int(n)) => {
+                    ints.push(n);
+                    *value = Value::Null;
+                }
                 (column, _) => column.push(mem::take(value)),
             }
         }

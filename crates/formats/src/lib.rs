@@ -18,6 +18,8 @@ mod scalar;
 mod source;
 mod summary;
 mod table;
+#[cfg(test)]
+mod tests;
 mod time;
 mod write;
 

@@ -26,7 +26,7 @@ pub(crate) fn parse(text: &str, ty: &Type, decimal: Decimal) -> Option<Value> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn double(text: &str, decimal: Decimal) -> Option<f64> {
     let plain = if decimal == Decimal::Comma && text.contains('.') { None } else { fast_float2::parse(text).ok() };
     plain.or_else(|| fast_float2::parse(respell(text, decimal)?).ok()).filter(|x: &f64| x.is_finite())
@@ -54,6 +54,7 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 /// Rewrites a number with a decimal comma, grouped thousands or a typographic minus in the plain way.
+#[inline(never)]
 fn respell(text: &str, decimal: Decimal) -> Option<throng_model::Text> {
     let text = text.trim();
     let (sign, digits) = text.strip_prefix(['-', '\u{2212}']).map_or(("", text), |digits| ("-", digits));

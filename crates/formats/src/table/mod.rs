@@ -88,10 +88,11 @@ impl Layout {
         };
         let time = if cells.iter().skip(*self.width.end()).any(|cell| !cell.trimmed().is_empty()) {
             Err(TOO_WIDE)
+        } else if row.starts_with("# ") {
+            builder.count(Effect::Noted, "", "the line is passed over as a comment", || quoted(split_line(row).0));
+            return false;
         } else if short && (cells.len() <= self.time || !row.ends_with(['\n', '\r'])) {
             Err("row is cut short")
-        } else if row.starts_with("# ") {
-            Err("row is a comment")
         } else {
             builder.time(&self.time_format, time_text)
         };
@@ -113,6 +114,10 @@ impl Layout {
                     text => Some(Value::from(&*text)),
                 },
                 _ if cell.trimmed().is_empty() => continue,
+                Type::Double => {
+                    builder.set_double(*field, scalar::double(cell.trimmed(), *decimal), cell.trimmed());
+                    continue;
+                }
                 Type::Array(_) | Type::Event(_) => json::parse_value(cell.text().trim(), ty),
                 _ => scalar::parse(cell.trimmed(), ty, *decimal),
             };
@@ -131,14 +136,14 @@ impl Layout {
         kept
     }
 
-    /// Whether a row is blank, a comment, or the header again, as where files were joined.
+    /// Whether a row is blank, or the header again, as where files were joined.
     #[cold]
     fn is_filler(&self, row: &str, cells: &[Cell]) -> bool {
         let names = cells.iter().map(|cell| cell.trimmed());
         let is_header = cells.len() >= *self.width.start()
             && !self.header.is_empty()
             && names.clone().zip(&self.header).all(|(cell, name)| cell.eq_ignore_ascii_case(name));
-        is_header || row.starts_with("# ") || row == "\x1a" || names.clone().all(str::is_empty)
+        is_header || row == "\x1a" || names.clone().all(str::is_empty)
     }
 }
 

@@ -107,14 +107,15 @@ impl<'a> Row<'a> {
         self.cells.iter().filter(|cell| !cell.trimmed().is_empty()).count()
     }
 
-    /// A header has no more than a few numbers or times among its names; pandas numbers all its columns from 0.
+    /// A header has no numbers or times, unless a usual name shows it for one, or pandas numbered its columns from 0.
     fn is_header(&self) -> bool {
         let is_value = |name: &&str| TimeFormat::Usual(None).parse(name).is_ok();
         let names = self.names();
         let values = names.iter().copied().filter(is_value).count();
-        let names_time = |name: &&str| ["ts", "timestamp"].iter().any(|usual| name.eq_ignore_ascii_case(usual));
+        let is_usual =
+            |name: &&str| ["ts", "timestamp", "lat", "latitude"].iter().any(|usual| name.eq_ignore_ascii_case(usual));
         values == 0
-            || names.iter().any(names_time)
+            || names.iter().any(is_usual)
             || names.len() > 2 && names.iter().enumerate().all(|(place, name)| name.parse() == Ok(place))
     }
 

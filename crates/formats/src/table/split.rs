@@ -96,7 +96,7 @@ impl<'a> Splitter<'a> {
 
 impl<'a> Cell<'a> {
     /// Quotes keep the spaces within them.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
         match self.quoted {
             false => self.trimmed().into(),

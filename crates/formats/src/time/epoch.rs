@@ -39,20 +39,38 @@ impl Unit {
 /// None if the text is not a number. A time too large for its type saturates.
 #[inline]
 pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<Time> {
-    match text.parse::<i64>() {
-        Ok(count) => Some(match unit.unwrap_or_else(|| Unit::by_size(count.unsigned_abs().into())) {
+    match integer(text) {
+        Some(count) => Some(match unit.unwrap_or_else(|| Unit::by_size(count.unsigned_abs().into())) {
             Unit::Seconds => count.saturating_mul(1_000),
             Unit::Millis => count,
             Unit::Micros => count.div_euclid(1_000),
             Unit::Nanos => count.div_euclid(1_000_000),
             Unit::Spreadsheet => from_days(count as f64),
         }),
-        Err(_) if text.contains(':') => None,
-        Err(_) => match text.strip_suffix("ms") {
+        None if text.contains(':') => None,
+        None => match text.strip_suffix("ms") {
             Some(count) => count.parse().ok(),
             None => parse_decimal(text, unit),
         },
     }
+}
+
+/// Takes the first eight digits at once, as nearly every time has more than that.
+#[inline]
+fn integer(text: &str) -> Option<i64> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let Some((head, tail)) = text.as_bytes().split_first_chunk::<8>().filter(|_| text.len() <= 18) else {
+        return text.parse().ok();
+    };
+    let word = u64::from_le_bytes(*head);
+    let digits = word.wrapping_sub(ONES * u64::from(b'0'));
+    if (digits | word.wrapping_add(ONES * u64::from(0x7f - b'9'))) & (ONES << 7) != 0 {
+        return text.parse().ok();
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let eight = (fours & 0xffff) * 10_000 + (fours >> 32);
+    tail.iter().try_fold(eight as i64, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
 }
 
 /// Works on the digits, since a double would floor 1700000000.001 to the millisecond before.
@@ -83,4 +101,19 @@ fn parse_decimal(text: &str, unit: Option<Unit>) -> Option<Time> {
 fn from_days(days: f64) -> Time {
     const UNIX_EPOCH_DAY: f64 = 25_569.0;
     ((days - UNIX_EPOCH_DAY) * 86_400_000.0).round() as Time
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn integers_are_read_as_the_standard_library_reads_them(text in "-?[0-9]{0,12}[0-9/:é]?[0-9]{0,9}") {
+            prop_assert_eq!(super::integer(&text), text.parse().ok());
+        }
+    }
 }

@@ -41,6 +41,10 @@ fn iso(text: &str) -> Option<Time> {
 /// Three parts of a date, then perhaps a time of day, a half of the day and a zone. `ctime` puts the year last.
 fn loose(text: &str) -> Option<Stamp> {
     let mut rest = Scanner(text);
+    // Colons may part a date too, as in EXIF, but 13:05:09 is no day in May.
+    if rest.at_clock() {
+        return None;
+    }
     let first = rest.date_part()?;
     let second = rest.date_part()?;
     let year_last = matches!(first, Part::Month(_)) && rest.at_clock();
