@@ -3,5 +3,6 @@
 mod introduction;
 mod participant;
 mod transport;
+mod watchdog;
 
 pub(crate) use transport::{Input, Transport};

@@ -17,6 +17,7 @@ use rustdds::{
 use serde::de::DeserializeOwned;
 
 use super::introduction::Introduction;
+use super::watchdog;
 use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
 use crate::wire::{Beacon, Inbox, Received, Sample, VERSION, Versioned};
 use crate::{Address, Options};
@@ -61,6 +62,11 @@ pub(super) type Reading<T> = Option<Received<T>>;
 
 impl Participant {
     pub fn open(options: &Options) -> CreateResult<Self> {
+        let options = options.clone();
+        watchdog::within(OPEN_PATIENCE, move || Self::create(&options))
+    }
+
+    fn create(options: &Options) -> CreateResult<Self> {
         let dds = DomainParticipantBuilder::new(options.domain).with_only_networks([options.interface]).build()?;
         let inbox = Inbox { host: options.interface.octets(), participant: dds.participant_id() };
         let introduction = match options.interface.is_loopback() {
@@ -99,11 +105,13 @@ impl Participant {
         }
     }
 
-    /// Makes sure that there is a writer for an inbox.
+    /// Makes sure that there is a writer for an inbox. After an error the participant may be deadlocked.
     pub fn connect(&mut self, inbox: Inbox) -> CreateResult<()> {
         if !self.inbox_writers.contains_key(&inbox) {
             let topic = inbox_topic(&self.dds, &self.topic_prefix, inbox)?;
-            let writer = self.publisher.create_datawriter_no_key(&topic, Some(writer_qos(WRITER_SAMPLES)))?;
+            let publisher = self.publisher.clone();
+            let create = move || publisher.create_datawriter_no_key(&topic, Some(writer_qos(WRITER_SAMPLES)));
+            let writer = watchdog::within(CONNECT_PATIENCE, create)?;
             self.inbox_writers.insert(inbox, writer);
         }
         Ok(())
@@ -249,6 +257,12 @@ fn writer_qos(depth: usize) -> QosPolicies {
 
 const BEACON_TYPE: &str = "throng::bus::Beacon";
 const SAMPLE_TYPE: &str = "throng::bus::Sample";
+
+/// Opening takes some 20 ms. This leaves room for a host that is swamped.
+const OPEN_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Short enough that the participant is replaced before its peers give up on it.
+const CONNECT_PATIENCE: Duration = Duration::from_millis(1500);
 
 /// A live rustdds thread needs well under a millisecond of this.
 const GOODBYE_PATIENCE: Duration = Duration::from_millis(250);

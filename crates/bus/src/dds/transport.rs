@@ -4,6 +4,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::participant::{Change, Participant, Prefix, Reading, prefix};
+use super::watchdog;
 use crate::limits::HEARTBEAT;
 use crate::protocol::Uptime;
 use crate::wire::{Beacon, Received, Sample, VERSION};
@@ -182,7 +183,9 @@ impl Transport {
             return inputs.push(Input::Left(peer));
         }
         if let Some(Err(error)) = self.participant.as_mut().map(|participant| participant.connect(beacon.inbox)) {
-            return tracing::warn!("cannot make a DDS writer for peer {peer}: {error}");
+            tracing::warn!("cannot make a DDS writer for peer {peer}: {error}");
+            watchdog::abandon(self.participant.take());
+            return self.discard_participant("the participant is stuck");
         }
         self.returned.remove(&prefix(beacon.reader));
         inputs.push(Input::Present(peer));
