@@ -1,13 +1,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use throng_epl::StreamId;
-use throng_model::{Chunk, Order, Rank, Root, Row, Time};
+use throng_model::{Chunk, Order, Rank, Root, Time};
 
 use crate::operator::{Fired, Firing, Operator, Output};
 use crate::plan::Method;
-use crate::{Fault, Plan, State};
+use crate::{Fault, Message, Plan, Sink, State};
 
 /// Runs statements on event time: all of a plan, or one slice of one stage.
 ///
@@ -25,21 +24,6 @@ pub struct Engine {
     /// No timer is due before this.
     next_due: Time,
     faults: Vec<Fault>,
-}
-
-/// An event, or with no row the end of one firing of its stream.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Message {
-    pub stream: StreamId,
-    pub order: Order,
-    pub row: Option<Row>,
-}
-
-/// Where results go, in order.
-pub trait Sink {
-    /// Asked afresh for each row, so a sink can stop a long firing.
-    fn wants(&self, stream: StreamId) -> bool;
-    fn emit(&mut self, message: &Message);
 }
 
 /// One slice of a stage.

@@ -5,10 +5,12 @@ pub mod plan;
 
 mod engine;
 mod limits;
+mod message;
 mod operator;
 mod state;
 
-pub use engine::{Area, Engine, Message, Part, Sink};
+pub use engine::{Area, Engine, Part};
 pub use limits::{Fault, Limits, Overflow};
+pub use message::{Message, Sink};
 pub use plan::Plan;
 pub use state::State;

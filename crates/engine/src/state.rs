@@ -45,11 +45,11 @@ impl State {
         }
     }
 
-    /// Keeps one slice's share. `holds` is asked of each statement, source and event, and `owns` of each statement and first
-    /// row of a group.
-    pub fn retain(&mut self, holds: impl Fn(usize, usize, &Row) -> bool, owns: impl Fn(usize, &[&Row]) -> bool) {
+    /// Keeps one slice's share. `holds` is asked of each source and event, and `owns` of each statement and first row of a
+    /// group.
+    pub fn retain(&mut self, holds: impl Fn(usize, &Row) -> bool, owns: impl Fn(usize, &[&Row]) -> bool) {
         for (&number, held) in &mut self.statements {
-            held.events.retain(|event| holds(number, event.source, &event.entry.row));
+            held.events.retain(|event| holds(event.source, &event.entry.row));
             held.groups.retain(|(_, group)| owns(number, &group.witness.iter().map(|e| &e.row).collect::<Vec<_>>()));
         }
     }

@@ -40,6 +40,13 @@ pub struct Root {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rank(Vec<u8>);
 
+impl Root {
+    /// `run` tells one start of a client from another.
+    pub fn of_client(id: &str, run: u64, sequence: u64) -> Self {
+        Root { origin: xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), run), sequence }
+    }
+}
+
 impl Order {
     #[inline]
     pub fn input(at: Time, root: Root) -> Self {

@@ -1,1 +1,7 @@
-//! Internal to Throng: the processing node role.
+//! The processing node role: it runs agents on the slices that it is assigned. Internal to Throng: not a stable API.
+
+mod node;
+mod shell;
+
+pub use node::Node;
+pub use shell::serve;

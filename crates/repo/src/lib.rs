@@ -1,1 +1,14 @@
-//! Internal to Throng: loads and validates a configuration repository.
+//! Loads and validates a configuration repository. Internal to Throng: not a stable API.
+
+mod error;
+mod files;
+mod network;
+mod parameter;
+mod repository;
+mod rules;
+mod settings;
+
+pub use error::Error;
+pub use repository::Repository;
+pub use rules::{Choice, Rules};
+pub use settings::{Link, Settings};

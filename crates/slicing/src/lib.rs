@@ -1,1 +1,34 @@
-//! Internal to Throng: slices, halos and routing.
+//! Stages, slices, halos and routing, and what the members of a deployment tell each other, all with no I/O. Internal to
+//! Throng: not a stable API.
+
+pub mod wire;
+
+mod cells;
+mod cuts;
+mod directory;
+mod inbox;
+mod keys;
+mod layout;
+mod local;
+mod mail;
+mod outbox;
+mod policy;
+mod router;
+mod slice;
+mod tracker;
+mod watch;
+
+pub use cells::Cells;
+pub use directory::Directory;
+pub use inbox::Inbox;
+pub use layout::{Input, Kind, Layout, Route, Stage, WhyGlobal};
+pub use local::Local;
+pub use mail::Mail;
+pub use outbox::Outbox;
+pub use policy::assign;
+pub use router::Router;
+pub use slice::Slice;
+pub use watch::{Seen, Watch};
+
+/// The most slices in one stage. Each slice sends its progress to each slice of the next stage.
+pub const MAX_SLICES: usize = 1_024;

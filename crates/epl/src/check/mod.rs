@@ -23,8 +23,8 @@ use scope::{Globals, Scope};
 pub struct Module {
     pub files: Vec<FileId>,
     pub parameters: Vec<Parameter>,
-    /// Whether its event types give way to those of the same name in other modules.
-    pub overridable: bool,
+    /// Its event types give way to those of the same name in a module of higher precedence.
+    pub precedence: i8,
 }
 
 /// A constant from outside the text. It replaces the value of a `create constant variable` of its name.

@@ -1,5 +1,6 @@
 //! Event types, and which types go together.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use throng_model::{Field, Schema, Type};
@@ -12,9 +13,9 @@ impl Checker<'_> {
     /// Declares each schema after those that it nests, so that the order of files does not matter.
     pub(super) fn declare_schemas(&mut self, modules: &[Module], items: &[Vec<Item>]) {
         let mut waiting: Vec<&ast::Schema> = Vec::new();
-        for overridable in [false, true] {
+        for precedence in modules.iter().map(|module| module.precedence).collect::<BTreeSet<_>>().into_iter().rev() {
             let firm = waiting.len();
-            let of_modules = modules.iter().zip(items).filter(|(module, _)| module.overridable == overridable);
+            let of_modules = modules.iter().zip(items).filter(|(module, _)| module.precedence == precedence);
             for item in of_modules.flat_map(|(_, items)| items) {
                 let Item::Schema(schema) = item else { continue };
                 match waiting.iter().position(|other| other.name.text == schema.name.text) {

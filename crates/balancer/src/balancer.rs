@@ -1,0 +1,81 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use throng_model::Time;
+use throng_slicing::wire::{Member, MemberId, Role};
+use throng_slicing::{Directory, assign};
+
+/// Makes a new assignment whenever the gateways and nodes are no longer those of the last. It has no I/O and no clock.
+pub struct Balancer {
+    pub directory: Directory,
+    lateness: i64,
+    /// Since when the assignment has been out of date, for just these gateways and nodes.
+    stale: Option<(Time, [Vec<MemberId>; 2])>,
+}
+
+impl Balancer {
+    pub fn new(directory: Directory, lateness: i64) -> Self {
+        Balancer { directory, lateness, stale: None }
+    }
+
+    pub fn announcement(&self) -> Member {
+        self.directory
+            .announcement(Role::Balancer(self.directory.assignment().map(|(assignment, _)| assignment.clone())))
+    }
+
+    /// When `decide` should be called again, if nothing else happens.
+    pub fn due(&self) -> Option<Time> {
+        self.stale.as_ref().map(|(since, _)| since + SETTLE)
+    }
+
+    /// Says whether it made a new assignment.
+    pub fn decide(&mut self, now: Time) -> bool {
+        let members =
+            [self.members(|role| matches!(role, Role::Gateway(_))), self.members(|role| matches!(role, Role::Node(_)))];
+        if !self.leads() || members.iter().any(Vec::is_empty) || self.still_holds(&members) {
+            self.stale = None;
+            return false;
+        }
+        let since = self.stale.take().filter(|(_, then)| *then == members).map_or(now, |(since, _)| since);
+        if now < since + SETTLE {
+            self.stale = Some((since, members));
+            return false;
+        }
+        let [gateways, nodes] = members;
+        let directory = &mut self.directory;
+        // The clock keeps epochs apart even if all who knew the last one have gone.
+        let epoch =
+            directory.peers.values().chain([directory.me()]).map(|member| member.epoch + 1).fold(now as u64, u64::max);
+        let origin = gateways.iter().map(|id| directory.peers[id].started).fold(now, Time::min) - self.lateness;
+        directory.follow(assign(&directory.layout, epoch, gateways, &nodes, origin, now - self.lateness));
+        true
+    }
+
+    /// The oldest balancer decides, and the others stand by.
+    fn leads(&self) -> bool {
+        let me = (self.directory.me().started, self.directory.id);
+        self.members(|role| matches!(role, Role::Balancer(_)))
+            .iter()
+            .all(|id| (self.directory.peers[id].started, *id) > me)
+    }
+
+    /// In order of name. Of two with one name the younger counts, since the other has died and been restarted.
+    fn members(&self, has_role: fn(&Role) -> bool) -> Vec<MemberId> {
+        let mut by_age: Vec<_> =
+            self.directory.peers.iter().filter(|(_, m)| has_role(&m.role) && self.directory.agrees_with(m)).collect();
+        by_age.sort_by_key(|(_, member)| member.started);
+        by_age.into_iter().map(|(id, member)| (&member.name, *id)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    fn still_holds(&self, [gateways, nodes]: &[Vec<MemberId>; 2]) -> bool {
+        let Some((current, _)) = self.directory.assignment() else { return false };
+        let fresh = assign(&self.directory.layout, 0, gateways.clone(), nodes, 0, 0);
+        let is_well = |id: MemberId| {
+            let member = &self.directory.peers[&id];
+            member.epoch < current.epoch || member.epoch == current.epoch && !member.broken
+        };
+        current.members().collect::<BTreeSet<_>>() == fresh.members().collect() && current.members().all(is_well)
+    }
+}
+
+/// Milliseconds for which the members must stay the same, so that those who start together get one assignment.
+const SETTLE: i64 = 300;

@@ -1,0 +1,37 @@
+use serde::{Deserialize, Serialize};
+use throng_epl::StreamId;
+use throng_model::{Order, Row, Value};
+
+/// An event, or with no row the end of one firing of its stream.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub stream: StreamId,
+    pub order: Order,
+    pub row: Option<Row>,
+}
+
+/// Where results go, in order.
+pub trait Sink {
+    /// Asked afresh for each row, so a sink can stop a long firing.
+    fn wants(&self, stream: StreamId) -> bool;
+    fn emit(&mut self, message: &Message);
+}
+
+impl Message {
+    /// Roughly the bytes that it takes, in memory or on the wire.
+    pub fn weight(&self) -> usize {
+        ENVELOPE_BYTES + self.row.as_deref().map_or(0, weigh)
+    }
+}
+
+fn weigh(values: &[Value]) -> usize {
+    let inner = |value: &Value| match value {
+        Value::Text(text) => text.len(),
+        Value::Row(row) => weigh(row),
+        _ => 0,
+    };
+    values.iter().map(|value| size_of::<Value>() + inner(value)).sum()
+}
+
+/// The order key and the framing.
+const ENVELOPE_BYTES: usize = 96;

@@ -1,0 +1,97 @@
+//! Checks what a mobile node sends against its declared type.
+
+use throng_epl::{Program, StreamId};
+use throng_link::{Event, Value as Sent};
+use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
+use throng_model::{Row, Schema, Type, Value, nearest_name};
+
+#[derive(Debug, PartialEq)]
+pub struct Admitted {
+    pub stream: StreamId,
+    pub row: Row,
+    /// Fields that the type lacks or that have another type. The event stays, as it would from a file.
+    pub dropped_fields: u64,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("no event type of that name may be sent{}", .0.as_ref().map_or(String::new(), |name| format!("; did you mean {name}?")))]
+    UnknownType(Option<String>),
+    #[error("the report has no number for lat or lon")]
+    NoPosition,
+    #[error("the report's {0}")]
+    BadFix(BadFix),
+    #[error("the report's id must be text of 1 to {MAX_ID_BYTES} bytes")]
+    BadId,
+    #[error("it is dated more than {0} ahead of the gateway's clock")]
+    Ahead(String),
+    #[error("it is dated a multiple of 1,024 weeks ago: the receiver has missed a GPS week rollover")]
+    WeekRollover,
+}
+
+/// What gateways alone may publish.
+pub const LATE_TYPE: &str = "LateEvent";
+
+/// The field `ts` is always the event's time, and `id` is the sender's unless the event has one.
+pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted, Refusal> {
+    let schemas = || program.streams.iter().take_while(|stream| stream.declared).map(|stream| &stream.schema);
+    let (stream, schema) = (schemas().enumerate())
+        .find(|(_, schema)| schema.name == event.kind && schema.name != LATE_TYPE)
+        .ok_or_else(|| {
+            let known = schemas().map(|schema| schema.name.as_str()).filter(|name| *name != LATE_TYPE);
+            Refusal::UnknownType(nearest_name(&event.kind, known).map(str::to_owned))
+        })?;
+    let mut dropped_fields = 0;
+    let mut fields = record(schema, &event.fields, &mut dropped_fields);
+    let named = |name: &str, ty: Type| schema.position(name).filter(|&place| schema.fields[place].ty == ty);
+    if let Some(ts) = named("ts", Type::Long) {
+        fields[ts] = Value::Int(event.time);
+    }
+    let id = named("id", Type::String);
+    if let Some(id) = id.filter(|_| !event.fields.iter().any(|(name, value)| name == "id" && *value != Sent::Null)) {
+        fields[id] = sender.into();
+    }
+    if schema.name == REPORT_TYPE {
+        if id.is_some_and(|id| !matches!(&fields[id], Value::Text(id) if (1..=MAX_ID_BYTES).contains(&id.len()))) {
+            return Err(Refusal::BadId);
+        }
+        if let Some((lat, lon)) = schema.position("lat").zip(schema.position("lon")) {
+            let (lat, lon) = fields[lat].as_f64().zip(fields[lon].as_f64()).ok_or(Refusal::NoPosition)?;
+            check_fix(lat, lon).map_err(Refusal::BadFix)?;
+        }
+    }
+    Ok(Admitted { stream, row: Row::new(fields), dropped_fields })
+}
+
+fn record(schema: &Schema, sent: &[(String, Sent)], dropped: &mut u64) -> Vec<Value> {
+    let mut fields = vec![Value::Null; schema.fields.len()];
+    for (name, value) in sent {
+        match schema.position(name) {
+            Some(place) => fields[place] = convert(value, &schema.fields[place].ty, dropped),
+            None => *dropped += 1,
+        }
+    }
+    fields
+}
+
+/// It takes just what a file could hold, so that a record of the live input replays to the same results.
+fn convert(value: &Sent, ty: &Type, dropped: &mut u64) -> Value {
+    match (value, ty) {
+        (Sent::Null, _) => Value::Null,
+        (Sent::Bool(b), Type::Bool) => Value::Bool(*b),
+        (Sent::Int(n), Type::Int) if i32::try_from(*n).is_ok() => Value::Int(*n),
+        (Sent::Int(n), Type::Long) => Value::Int(*n),
+        (Sent::Int(n), Type::Double) => Value::Float(*n as f64),
+        (Sent::Int(n), Type::String) => n.to_string().as_str().into(),
+        (Sent::Float(x), Type::Double) if x.is_finite() => Value::Float(*x),
+        (Sent::Text(text), Type::String) => text.as_str().into(),
+        (Sent::List(members), Type::Array(ty)) => {
+            Value::Row(Row::new(members.iter().map(|member| convert(member, ty, dropped))))
+        }
+        (Sent::Record(fields), Type::Event(schema)) => Value::Row(Row::new(record(schema, fields, dropped))),
+        _ => {
+            *dropped += 1;
+            Value::Null
+        }
+    }
+}

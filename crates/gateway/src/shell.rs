@@ -1,0 +1,63 @@
+use std::time::Duration;
+
+use throng_bus::{Address, Bus, Error, Event};
+use throng_link::Server;
+use throng_model::time::now;
+use throng_slicing::wire::{Batch, Member, STATUS_PERIOD};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use tracing::info;
+
+use crate::Gateway;
+
+/// Runs until it is dropped, or the bus fails.
+pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &mut Server) -> Error {
+    let mut status = interval(STATUS_PERIOD);
+    status.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut tick = std::pin::pin!(sleep(Duration::ZERO));
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut tick => {
+                let now = now();
+                gateway.tick(now);
+                tick.as_mut().reset(Instant::now() + Duration::from_millis((gateway.next_tick(now) - now) as u64));
+            }
+            _ = status.tick() => {
+                gateway.state.connections = server.connections() as u64;
+                bus.announce(&gateway.announcement());
+            }
+            event = bus.next() => match event {
+                Event::State { from, state } => {
+                    if gateway.observe(from.0, state) {
+                        info!(epoch = gateway.directory.me().epoch, "took a new assignment");
+                        status.reset_immediately();
+                    }
+                }
+                Event::Gone { from } => {
+                    gateway.forget(from.0);
+                    status.reset_immediately();
+                }
+                Event::Message { .. } | Event::Drained => {}
+            },
+            Some(delivery) = server.next(), if gateway.is_open() => {
+                let (client, now) = (&delivery.client, now());
+                let events = delivery.events.iter().zip(0..).map(|(event, place)| (event, delivery.first_sequence.wrapping_add(place)));
+                let verdicts = events.map(|(event, sequence)| gateway.accept(client, sequence, event, now)).collect();
+                delivery.acknowledge(verdicts);
+                continue;
+            }
+        }
+        loop {
+            while let Some(((to, lane), batch)) =
+                gateway.directory.mail.next(|(to, lane)| bus.congested(Address(to), lane))
+            {
+                if let Err(error) = bus.send(Address(to), lane, &batch) {
+                    return error;
+                }
+            }
+            if !gateway.work() {
+                break;
+            }
+        }
+    }
+}

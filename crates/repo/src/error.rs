@@ -1,0 +1,42 @@
+use std::io;
+use std::path::PathBuf;
+
+use throng_epl::{Diagnostic, SourceFile};
+use throng_model::nearest_name;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{} is not a configuration repository: it has no throng.toml; `throng init DIR` writes one", .0.display())]
+    NotARepository(PathBuf),
+    #[error("{} exists already, and nothing was written; choose an empty folder", .0.display())]
+    Occupied(PathBuf),
+    #[error("{}: {what}", path.display())]
+    File { path: PathBuf, what: String },
+    /// `place` is a file or an option.
+    #[error("{place}: there is no {what} `{name}`{hint}")]
+    Unknown { place: String, what: &'static str, name: String, hint: String },
+    #[error("{place}: {cause}")]
+    Value { place: String, cause: String },
+    /// Faults in rules or in TOML, each with its span.
+    #[error("{}", diagnostics.iter().map(|d| d.render(files, false)).collect::<Vec<_>>().join("\n\n"))]
+    Text { files: Vec<SourceFile>, diagnostics: Vec<Diagnostic> },
+}
+
+impl Error {
+    pub(crate) fn unknown<'a>(
+        place: &str,
+        what: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let known: Vec<_> = known.into_iter().collect();
+        let hint = match nearest_name(name, known.iter().copied()) {
+            Some(nearest) => format!("; did you mean `{nearest}`?"),
+            None if known.is_empty() => String::new(),
+            None => format!("; the choices are {}", known.join(", ")),
+        };
+        Error::Unknown { place: place.to_owned(), what, name: name.to_owned(), hint }
+    }
+}

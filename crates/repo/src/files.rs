@@ -1,0 +1,123 @@
+//! Reads a repository's files, from a folder or from the binary.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use throng_epl::{Diagnostic, SourceFile, Span};
+use throng_model::nearest_name;
+
+use crate::Error;
+
+/// Paths within it are relative, with `/` between their parts.
+#[derive(Clone, Debug)]
+pub enum Files {
+    Folder(PathBuf),
+    /// The `config-repo/` that the binary carries.
+    Library,
+}
+
+pub const LIBRARY: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/library.rs"));
+
+impl Files {
+    pub fn read(&self, relative: &str) -> Result<Option<SourceFile>, Error> {
+        match self {
+            Files::Folder(root) => match read(&root.join(relative)) {
+                Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+                other => other.map(Some),
+            },
+            Files::Library => Ok(LIBRARY
+                .iter()
+                .find(|(path, _)| *path == relative)
+                .map(|(path, text)| SourceFile { path: format!("<library>/{path}"), text: (*text).to_owned() })),
+        }
+    }
+
+    /// The names in a folder, sorted, without the hidden files that editors leave. A missing folder is empty.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>, Error> {
+        let mut names: Vec<String> = match self {
+            Files::Folder(root) => {
+                let path = root.join(folder);
+                let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+                match fs::read_dir(&path).and_then(|entries| entries.map(name).collect()) {
+                    Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                        Vec::new()
+                    }
+                    listed => listed.map_err(|cause| Error::Io { path, cause })?,
+                }
+            }
+            Files::Library => {
+                let inside = LIBRARY.iter().filter_map(|(path, _)| path.strip_prefix(folder)?.strip_prefix('/'));
+                inside.filter_map(|rest| rest.split('/').next()).map(str::to_owned).collect()
+            }
+        };
+        names.retain(|name| !name.starts_with('.'));
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The `.epl` files of a folder, by name.
+    pub fn rules(&self, folder: &str) -> Result<Vec<SourceFile>, Error> {
+        let names = self.list(folder)?.into_iter().filter(|name| name.to_ascii_lowercase().ends_with(".epl"));
+        names.filter_map(|name| self.read(&format!("{folder}/{name}")).transpose()).collect()
+    }
+}
+
+/// Reads text as editors save it: UTF-8, UTF-16 with a byte-order mark, or else Windows-1252, with any line ends.
+pub fn read(path: &Path) -> Result<SourceFile, Error> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let refuse = |what: String| Err(Error::File { path: path.to_owned(), what });
+    if read.map_err(|cause| Error::Io { path: path.to_owned(), cause })? as u64 > MAX_FILE_BYTES {
+        return refuse(format!("it is larger than the limit of {} MB", MAX_FILE_BYTES >> 20));
+    }
+    let unmarked = if str::from_utf8(&bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    let text = unmarked.decode(&bytes).0;
+    if text.contains('\0') {
+        return refuse("it is not text; save it as UTF-8".into());
+    }
+    Ok(SourceFile { path: path.display().to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+}
+
+/// Checks the format's version before all else, since a newer file may well have unknown keys.
+pub fn parse_toml<T: DeserializeOwned>(file: &SourceFile) -> Result<T, Error> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: Option<toml::Spanned<i64>>,
+    }
+    let failed = |error: toml::de::Error| {
+        let (message, range) = (error.message(), error.span().unwrap_or(0..0));
+        // Serde quotes the unknown word first, and then the known ones.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let nearest =
+            quoted.next().filter(|_| message.starts_with("unknown")).and_then(|word| nearest_name(word, quoted));
+        fault(file, range, message.to_owned(), nearest.map(|name| format!("did you mean `{name}`?")))
+    };
+    if let Some(version) = toml::from_str::<Versioned>(&file.text).map_err(failed)?.version
+        && *version.get_ref() != FORMAT_VERSION
+    {
+        let message = format!("this Throng reads version {FORMAT_VERSION} of this file, not {}", version.get_ref());
+        return Err(fault(file, version.span(), message, None));
+    }
+    toml::from_str(&file.text).map_err(failed)
+}
+
+pub fn fault(file: &SourceFile, range: std::ops::Range<usize>, message: String, help: Option<String>) -> Error {
+    let span = Span {
+        file: 0,
+        start: file.text.floor_char_boundary(range.start),
+        end: file.text.ceil_char_boundary(range.end),
+    };
+    Error::Text {
+        files: vec![file.clone()],
+        diagnostics: vec![Diagnostic { help, ..Diagnostic::error(span, message) }],
+    }
+}
+
+/// Of `throng.toml` and `network.toml`. A file that names none has this one.
+const FORMAT_VERSION: i64 = 1;
+
+/// Thousands of times a real file of rules or settings.
+const MAX_FILE_BYTES: u64 = 4 << 20;

@@ -1,0 +1,67 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use throng_epl::{Parameter, SourceFile};
+use toml::Spanned;
+
+use crate::Error;
+use crate::files::{Files, fault, parse_toml};
+use crate::parameter::{Kind, spell};
+
+/// One folder under `networks/`.
+pub struct Network {
+    pub agents: Vec<SourceFile>,
+    /// Empty if the folder has no `network.toml`.
+    pub manifest: SourceFile,
+    pub outputs: Vec<String>,
+    pub parameters: BTreeMap<String, (Kind, Parameter)>,
+}
+
+/// `network.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Manifest {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    #[serde(rename = "description")]
+    _description: String,
+    outputs: Vec<String>,
+    parameters: BTreeMap<String, Declared>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Declared {
+    #[serde(rename = "type")]
+    kind: Option<Kind>,
+    default: Spanned<toml::Value>,
+    #[serde(default, rename = "meaning")]
+    _meaning: String,
+}
+
+impl Network {
+    pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
+        let folder = format!("networks/{name}");
+        let absent = || SourceFile { path: folder.clone(), text: String::new() };
+        let file = files.read(&format!("{folder}/network.toml"))?.unwrap_or_else(absent);
+        let Manifest { outputs, parameters, .. } = parse_toml(&file)?;
+        let parameter = |(name, declared): (String, Declared)| {
+            let text = spell(declared.default.get_ref());
+            let read = declared
+                .kind
+                .map_or_else(|| Kind::guess(&text), Ok)
+                .and_then(|kind| Ok((kind, kind.read(&name, &text)?)));
+            read.map(|read| (name, read)).map_err(|cause| fault(&file, declared.default.span(), cause, None))
+        };
+        let parameters = parameters.into_iter().map(parameter).collect::<Result<_, _>>()?;
+        Ok(Network { agents: files.rules(&folder)?, manifest: file, outputs, parameters })
+    }
+
+    /// Says whether the network has such a parameter, or why the value does not suit it.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<bool, String> {
+        let Some((kind, parameter)) = self.parameters.get_mut(name) else { return Ok(false) };
+        *parameter = kind.read(name, text)?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,107 @@
+use std::fs;
+use std::hash::Hasher;
+use std::path::{Path, PathBuf};
+
+use throng_epl::SourceFile;
+use throng_model::StableHasher;
+
+use crate::files::{Files, LIBRARY, fault, parse_toml};
+use crate::network::Network;
+use crate::parameter::spell;
+use crate::{Error, Settings};
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub(crate) files: Files,
+    pub(crate) settings_file: SourceFile,
+    pub settings: Settings,
+}
+
+impl Repository {
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        Repository::of(Files::Folder(folder.to_owned()))?.ok_or_else(|| Error::NotARepository(folder.to_owned()))
+    }
+
+    /// The working folder if it is a repository, and else the one that the binary carries.
+    pub fn here_or_library() -> Result<Self, Error> {
+        match Repository::of(Files::Folder(".".into()))? {
+            Some(here) => Ok(here),
+            None => Repository::of(Files::Library)?.ok_or_else(|| Error::NotARepository("<library>".into())),
+        }
+    }
+
+    fn of(files: Files) -> Result<Option<Self>, Error> {
+        let Some(settings_file) = files.read("throng.toml")? else { return Ok(None) };
+        Ok(Some(Repository { settings: parse_toml(&settings_file)?, settings_file, files }))
+    }
+
+    /// Writes a copy of the library. It never overwrites a file.
+    pub fn init(folder: &Path) -> Result<(), Error> {
+        if let Some(taken) =
+            LIBRARY.iter().map(|(path, _)| folder.join(path)).find(|path| path.symlink_metadata().is_ok())
+        {
+            return Err(Error::Occupied(taken));
+        }
+        LIBRARY.iter().try_for_each(|(relative, text)| {
+            let path = folder.join(relative);
+            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+            written.map_err(|cause| Error::Io { path, cause })
+        })
+    }
+
+    /// The library has none, and so cannot be deployed.
+    pub fn folder(&self) -> Result<PathBuf, Error> {
+        match &self.files {
+            Files::Folder(folder) => folder.canonicalize().map_err(|cause| Error::Io { path: folder.clone(), cause }),
+            Files::Library => Err(Error::NotARepository(std::env::current_dir().unwrap_or(".".into()))),
+        }
+    }
+
+    /// The DDS domain, and the deployment's name within it.
+    pub fn domain_and_deployment(&self) -> Result<(u16, String), Error> {
+        let (bus, folder) = (&self.settings.bus, self.folder()?);
+        let mut path = StableHasher::default();
+        path.write(folder.as_os_str().as_encoded_bytes());
+        let (domain, name) = match bus.interface.is_loopback() && bus.domain.is_none() && bus.deployment.is_none() {
+            true => (1 + (path.finish() % LOCAL_DOMAINS) as u16, format!("local_{:016x}", path.finish())),
+            false => (0, "throng".to_owned()),
+        };
+        Ok((bus.domain.unwrap_or(domain), bus.deployment.clone().unwrap_or(name)))
+    }
+
+    /// Takes the repository's own network of that name, or else the library's, with the values that `throng.toml` gives it.
+    /// `place` says who asked for it.
+    pub(crate) fn network(&self, name: &str, place: &str) -> Result<Network, Error> {
+        let mut network = Network::load(self.home_of(name, place)?, name)?;
+        if network.agents.is_empty() {
+            return Err(Error::File {
+                path: network.manifest.path.into(),
+                what: "this network has no .epl file".into(),
+            });
+        }
+        for (parameter, value) in self.settings.parameters.get(name).into_iter().flatten() {
+            let set = network.set(parameter, &spell(value.get_ref()));
+            if !set.map_err(|cause| fault(&self.settings_file, value.span(), cause, None))? {
+                let known = network.parameters.keys().map(String::as_str);
+                return Err(Error::unknown(&self.settings_file.path, "parameter", parameter, known));
+            }
+        }
+        Ok(network)
+    }
+
+    pub(crate) fn home_of(&self, network: &str, place: &str) -> Result<&Files, Error> {
+        let mut known = Vec::new();
+        for files in [&self.files, &Files::Library] {
+            known.extend(files.list("networks")?);
+            if known.iter().any(|name| name == network) {
+                return Ok(files);
+            }
+        }
+        known.sort();
+        known.dedup();
+        Err(Error::unknown(place, "network", network, known.iter().map(String::as_str)))
+    }
+}
+
+/// Domains 1 to 100 have their ports below those that Linux hands out at random.
+const LOCAL_DOMAINS: u64 = 100;

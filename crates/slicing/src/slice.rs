@@ -1,0 +1,147 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use throng_engine::{Engine, Fault, Overflow, Part, State};
+use throng_model::{Row, Time};
+
+use crate::cells::Slices;
+use crate::tracker::{Beat, Tracker};
+use crate::wire::{Batch, Origin, SliceId};
+use crate::{Inbox, Kind, Outbox, Route, Router, Stage};
+
+/// One slice of one stage: it merges its input, works up to the frontier, and routes what comes of it.
+pub struct Slice {
+    router: Arc<Router>,
+    id: SliceId,
+    work: Work,
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+}
+
+enum Work {
+    Rules(Box<Engine>),
+    Tracking(Tracker),
+    /// A tracker that passed its limit.
+    Stopped(Fault),
+}
+
+/// The state of a slice, or of a whole stage.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Saved {
+    Rules(State),
+    Tracking(Tracker),
+}
+
+impl Slice {
+    pub fn new(router: Arc<Router>, epoch: u64, id: SliceId, start: Time) -> Self {
+        let work = match router.layout.stages[id.stage as usize].kind {
+            Kind::Tracker { .. } => Work::Tracking(Tracker::default()),
+            _ => Work::Rules(Box::new(Engine::for_part(router.layout.plan.clone(), part(&router, id), start))),
+        };
+        Slice::around(work, router, epoch, id, start)
+    }
+
+    fn around(work: Work, router: Arc<Router>, epoch: u64, id: SliceId, start: Time) -> Self {
+        let inbox = Inbox::new(router.senders_to(id.stage as usize), start);
+        Slice { inbox, outbox: Outbox::new(router.clone(), epoch, Origin::Slice(id), start), work, router, id }
+    }
+
+    /// Does all that its senders' frontiers allow. Says how many messages that took.
+    pub fn work(&mut self, batches: &mut Vec<Batch>) -> usize {
+        let frontier = self.inbox.frontier();
+        if frontier <= self.outbox.frontier() {
+            return 0;
+        }
+        let messages = self.inbox.take();
+        let layout = &self.router.layout;
+        match (&mut self.work, beat(&layout.stages[self.id.stage as usize])) {
+            (Work::Rules(engine), _) => {
+                messages.iter().for_each(|message| engine.push(message, &mut self.outbox));
+                engine.advance(frontier, &mut self.outbox);
+            }
+            (Work::Tracking(tracker), Some(beat)) => {
+                messages.iter().for_each(|message| tracker.push(&beat, &self.router, message, &mut self.outbox));
+                tracker.advance(&beat, frontier);
+                let limit = layout.plan.limits.window;
+                if tracker.len() > limit {
+                    let statement = layout.stages[beat.serves].statements[0];
+                    self.work = Work::Stopped(Fault { statement, cause: Overflow::Window(limit) });
+                }
+            }
+            _ => {}
+        }
+        self.outbox.flush(frontier, batches);
+        messages.len()
+    }
+
+    pub fn faults(&self) -> &[Fault] {
+        match &self.work {
+            Work::Rules(engine) => engine.faults(),
+            Work::Tracking(_) => &[],
+            Work::Stopped(fault) => std::slice::from_ref(fault),
+        }
+    }
+
+    /// Its state at the frontier that it has reached.
+    pub(crate) fn save(&self) -> Saved {
+        match &self.work {
+            Work::Rules(engine) => Saved::Rules(engine.save()),
+            Work::Tracking(tracker) => Saved::Tracking(tracker.clone()),
+            Work::Stopped(_) => Saved::Tracking(Tracker::default()),
+        }
+    }
+
+    /// Resumes at `time` with its share of its whole stage's state, however that was sliced before.
+    pub(crate) fn restore(router: Arc<Router>, epoch: u64, id: SliceId, time: Time, whole: Saved) -> Self {
+        let (number, plan) = (id.stage as usize, router.layout.plan.clone());
+        let work = match whole {
+            Saved::Tracking(mut tracker) => {
+                tracker.retain(|code| router.slice_of(number, code) == id.slice);
+                Work::Tracking(tracker)
+            }
+            Saved::Rules(mut state) => {
+                let holds = |source: usize, row: &Row| {
+                    let mut holders = Slices::new();
+                    router.holders(number, &router.layout.stages[number].inputs[source].route, row, &mut holders);
+                    holders.contains(&id.slice)
+                };
+                let area = router.area(id);
+                let owns = |statement: usize, rows: &[&Row]| {
+                    let anchored = plan.steps[statement].as_ref().and_then(|step| Some((step, step.anchor()?)));
+                    match area.as_ref().zip(anchored) {
+                        Some((area, (step, anchor))) => area.owns(step.position(anchor, rows[anchor])),
+                        None => holds(0, rows[0]),
+                    }
+                };
+                state.retain(holds, owns);
+                Work::Rules(Box::new(Engine::restore(plan, part(&router, id), state)))
+            }
+        };
+        Slice::around(work, router, epoch, id, time)
+    }
+}
+
+impl Saved {
+    pub fn merge(mut self, other: Saved) -> Saved {
+        match (&mut self, other) {
+            (Saved::Rules(state), Saved::Rules(other)) => state.merge(other),
+            (Saved::Tracking(tracker), Saved::Tracking(other)) => tracker.merge(other),
+            _ => unreachable!("the slices of one stage do one kind of work"),
+        }
+        self
+    }
+}
+
+fn part(router: &Router, id: SliceId) -> Part<'_> {
+    let stage = &router.layout.stages[id.stage as usize];
+    Part { statements: &stage.statements, silent: stage.silent, area: router.area(id) }
+}
+
+fn beat(stage: &Stage) -> Option<Beat<'_>> {
+    match (&stage.kind, &stage.inputs[0].route) {
+        (Kind::Tracker { serves, spot, source }, Route::ByKey(key)) => {
+            Some(Beat { serves: *serves, spot, source, key })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,69 @@
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use throng_engine::Message;
+use throng_engine::eval::{Env, Key};
+use throng_engine::plan::Spot;
+use throng_epl::{Expr, Source};
+use throng_model::Time;
+
+use crate::cells::Slices;
+use crate::{Outbox, Router, keys};
+
+/// Sends each event to the slices that will hold it, and to those that hold the event which it replaces.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tracker {
+    last: HashMap<Key, Seen>,
+    next_cleaning: Time,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Seen {
+    position: [f64; 2],
+    at: Time,
+    /// Of its key, by which it travels.
+    code: u64,
+}
+
+/// What a tracker follows, and for which stage.
+pub struct Beat<'a> {
+    pub serves: usize,
+    pub spot: &'a Spot,
+    pub source: &'a Source,
+    pub key: &'a [Expr],
+}
+
+impl Tracker {
+    pub fn len(&self) -> usize {
+        self.last.len()
+    }
+
+    pub fn push(&mut self, beat: &Beat, router: &Router, message: &Message, outbox: &mut Outbox) {
+        let Some(row) = &message.row else {
+            self.last.clear();
+            return router.slices(beat.serves).for_each(|slice| outbox.send(slice, message));
+        };
+        let seen = Seen { position: beat.spot.position(row), at: message.order.at, code: keys::code(beat.key, row) };
+        let old = self.last.insert(Env::new(row, 0).key(beat.key), seen);
+        let mut slices = Slices::new();
+        [seen].iter().chain(&old).for_each(|seen| router.near(beat.serves, seen.position, &mut slices));
+        let targets = router.slices(beat.serves).filter(|target| slices.contains(&target.slice));
+        targets.for_each(|target| outbox.send(target, message));
+    }
+
+    /// Forgets the keys whose events have left the window. Doing so once per window's length keeps it cheap.
+    pub fn advance(&mut self, beat: &Beat, time: Time) {
+        let window = &beat.source.window;
+        if let Some(length) = window.time.or(window.batch).filter(|_| time >= self.next_cleaning) {
+            self.last.retain(|_, seen| seen.at + length > time);
+            self.next_cleaning = time + length;
+        }
+    }
+
+    pub fn merge(&mut self, other: Tracker) {
+        self.last.extend(other.last);
+    }
+
+    pub fn retain(&mut self, owns: impl Fn(u64) -> bool) {
+        self.last.retain(|_, seen| owns(seen.code));
+    }
+}

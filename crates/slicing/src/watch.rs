@@ -1,0 +1,85 @@
+use std::collections::VecDeque;
+
+use throng_engine::Message;
+use throng_epl::StreamId;
+use throng_model::{Order, Root, Time};
+
+use crate::wire::{Batch, Member, MemberId, Role, Target};
+use crate::{Directory, Inbox};
+
+/// A subscriber's end: it gives the events of some streams in the one order, each once, also across assignments.
+///
+/// `P` is whatever must be kept until a batch has been dealt with, so that its sender waits.
+pub struct Watch<P> {
+    pub directory: Directory,
+    streams: Vec<StreamId>,
+    inbox: Inbox,
+    /// Batches of an assignment that it has not heard of yet.
+    early: VecDeque<(Batch, P)>,
+    /// The latest frontier from which a sender began to send. Only from there on is the stream whole.
+    whole_from: Time,
+    /// The frontier up to which events have been given.
+    given: Option<Time>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Seen {
+    /// Every event from here on will be given.
+    Begun,
+    Events(Vec<Message>),
+    /// The events between these times were missed, if there were any.
+    Gap(Time, Time),
+    /// It fell too far behind, and gets no more.
+    CutOff,
+}
+
+impl<P> Watch<P> {
+    pub fn new(directory: Directory, streams: Vec<StreamId>) -> Self {
+        let inbox = Inbox::new(Vec::new(), Time::MIN);
+        Watch { directory, streams, inbox, early: VecDeque::new(), whole_from: Time::MIN, given: None }
+    }
+
+    pub fn announcement(&self) -> Member {
+        let program = &self.directory.layout.plan.program;
+        self.directory
+            .announcement(Role::Watcher(self.streams.iter().map(|&stream| program.name(stream).to_owned()).collect()))
+    }
+
+    pub fn observe(&mut self, peer: MemberId, member: Member) {
+        if self.directory.observe(peer, member)
+            && let Some((_, router)) = self.directory.assignment()
+        {
+            self.inbox = Inbox::new(router.senders_of(&self.streams), Time::MIN);
+        }
+    }
+
+    pub fn receive(&mut self, batch: Batch, permit: P) {
+        self.early.push_back((batch, permit));
+    }
+
+    pub fn poll(&mut self) -> Vec<Seen> {
+        let epoch = self.directory.me().epoch;
+        for (batch, permit) in std::mem::take(&mut self.early) {
+            match batch.to {
+                _ if batch.epoch > epoch => self.early.push_back((batch, permit)),
+                Target::CutOff { .. } => return vec![Seen::CutOff],
+                Target::Watcher { since, .. } if batch.epoch == epoch => {
+                    self.whole_from = self.whole_from.max(since);
+                    self.inbox.accept(batch.from, batch.messages, batch.frontier);
+                }
+                _ => {}
+            }
+        }
+        let (frontier, mut events) = (self.inbox.frontier(), self.inbox.take());
+        let from = self.whole_from.max(self.given.unwrap_or(Time::MIN));
+        if frontier <= from {
+            return Vec::new();
+        }
+        events.retain(|event| event.order >= Order::input(from, Root::default()));
+        let notice = match self.given.replace(frontier) {
+            None => Some(Seen::Begun),
+            Some(given) => (given < from).then_some(Seen::Gap(given, from)),
+        };
+        notice.into_iter().chain((!events.is_empty()).then_some(Seen::Events(events))).collect()
+    }
+}
