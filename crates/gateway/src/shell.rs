@@ -24,6 +24,8 @@ pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &
             }
             _ = status.tick() => {
                 gateway.state.connections = server.connections() as u64;
+                gateway.state.refused_connections = server.counters().refused_connections;
+                gateway.state.malformed_frames = server.counters().malformed_frames;
                 bus.announce(&gateway.announcement());
             }
             event = bus.next() => match event {

@@ -29,6 +29,18 @@ pub enum Column {
     Values(Vec<Value>),
 }
 
+impl Chunk {
+    /// Each event as a row, with its time and its type.
+    pub fn events(&self) -> impl Iterator<Item = (Time, usize, Row)> {
+        let mut taken = vec![0; self.tables.len()];
+        self.times.iter().zip(&self.types).map(move |(&time, &ty)| {
+            let ty = ty as usize;
+            taken[ty] += 1;
+            (time, ty, self.tables[ty].row(taken[ty] - 1))
+        })
+    }
+}
+
 impl Table {
     pub fn new(fields: usize) -> Self {
         Table { columns: vec![Column::Nulls(0); fields] }

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use throng_model::Time;
 use throng_slicing::wire::{Batch, Member, MemberId, NodeState, Origin, Role, SliceId, Target};
 use throng_slicing::{Directory, Slice};
 
@@ -11,20 +12,28 @@ pub struct Node<P> {
     slices: BTreeMap<SliceId, Slice>,
     /// Batches that their slice has no room for, or whose assignment has not arrived, by epoch.
     held: BTreeMap<(u64, SliceId, Origin), VecDeque<(Batch, P)>>,
+    lateness: i64,
     handled: u64,
     pub faults: BTreeSet<String>,
 }
 
 impl<P> Node<P> {
-    pub fn new(directory: Directory) -> Self {
-        Node { directory, slices: BTreeMap::new(), held: BTreeMap::new(), handled: 0, faults: BTreeSet::new() }
+    pub fn new(directory: Directory, lateness: i64) -> Self {
+        Node {
+            directory,
+            lateness,
+            slices: BTreeMap::new(),
+            held: BTreeMap::new(),
+            handled: 0,
+            faults: BTreeSet::new(),
+        }
     }
 
-    pub fn announcement(&self) -> Member {
+    pub fn announcement(&self, now: Time) -> Member {
         self.directory.announcement(Role::Node(NodeState {
             slices: self.slices.len() as u64,
             handled: self.handled,
-            frontier: self.slices.values().map(|slice| slice.outbox.frontier()).min().unwrap_or(0),
+            lag: self.slices.values().map(|slice| now - self.lateness - slice.outbox.frontier()).fold(0, i64::max),
             faults: self.faults.iter().cloned().collect(),
         }))
     }

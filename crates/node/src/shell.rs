@@ -1,4 +1,5 @@
 use throng_bus::{Address, Bus, Error, Event, Permit};
+use throng_model::time::now;
 use throng_slicing::wire::{Batch, Member, STATUS_PERIOD};
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::{error, info};
@@ -12,7 +13,7 @@ pub async fn serve(mut node: Node<Permit>, bus: &mut Bus<Member, Batch>) -> Erro
     let mut logged = 0;
     loop {
         tokio::select! {
-            _ = status.tick() => bus.announce(&node.announcement()),
+            _ = status.tick() => bus.announce(&node.announcement(now())),
             event = bus.next() => handle(&mut node, bus, event),
         }
         while let Some(event) = bus.try_next() {
@@ -39,12 +40,12 @@ fn handle(node: &mut Node<Permit>, bus: &Bus<Member, Batch>, event: Event<Member
         Event::State { from, state } => {
             if node.observe(from.0, state) {
                 info!(epoch = node.directory.me().epoch, "took a new assignment");
-                bus.announce(&node.announcement());
+                bus.announce(&node.announcement(now()));
             }
         }
         Event::Gone { from } => {
             node.forget(from.0);
-            bus.announce(&node.announcement());
+            bus.announce(&node.announcement(now()));
         }
         Event::Message { message, permit, .. } => node.receive(message, permit),
         Event::Drained => {}

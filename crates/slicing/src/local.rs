@@ -60,19 +60,16 @@ impl Local {
             self.recut(cut(&self.router.layout, self.count, Some(chunk)), |state| state);
             self.next_cut = 2 * (self.events + chunk.times.len() as u64);
         }
-        let mut taken = vec![0; chunk.tables.len()];
-        for (&time, &stream) in chunk.times.iter().zip(&chunk.types) {
-            let stream = stream as usize;
+        for (time, stream, row) in chunk.events() {
             let order = Order::input(time, Root { origin: 0, sequence: self.events });
-            self.open.push(Message { stream, order, row: Some(chunk.tables[stream].row(taken[stream])) });
-            taken[stream] += 1;
+            self.open.push(Message { stream, order, row: Some(row) });
             self.events += 1;
         }
         self.advance(chunk.clock.or(chunk.times.last().copied()).unwrap_or(self.clock), sink);
     }
 
     /// Finishes all that comes before the input stamped `time`, in steps that keep the queues short.
-    pub fn advance(&mut self, time: Time, sink: &mut impl Sink) {
+    fn advance(&mut self, time: Time, sink: &mut impl Sink) {
         self.clock = self.clock.max(time);
         while self.gateway.frontier() < self.clock {
             let next = self.open.get(EVENTS_PER_STEP).map_or(self.clock, |message| message.order.at + 1);
@@ -153,26 +150,18 @@ fn cut(layout: &Arc<Layout>, count: usize, sample: Option<&Chunk>) -> Arc<Router
         (Kind::Spatial(cells), Route::ByPosition(spot) | Route::Tracked(spot), Some(chunk)) => {
             let stream = stage.inputs[0].stream;
             // Derived events are not known yet, but they mostly lie where the input does.
-            let position = |(ty, row): (usize, Row)| match &layout.plan.program.streams[ty].schema {
+            let position = |(_, ty, row): (Time, usize, Row)| match &layout.plan.program.streams[ty].schema {
                 _ if ty == stream => Some(spot.position(&row)),
                 schema => Some([row[schema.position("lat")?].as_f64()?, row[schema.position("lon")?].as_f64()?]),
             };
             Cuts::dividing(
-                rows(chunk).filter_map(position).filter_map(|position| cells.code(position)).collect(),
+                chunk.events().filter_map(position).filter_map(|position| cells.code(position)).collect(),
                 count,
             )
         }
         _ => Cuts::even(count),
     });
     Arc::new(Router::new(layout.clone(), cuts.collect(), 1))
-}
-
-fn rows(chunk: &Chunk) -> impl Iterator<Item = (usize, Row)> {
-    let mut taken = vec![0; chunk.tables.len()];
-    chunk.types.iter().map(|&ty| ty as usize).map(move |ty| {
-        taken[ty] += 1;
-        (ty, chunk.tables[ty].row(taken[ty] - 1))
-    })
 }
 
 /// A step's results are all held until its end, and with many slices a step has a fixed cost.

@@ -53,6 +53,9 @@ pub struct GatewayState {
     pub dropped_fields: u64,
     /// Events that wait for slow receivers.
     pub backlog: u64,
+    /// Connections that were turned away at a limit, and frames that broke the link protocol.
+    pub refused_connections: u64,
+    pub malformed_frames: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,8 +63,8 @@ pub struct NodeState {
     pub slices: u64,
     /// Messages that its slices have handled.
     pub handled: u64,
-    /// The time up to which all its slices have worked.
-    pub frontier: Time,
+    /// Milliseconds by which its slowest slice is behind its clock less the allowed lateness.
+    pub lag: i64,
     /// The rules that were stopped here, and why.
     pub faults: Vec<String>,
 }

@@ -1,0 +1,264 @@
+//! The command line. Its names and meanings must keep working in every later release.
+
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand};
+use throng_formats::ColumnMap;
+use throng_link::Fingerprint;
+use throng_model::geo::parse_distance;
+use throng_model::time::{PeriodError, parse_period};
+use throng_slicing::MAX_SLICES;
+
+/// Finds patterns in the movement of many things while they move.
+#[derive(Parser)]
+#[command(version, arg_required_else_help = true, after_help = "Start with `throng demo`.")]
+pub struct Arguments {
+    /// The configuration repository [default: the working folder if it is one, else the built-in library]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start everything with a simulated crowd, and show the clusters
+    Demo(Demo),
+    /// Write a repository that runs `clusters` as it is
+    Init {
+        /// Where to write it [default: --repo, else the working folder]
+        dir: Option<PathBuf>,
+    },
+    /// Replay a file in one process, and print the results as JSON lines
+    Run(Run),
+    /// Validate rules
+    Check(Choice),
+    /// Print the stages, slicing and rewrites of rules
+    Explain(Planning),
+    /// Run all roles as child processes, and restart any that dies
+    Up(Up),
+    /// Run a gateway, to which mobile nodes connect
+    Gateway(Gateway),
+    /// Run a processing node
+    Node(Role),
+    /// Run the balancer, which assigns slices to processing nodes
+    Balancer(Role),
+    /// Send reports to a live deployment through real clients
+    #[command(subcommand)]
+    Sim(Sim),
+    /// Print live events as JSON lines, each once
+    Watch {
+        /// The names of event types or streams; `*` matches anything
+        #[arg(required = true, value_name = "TYPE")]
+        types: Vec<String>,
+    },
+    /// List the live members of the deployment
+    Status {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Choice {
+    /// Take this network, from the repository or the library [default: those that the repository runs]
+    #[arg(long = "use", value_name = "NETWORK")]
+    pub networks: Vec<String>,
+    /// Take the rules in this file
+    #[arg(long = "rules", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Set a parameter, as in D=100 or EVERY=5s
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Planning {
+    #[command(flatten)]
+    pub choice: Choice,
+    /// The streams to print; statements that feed none of them do not run [default: the networks' outputs]
+    #[arg(long, value_name = "GLOB")]
+    pub emit: Vec<String>,
+    /// Run the plan as written: no index, no fusion
+    #[arg(long)]
+    pub no_optimize: bool,
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// A table of reports or JSON lines, gzipped or not; `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    pub input: PathBuf,
+    /// Which column holds which field, by name or by number from 1, as in id=codigo,ts=2
+    #[arg(long, value_name = "FIELD=COLUMN,...")]
+    pub columns: Option<ColumnMap>,
+    /// A strftime layout, where dates are ambiguous, as in '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "FORMAT")]
+    pub time_format: Option<String>,
+    /// Stop at the first bad row instead of skipping and counting it
+    #[arg(long)]
+    pub strict: bool,
+    /// How far standard input may be out of order [default: the repository's lateness]
+    #[arg(long, value_name = "TIME", value_parser = parse_period)]
+    pub lateness: Option<i64>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub input: Input,
+    #[command(flatten)]
+    pub planning: Planning,
+    /// Run through the real routing and stages, each cut into N slices that divide this input
+    #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
+    pub slices: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// How many mobile nodes to simulate
+    #[arg(long, default_value_t = 300, value_name = "N", value_parser = up_to(throng_sim::MAX_NODES))]
+    pub nodes: usize,
+    /// How long they report
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
+    pub duration: Duration,
+}
+
+#[derive(Args)]
+pub struct Up {
+    /// How many gateways
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = up_to(MAX_CHILDREN_PER_ROLE))]
+    pub gateways: usize,
+    /// How many processing nodes
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = up_to(MAX_CHILDREN_PER_ROLE))]
+    pub nodes: usize,
+}
+
+#[derive(Args)]
+pub struct Role {
+    /// Its name in `status`; a process replaces an older one of its name [default: its role and process id]
+    #[arg(long, value_parser = name)]
+    pub name: Option<String>,
+    /// Stop when standard input closes, as it does when `up` ends in any way
+    #[arg(long, hide = true)]
+    pub supervised: bool,
+}
+
+#[derive(Args)]
+pub struct Gateway {
+    #[command(flatten)]
+    pub role: Role,
+    /// Listen on just this UDP address [default: the first free port from the repository's `listen` on]
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+}
+
+#[derive(Subcommand)]
+pub enum Sim {
+    /// Connect mobile nodes that gather in small squares and leave again
+    Attractor(Attractor),
+    /// Send a file's reports, with their times moved to the present
+    Replay {
+        #[command(flatten)]
+        input: Input,
+        /// Send this many times as fast as the file's times say
+        #[arg(long, default_value_t = 1.0, value_name = "FACTOR")]
+        speed: f64,
+        #[command(flatten)]
+        sending: Sending,
+    },
+}
+
+#[derive(Args)]
+pub struct Attractor {
+    /// How many mobile nodes, each with a connection of its own
+    #[arg(long, default_value_t = 500, value_name = "N")]
+    pub nodes: usize,
+    /// The time between two reports of one node
+    #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration)]
+    pub period: Duration,
+    /// How long they report, once all are connected
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
+    pub duration: Duration,
+    /// The same seed gives the same movements
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// The middle of the region, and of the first square
+    #[arg(long, default_value = "-22.9711,-43.1822", value_name = "LAT,LON", allow_hyphen_values = true, value_parser = position)]
+    pub centre: (f64, f64),
+    /// The side of the region
+    #[arg(long, default_value = "10km", value_name = "DISTANCE", value_parser = parse_distance)]
+    pub region: f64,
+    /// How many squares; the nodes are dealt evenly among them
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    pub attractors: usize,
+    /// The side of each square
+    #[arg(long, default_value = "20m", value_name = "DISTANCE", value_parser = parse_distance)]
+    pub square: f64,
+    /// For how many periods a node stays in its square, and then away from it
+    #[arg(long, default_value = "1..10", value_name = "MIN..MAX", value_parser = range)]
+    pub stay: RangeInclusive<u32>,
+    /// How many periods pass before a node is first drawn in
+    #[arg(long, default_value = "0", value_name = "MIN..MAX", value_parser = range)]
+    pub arrive: RangeInclusive<u32>,
+    /// The accuracy that each report gives [default: none]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse_distance)]
+    pub accuracy: Option<f64>,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Args)]
+pub struct Sending {
+    /// Write each report that was acknowledged as on time, as CSV that `run` reads
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Connect here, to a deployment that the repository does not reach
+    #[arg(long = "gateway", value_name = "ADDRESS", requires = "fingerprint")]
+    pub gateways: Vec<SocketAddr>,
+    /// The fingerprint of those gateways' certificate, as `status` shows it
+    #[arg(long, value_name = "HEX", requires = "gateways")]
+    pub fingerprint: Option<Fingerprint>,
+}
+
+fn up_to(most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+fn duration(text: &str) -> Result<Duration, PeriodError> {
+    parse_period(text).map(|millis| Duration::from_millis(millis as u64))
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn position(text: &str) -> Result<(f64, f64), &'static str> {
+    let read = |(lat, lon): (&str, &str)| lat.trim().parse().ok().zip(lon.trim().parse().ok());
+    text.split_once(',').and_then(read).ok_or("write it as LAT,LON in degrees")
+}
+
+fn range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (least, most) = text.split_once("..").unwrap_or((text, text));
+    least.parse().and_then(|least| Ok(least..=most.parse()?)).map_err(|_| "write it as N, or as MIN..MAX")
+}
+
+fn name(text: &str) -> Result<String, String> {
+    let plain = text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    match plain && (1..=MAX_NAME_BYTES).contains(&text.len()) {
+        true => Ok(text.to_owned()),
+        false => Err(format!("a name has 1 to {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores")),
+    }
+}
+
+/// As long as a host's name may be.
+const MAX_NAME_BYTES: usize = 253;
+
+/// More would not fit among the ports that DDS has for one host.
+const MAX_CHILDREN_PER_ROLE: usize = 32;

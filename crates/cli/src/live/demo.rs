@@ -1,0 +1,88 @@
+//! `throng demo`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use throng_model::{Schema, Type, Value};
+use throng_repo::{Choice, Repository};
+use throng_sim::{Attractor, Control};
+
+use super::deployment::Deployment;
+use super::up::Family;
+use super::watch::Subscription;
+use crate::args::{Demo, Up};
+use crate::signal::Interrupts;
+use crate::terminal::{clock, note, say};
+
+/// With no repository it runs the library's, from a folder that it removes afterwards.
+pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
+    let mut interrupts = Interrupts::new()?;
+    let scratch = tempfile::tempdir()?;
+    if folder.is_none() {
+        Repository::init(scratch.path())?;
+    }
+    let deployment = Deployment::load(Repository::open(folder.unwrap_or(scratch.path()))?)?;
+    let mut family = Family::new(&deployment.repository, true)?;
+    let outcome = tokio::select! {
+        () = interrupts.next() => Ok(()),
+        outcome = show(&deployment, &mut family, demo) => outcome,
+    };
+    family.stop().await;
+    outcome
+}
+
+async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Result<()> {
+    let crowd = Attractor {
+        nodes: demo.nodes,
+        period: Duration::from_secs(1),
+        duration: demo.duration,
+        region: 5_000.0,
+        attractors: 3,
+        square: 60.0,
+        stay: 10..=25,
+        arrive: 0..=7,
+        ..Attractor::default()
+    };
+    crowd.validate()?;
+    note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
+    let outputs = deployment.repository.rules(&Choice::default())?.outputs;
+    let mut subscription = Subscription::new(deployment, outputs)?;
+    let gateways = super::sim::gateways(&family.start(&deployment.repository, &Up { gateways: 1, nodes: 2 }).await?);
+    note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
+    let control = Control::default();
+    let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));
+    loop {
+        tokio::select! {
+            outcome = &mut reporting => {
+                let outcome = outcome?;
+                note!("\n{} reports were sent, and {} acknowledged. `throng init DIR` gives you these rules to edit.", outcome.sent, outcome.acked);
+                return Ok(());
+            }
+            events = subscription.next() => for event in events?.into_iter().flatten() {
+                let schema = &deployment.layout.plan.program.streams[event.stream].schema;
+                say!("{}  {}  {}", clock(event.order.at), schema.name, fields(schema, event.row.as_deref().unwrap_or_default()))?;
+            }
+        }
+    }
+}
+
+/// For people: a list gives its length, and then a line for each member.
+fn fields(schema: &Schema, values: &[Value]) -> String {
+    let known = schema.fields.iter().zip(values).filter(|(_, value)| !value.is_null());
+    known.map(|(field, value)| format!("{}: {}", field.name, describe(value, &field.ty))).collect::<Vec<_>>().join("  ")
+}
+
+fn describe(value: &Value, ty: &Type) -> String {
+    match (value, ty) {
+        (Value::Row(members), Type::Array(ty)) => members
+            .iter()
+            .fold(members.len().to_string(), |lines, member| format!("{lines}\n    {}", describe(member, ty))),
+        (Value::Row(values), Type::Event(schema)) => fields(schema, values),
+        (Value::Bool(b), _) => b.to_string(),
+        (Value::Int(n), _) => n.to_string(),
+        (Value::Float(x), _) => format!("{x:.5}"),
+        (Value::Text(text), _) => format!("{:4}", text.replace(char::is_control, " ")),
+        (Value::Null | Value::Row(_), _) => "null".into(),
+    }
+}

@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use throng_bus::{Event, Options};
+use throng_engine::Plan;
+use throng_model::time::now;
+use throng_repo::{Choice, Repository};
+use throng_slicing::wire::{Batch, Member, MemberId, Role, VERSION};
+use throng_slicing::{Directory, Layout};
+use tokio::time::{Instant, timeout_at};
+
+pub type Bus = throng_bus::Bus<Member, Batch>;
+pub type Members = BTreeMap<MemberId, Member>;
+
+/// The rules that a repository runs, as every member plans them.
+pub struct Deployment {
+    pub repository: Repository,
+    pub layout: Arc<Layout>,
+    fingerprint: u64,
+}
+
+/// Looks on without taking part, and so needs no rules.
+pub struct Observer {
+    bus: Bus,
+    pub members: Members,
+}
+
+impl Deployment {
+    /// Any stream may be watched at any time, so all statements run.
+    pub fn load(repository: Repository) -> Result<Self> {
+        repository.folder()?;
+        let rules = repository.rules(&Choice::default())?;
+        let all: Vec<_> = (0..rules.program.streams.len()).collect();
+        let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
+        Ok(Deployment { repository, layout, fingerprint: rules.fingerprint })
+    }
+
+    /// Joins as an observer, until the caller announces its role.
+    pub fn join(&self, role: &str, name: Option<&str>) -> Result<(Bus, Directory)> {
+        let me = Member { rules: self.fingerprint, ..observer(role, name) };
+        let bus = join(&self.repository, &me)?;
+        let directory = Directory::new(bus.address().0, me, self.layout.clone());
+        Ok((bus, directory))
+    }
+}
+
+impl Observer {
+    pub fn join(repository: &Repository) -> Result<Self> {
+        Ok(Observer { bus: join(repository, &observer("observer", None))?, members: Members::new() })
+    }
+
+    /// Waits for the next news of the members.
+    pub async fn listen(&mut self) {
+        match self.bus.next().await {
+            Event::State { from, state } => drop(self.members.insert(from.0, state)),
+            Event::Gone { from } => drop(self.members.remove(&from.0)),
+            Event::Message { .. } | Event::Drained => {}
+        }
+    }
+
+    /// Those who are alive now. A process that has just joined hears only from the living, but cannot know that it has heard
+    /// from all: it stops once it knows everybody in the assignment and no newcomer has spoken for a moment.
+    pub async fn roll_call(mut self) -> Members {
+        let (end, mut last_newcomer) = (Instant::now() + LONGEST_ROLL_CALL, Instant::now());
+        loop {
+            let known = self.members.len();
+            let complete = assigned(&self.members).is_some_and(|mut ids| ids.all(|id| self.members.contains_key(&id)));
+            let deadline = if complete { end.min(last_newcomer + QUIET) } else { end };
+            if timeout_at(deadline, self.listen()).await.is_err() {
+                return self.members;
+            }
+            if self.members.len() > known {
+                last_newcomer = Instant::now();
+            }
+        }
+    }
+}
+
+/// Those who have a part in the latest assignment.
+pub fn assigned(members: &Members) -> Option<impl Iterator<Item = MemberId>> {
+    let assignments = members.values().filter_map(|member| match &member.role {
+        Role::Balancer(assignment) => assignment.as_ref(),
+        _ => None,
+    });
+    assignments.max_by_key(|assignment| assignment.epoch).map(|assignment| assignment.members())
+}
+
+fn observer(role: &str, name: Option<&str>) -> Member {
+    let pid = std::process::id();
+    let name = name.map_or_else(|| format!("{role}-{pid}"), str::to_owned);
+    Member { version: VERSION, name, pid, started: now(), rules: 0, epoch: 0, broken: false, role: Role::Observer }
+}
+
+fn join(repository: &Repository, me: &Member) -> Result<Bus> {
+    let (domain, deployment) = repository.domain_and_deployment()?;
+    let options = Options { domain, deployment, interface: repository.settings.bus.interface };
+    Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
+}
+
+const QUIET: Duration = Duration::from_millis(250);
+const LONGEST_ROLL_CALL: Duration = Duration::from_millis(1_500);

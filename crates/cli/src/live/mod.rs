@@ -1,0 +1,21 @@
+//! The commands that take part in a live deployment, or look at one.
+
+pub mod demo;
+pub mod roles;
+pub mod sim;
+pub mod status;
+pub mod up;
+pub mod watch;
+
+mod deployment;
+mod record;
+
+use anyhow::Result;
+
+pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A read of standard input may never return.
+    runtime.shutdown_background();
+    result
+}

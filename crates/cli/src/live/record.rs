@@ -1,0 +1,50 @@
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use throng_epl::Program;
+use throng_formats::{ReportWriter, write_event};
+use throng_gateway::admit;
+use throng_model::report::REPORT_TYPE;
+use throng_model::{Order, Root};
+use throng_sim::Recorded;
+
+/// The file of `sim --record`. It is made before the run, so that a bad path wastes no time.
+pub struct Record {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Record {
+    pub fn create(path: &Path) -> Result<Self> {
+        let file = File::create(path).with_context(|| format!("--record {}", path.display()))?;
+        Ok(Record { path: path.to_owned(), file: BufWriter::new(file) })
+    }
+
+    /// Writes the events as gateways took them, in the deployment's order, which a replay keeps among equal times. Reports
+    /// alone make a table. With other types among them it takes JSON lines.
+    pub fn write(self, program: &Program, recorded: &[Recorded]) -> Result<()> {
+        let taken = |sent: &Recorded| {
+            let order = Order::input(sent.event.time, Root::of_client(&sent.client, sent.run, sent.sequence));
+            admit(program, &sent.client, &sent.event).map(|admitted| (order, admitted))
+        };
+        let events = recorded.iter().map(taken).collect::<Result<Vec<_>, _>>();
+        let mut events = events.context("the deployment took an event that this repository's types do not allow")?;
+        events.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let Record { path, mut file } = self;
+        let reports =
+            program.stream_named(REPORT_TYPE).filter(|&report| events.iter().all(|(_, event)| event.stream == report));
+        let written = if let Some(report) = reports {
+            let mut table = ReportWriter::new(&mut file, &program.streams[report].schema);
+            events.iter().try_for_each(|(_, event)| table.write(&event.row)).and_then(|()| table.finish().map(drop))
+        } else {
+            events.iter().try_for_each(|(order, event)| {
+                let mut line = Vec::new();
+                write_event(&mut line, &program.streams[event.stream].schema, order.at, &event.row);
+                file.write_all(&line)
+            })
+        };
+        written.and_then(|()| file.flush()).with_context(|| format!("--record {}", path.display()))
+    }
+}

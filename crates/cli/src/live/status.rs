@@ -1,0 +1,80 @@
+//! `throng status`.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use throng_repo::Repository;
+use throng_slicing::wire::{Member, Role};
+
+use super::deployment::{Observer, assigned};
+use crate::terminal::say;
+
+pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
+    let members = Observer::join(&repository)?.roll_call().await;
+    let working: Vec<_> = assigned(&members).into_iter().flatten().collect();
+    let mut listed: Vec<_> = members.iter().collect();
+    listed.sort_by_key(|(_, member)| (member.name.len(), &member.name));
+    let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, Member { name, pid, role, epoch, .. }) in listed {
+        let assigned = working.contains(id);
+        match role {
+            Role::Gateway(state) => gateways.push(json!({
+                "name": name, "pid": pid, "assigned": assigned, "connections": state.connections,
+                "address": state.address, "fingerprint": state.fingerprint,
+                "on_time": state.on_time, "late": state.late, "refused": state.refused,
+                "dropped_fields": state.dropped_fields, "backlog": state.backlog,
+                "refused_connections": state.refused_connections, "malformed_frames": state.malformed_frames,
+            })),
+            Role::Node(state) => nodes.push(json!({
+                "name": name, "pid": pid, "assigned": assigned, "slices": state.slices, "handled": state.handled,
+                "lag_ms": state.lag, "faults": state.faults,
+            })),
+            Role::Balancer(_) => balancers.push(json!({ "name": name, "pid": pid, "epoch": epoch })),
+            Role::Observer | Role::Watcher(_) => {}
+        }
+    }
+    if as_json {
+        return Ok(say!("{}", json!({ "gateways": gateways, "nodes": nodes, "balancers": balancers }))?);
+    }
+    if gateways.is_empty() && nodes.is_empty() && balancers.is_empty() {
+        bail!("nothing runs for {}; `throng up` starts it", repository.folder()?.display());
+    }
+    table("gateway", &gateways, &["pid", "address", "connections", "on_time", "late", "refused", "backlog"])?;
+    table("node", &nodes, &["pid", "slices", "handled", "lag_ms"])?;
+    table("balancer", &balancers, &["pid"])?;
+    let mut fingerprints: Vec<_> = gateways.iter().map(|gateway| cell(&gateway["fingerprint"])).collect();
+    fingerprints.dedup();
+    fingerprints.iter().try_for_each(|fingerprint| say!("gateway fingerprint: {fingerprint}"))?;
+    for member in gateways.iter().chain(&nodes) {
+        let name = cell(&member["name"]);
+        if member["assigned"] == false && !working.is_empty() {
+            say!(
+                "warning: {name} has no work: it has just started, or its rules or settings differ from the balancer's"
+            )?;
+        }
+        member["faults"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .try_for_each(|fault| say!("error: on {name}, {}", cell(fault)))?;
+    }
+    Ok(())
+}
+
+fn table(role: &str, members: &[Value], columns: &[&str]) -> Result<()> {
+    if members.is_empty() {
+        return Ok(say!("no {role} runs\n")?);
+    }
+    let heading = [role].iter().chain(columns).map(|name| name.to_uppercase()).collect();
+    let row = |member: &Value| ["name"].iter().chain(columns).map(|column| cell(&member[column])).collect();
+    let rows: Vec<Vec<String>> = [heading].into_iter().chain(members.iter().map(row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    for row in &rows {
+        let cells: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
+        say!("{}", cells.join("  ").trim_end())?;
+    }
+    Ok(say!()?)
+}
+
+fn cell(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
+}

@@ -1,0 +1,178 @@
+//! `throng up`.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use throng_repo::Repository;
+use throng_slicing::wire::Role;
+use tokio::process::Command;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::deployment::{Deployment, Members, Observer};
+use super::roles::LOG_VARIABLE;
+use crate::args::Up;
+use crate::signal::Interrupts;
+use crate::terminal::{counted, note, say};
+
+pub async fn up(repository: Repository, up: &Up) -> Result<()> {
+    let mut interrupts = Interrupts::new()?;
+    let deployment = Deployment::load(repository)?;
+    let mut family = Family::new(&deployment.repository, false)?;
+    let outcome = tokio::select! {
+        () = interrupts.next() => Ok(()),
+        failure = async {
+            let members = family.start(&deployment.repository, up).await?;
+            let addresses: Vec<_> = super::sim::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
+            let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
+            // The deployment goes on even if nobody reads this.
+            let _ = say!("ready: {gateways} at {}, {nodes} and a balancer", addresses.join(", "));
+            std::future::pending().await
+        } => failure,
+    };
+    family.stop().await;
+    outcome
+}
+
+/// The child processes of one deployment.
+pub struct Family {
+    launch: Launch,
+    phase: watch::Sender<Phase>,
+    children: JoinSet<Result<()>>,
+    /// A second family would take the same names.
+    _lock: std::fs::File,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// A child that dies now would die again, so it is not restarted.
+    Starting,
+    Serving,
+    Stopping,
+}
+
+#[derive(Clone)]
+struct Launch {
+    program: PathBuf,
+    folder: PathBuf,
+    /// Whether children log only their warnings.
+    quiet: bool,
+}
+
+impl Family {
+    pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
+        let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet };
+        Ok(Family {
+            _lock: lock(&launch.folder)?,
+            launch,
+            phase: watch::Sender::new(Phase::Starting),
+            children: JoinSet::new(),
+        })
+    }
+
+    /// Returns once all of them serve.
+    pub async fn start(&mut self, repository: &Repository, up: &Up) -> Result<Members> {
+        let roles = [("balancer", 1), ("gateway", up.gateways), ("node", up.nodes)];
+        let mut observer = Observer::join(repository)?;
+        let mut names = Vec::new();
+        for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
+        {
+            names.push(format!("{role}-{number}"));
+            self.children.spawn(supervise(
+                self.launch.clone(),
+                role,
+                format!("{role}-{number}"),
+                self.phase.subscribe(),
+            ));
+        }
+        let ready = async {
+            while !all_serve(&observer.members, &names) {
+                observer.listen().await;
+            }
+        };
+        tokio::select! {
+            Some(ended) = self.children.join_next() => ended??,
+            waited = timeout(LONGEST_START, ready) => if waited.is_err() {
+                bail!("the roles did not find each other in {LONGEST_START:?}; check [bus] in throng.toml");
+            },
+        }
+        self.phase.send_replace(Phase::Serving);
+        Ok(observer.members)
+    }
+
+    pub async fn stop(self) {
+        self.phase.send_replace(Phase::Stopping);
+        self.children.join_all().await;
+    }
+}
+
+/// Whether each is there, and follows an assignment in which all the gateways and nodes have a part.
+fn all_serve(members: &Members, names: &[String]) -> bool {
+    let named: Vec<_> = members.iter().filter(|(_, member)| names.contains(&member.name)).collect();
+    let serves = |id, role: &Role| match role {
+        Role::Balancer(assignment) => assignment.is_some(),
+        Role::Observer => false,
+        _ => super::deployment::assigned(members).is_some_and(|mut assigned| assigned.any(|other| other == id)),
+    };
+    named.len() == names.len()
+        && named.iter().all(|(id, member)| member.epoch == named[0].1.epoch && serves(**id, &member.role))
+}
+
+async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {
+    loop {
+        let mut child = launch.command(role, &name).spawn().with_context(|| format!("cannot start {name}"))?;
+        // The child stops when this closes, even if this process is killed.
+        let lifeline = child.stdin.take();
+        let status = tokio::select! {
+            status = child.wait() => status?,
+            () = stopping(&mut phase) => {
+                drop(lifeline);
+                if timeout(LONGEST_STOP, child.wait()).await.is_err() {
+                    child.kill().await?;
+                }
+                return Ok(());
+            }
+        };
+        // Ctrl-C reaches the children too, and they may be quicker than we are.
+        sleep(RESTART_DELAY).await;
+        match *phase.borrow() {
+            Phase::Starting => bail!("{name} could not start ({status})"),
+            Phase::Serving => note!("{name} ended ({status}); starting it again"),
+            Phase::Stopping => return Ok(()),
+        }
+    }
+}
+
+async fn stopping(phase: &mut watch::Receiver<Phase>) {
+    let _ = phase.wait_for(|phase| *phase == Phase::Stopping).await;
+}
+
+impl Launch {
+    fn command(&self, role: &str, name: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args([role, "--supervised", "--name", name, "--repo"]).arg(&self.folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
+        if self.quiet && std::env::var_os(LOG_VARIABLE).is_none() {
+            command.env(LOG_VARIABLE, "warn");
+        }
+        command
+    }
+}
+
+/// Takes a lock that lasts as long as the file stays open.
+fn lock(folder: &Path) -> Result<std::fs::File> {
+    let path = folder.join("data/up.lock");
+    let open = || std::fs::create_dir_all(folder.join("data")).and_then(|()| std::fs::File::create(&path));
+    let file = open().with_context(|| path.display().to_string())?;
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => bail!("another `throng up` is running for {}", folder.display()),
+        locked => locked.map(|()| file).with_context(|| path.display().to_string()),
+    }
+}
+
+const RESTART_DELAY: Duration = Duration::from_millis(300);
+const LONGEST_START: Duration = Duration::from_secs(30);
+const LONGEST_STOP: Duration = Duration::from_secs(3);

@@ -1,0 +1,65 @@
+//! The `throng` command: arguments, wiring, and messages for people.
+
+mod args;
+mod check;
+mod explain;
+mod live;
+mod progress;
+mod replay;
+mod rules;
+mod signal;
+mod terminal;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use throng_repo::Repository;
+
+use args::{Arguments, Command};
+use terminal::{note, say};
+
+/// Rules make and drop many small rows, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Err(error) = dispatch(Arguments::parse()) else { return ExitCode::SUCCESS };
+    // Whoever reads our output has all that they want.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    match error.downcast_ref() {
+        Some(throng_repo::Error::Text { files, diagnostics }) => {
+            terminal::show_diagnostics(files, diagnostics, io::stderr().is_terminal());
+        }
+        _ => note!("error: {error:#}"),
+    }
+    ExitCode::FAILURE
+}
+
+fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
+    let repository = || repo.as_deref().map_or_else(Repository::here_or_library, Repository::open);
+    match command {
+        Command::Init { dir } => {
+            let dir = dir.or(repo).unwrap_or(".".into());
+            Repository::init(&dir)?;
+            let dir = dir.display();
+            Ok(say!(
+                "Wrote a repository to {dir}. Try:\n  throng run --repo {dir} --input FILE\n  throng up --repo {dir}"
+            )?)
+        }
+        Command::Run(run) => replay::run(&repository()?, &run),
+        Command::Check(choice) => check::check(&repository()?, &choice),
+        Command::Explain(planning) => explain::explain(&repository()?, &planning),
+        Command::Demo(demo) => live::block_on(live::demo::demo(repo.as_deref(), &demo)),
+        Command::Up(up) => live::block_on(live::up::up(repository()?, &up)),
+        Command::Gateway(gateway) => live::block_on(live::roles::gateway(repository()?, &gateway)),
+        Command::Node(role) => live::block_on(live::roles::node(repository()?, &role)),
+        Command::Balancer(role) => live::block_on(live::roles::balancer(repository()?, &role)),
+        Command::Sim(sim) => live::block_on(live::sim::sim(repository()?, sim)),
+        Command::Watch { types } => live::block_on(live::watch::watch(repository()?, &types)),
+        Command::Status { json } => live::block_on(live::status::status(repository()?, json)),
+    }
+}

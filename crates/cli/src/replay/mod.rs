@@ -1,0 +1,130 @@
+//! `throng run`.
+
+pub mod input;
+pub mod printer;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Result, bail};
+use throng_engine::{Engine, Fault};
+use throng_model::time::next_boundary;
+use throng_model::{Chunk, Time};
+use throng_repo::Repository;
+use throng_slicing::{Layout, Local};
+
+use crate::args::Run;
+use crate::progress::{Progress, Reading};
+use crate::rules::{Planned, plan};
+use printer::Printer;
+
+pub fn run(repository: &Repository, run: &Run) -> Result<()> {
+    let planned = plan(repository, &run.planning)?;
+    let counts = Arc::new(Counts::default());
+    let progress = Progress::start({
+        let counts = counts.clone();
+        move || counts.reading()
+    });
+    let bar = progress.bar();
+    crate::signal::exit_on_signal(move || bar.finish_and_clear())?;
+    let read = planned.plan.running().flat_map(|(_, step)| &step.statement.sources).map(|source| source.stream);
+    let read: Vec<_> = read.chain(planned.emitted.iter().copied()).collect();
+    let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
+    counts.total.store(reader.events().unwrap_or(0), Relaxed);
+    let mut printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
+    let faults = replay(&planned, run.slices, &mut reader, &mut printer, &counts.replayed)?;
+    drop(progress);
+    input::report(reader.summary());
+    let program = &planned.plan.program;
+    let describe = |fault: &Fault| {
+        let statement = &program.statements[fault.statement];
+        format!(
+            "{} ({}) was stopped: {}",
+            program.name(statement.target),
+            statement.span.place(&planned.rules.files),
+            fault.cause
+        )
+    };
+    if !faults.is_empty() {
+        bail!("{}", faults.iter().map(describe).collect::<Vec<_>>().join("\n"));
+    }
+    Ok(())
+}
+
+enum Runner {
+    Whole(Box<Engine>),
+    Sliced(Box<Local>),
+}
+
+/// Returns the statements that were stopped.
+fn replay(
+    planned: &Planned,
+    slices: Option<usize>,
+    chunks: impl Iterator<Item = Result<Chunk, throng_formats::Error>>,
+    printer: &mut Printer,
+    replayed: &AtomicU64,
+) -> Result<Vec<Fault>> {
+    let mut runner = None;
+    // The time of the last event, unless a clock line came after it.
+    let mut open_end = None;
+    for chunk in chunks {
+        let chunk = chunk?;
+        let Some(first) = chunk.times.first().copied().or(chunk.clock) else { continue };
+        runner.get_or_insert_with(|| Runner::new(planned, slices, first)).feed(&chunk, printer);
+        open_end = chunk.times.last().copied().filter(|_| chunk.clock.is_none());
+        replayed.fetch_add(chunk.times.len() as u64, Relaxed);
+        printer.flush()?;
+    }
+    let Some(mut runner) = runner else { return Ok(Vec::new()) };
+    let clock = open_end.and_then(|last| planned.plan.periods().map(|period| next_boundary(last, period)).max());
+    runner.feed(&Chunk { clock, ..Chunk::default() }, printer);
+    let mut faults = match runner {
+        Runner::Whole(engine) => engine.faults().to_vec(),
+        Runner::Sliced(local) => local.finish(printer),
+    };
+    faults.dedup();
+    printer.flush()?;
+    Ok(faults)
+}
+
+impl Runner {
+    fn new(planned: &Planned, slices: Option<usize>, start: Time) -> Self {
+        let plan = planned.plan.clone();
+        match slices {
+            None => Runner::Whole(Box::new(Engine::new(plan, start))),
+            Some(count) => {
+                Runner::Sliced(Box::new(Local::new(Arc::new(Layout::new(plan)), count, planned.emitted.clone(), start)))
+            }
+        }
+    }
+
+    fn feed(&mut self, chunk: &Chunk, printer: &mut Printer) {
+        match self {
+            Runner::Whole(engine) => engine.feed(chunk, printer),
+            Runner::Sliced(local) => local.feed(chunk, printer),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Counts {
+    bytes: Arc<throng_formats::Progress>,
+    /// Events in the file, or 0 while it is being read and for a stream.
+    total: AtomicU64,
+    replayed: AtomicU64,
+}
+
+impl Counts {
+    fn reading(&self) -> Reading {
+        match (self.total.load(Relaxed), self.replayed.load(Relaxed), self.bytes.bytes_read()) {
+            (0, 0, bytes) => (
+                format!("read {} MB", bytes / 1_000_000),
+                self.bytes.bytes_total().map(|total| bytes as f64 / total.max(1) as f64),
+            ),
+            (0, replayed, _) => (format!("replayed {replayed} events"), None),
+            (total, replayed, _) => {
+                (format!("replayed {replayed} of {total} events"), Some(replayed as f64 / total as f64))
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use std::io::{self, IsTerminal, Write};
+
+use indicatif::ProgressBar;
+use throng_engine::{Message, Sink};
+use throng_epl::{Program, StreamId};
+use throng_formats::write_event;
+
+/// Prints events as JSON lines, only ever in whole lines. After a failed write it wants no more, which cuts a firing short.
+pub struct Printer<'a> {
+    program: &'a Program,
+    /// By stream.
+    wanted: Vec<bool>,
+    lines: Vec<u8>,
+    failure: Option<io::Error>,
+    /// A bar on the same screen, which must make way.
+    bar: Option<ProgressBar>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(program: &'a Program, streams: &[StreamId], bar: Option<ProgressBar>) -> Self {
+        let wanted = (0..program.streams.len()).map(|stream| streams.contains(&stream)).collect();
+        Printer { program, wanted, lines: Vec::new(), failure: None, bar: bar.filter(|_| io::stdout().is_terminal()) }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.write();
+        self.failure
+            .take()
+            .map_or(Ok(()), |error| Err(io::Error::new(error.kind(), format!("cannot write the results: {error}"))))
+    }
+
+    fn write(&mut self) {
+        if self.failure.is_none() && !self.lines.is_empty() {
+            let write = || {
+                let mut stdout = io::stdout().lock();
+                stdout.write_all(&self.lines).and_then(|()| stdout.flush())
+            };
+            self.failure = self
+                .bar
+                .as_ref()
+                .filter(|bar| !bar.message().is_empty())
+                .map_or_else(write, |bar| bar.suspend(write))
+                .err();
+        }
+        self.lines.clear();
+    }
+}
+
+impl Sink for Printer<'_> {
+    fn wants(&self, stream: StreamId) -> bool {
+        self.wanted[stream] && self.failure.is_none()
+    }
+
+    fn emit(&mut self, message: &Message) {
+        if let Some(row) = &message.row {
+            write_event(&mut self.lines, &self.program.streams[message.stream].schema, message.order.at, row);
+        }
+        if self.lines.len() > BUFFER_BYTES {
+            self.write();
+        }
+    }
+}
+
+/// What a pipe holds.
+const BUFFER_BYTES: usize = 64 << 10;

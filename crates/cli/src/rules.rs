@@ -1,0 +1,64 @@
+//! From the options that choose rules to a plan.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use globset::Glob;
+use throng_engine::Plan;
+use throng_epl::{Program, StreamId};
+use throng_model::nearest_name;
+use throng_repo::{Repository, Rules};
+
+use crate::args::{Choice, Planning};
+use crate::terminal::show_diagnostics;
+
+pub struct Planned {
+    pub rules: Rules,
+    pub plan: Arc<Plan>,
+    pub emitted: Vec<StreamId>,
+}
+
+/// Prints the warnings.
+pub fn load(repository: &Repository, choice: &Choice) -> Result<Rules> {
+    let Choice { networks, files, set } = choice;
+    let rules = repository.rules(&throng_repo::Choice {
+        networks: networks.clone(),
+        files: files.clone(),
+        set: set.clone(),
+    })?;
+    show_diagnostics(&rules.files, &rules.warnings, io::stderr().is_terminal());
+    Ok(rules)
+}
+
+pub fn plan(repository: &Repository, planning: &Planning) -> Result<Planned> {
+    let rules = load(repository, &planning.choice)?;
+    let emitted = match &planning.emit[..] {
+        [] => rules.outputs.clone(),
+        globs => streams_matching(&rules.program, globs).context("--emit")?,
+    };
+    if emitted.is_empty() {
+        bail!("these rules insert into no stream, so there is nothing to print; `--emit TYPE` prints the input itself");
+    }
+    let plan = Arc::new(Plan::new(rules.program.clone(), &emitted, !planning.no_optimize));
+    Ok(Planned { rules, plan, emitted })
+}
+
+/// Each glob must match something.
+pub fn streams_matching(program: &Program, globs: &[String]) -> Result<Vec<StreamId>> {
+    let names = || program.streams.iter().map(|stream| stream.schema.name.as_str());
+    let mut streams = Vec::new();
+    for glob in globs {
+        let matcher = Glob::new(glob)?.compile_matcher();
+        let before = streams.len();
+        streams.extend(names().enumerate().filter(|(_, name)| matcher.is_match(name)).map(|(stream, _)| stream));
+        match nearest_name(glob, names()) {
+            _ if streams.len() > before => {}
+            Some(nearest) => bail!("no stream matches `{glob}`; did you mean `{nearest}`?"),
+            None => bail!("no stream matches `{glob}`; the streams are {}", names().collect::<Vec<_>>().join(", ")),
+        }
+    }
+    streams.sort_unstable();
+    streams.dedup();
+    Ok(streams)
+}

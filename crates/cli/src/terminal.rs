@@ -1,0 +1,43 @@
+//! Writing to standard output and error, neither of which may panic when its pipe has closed.
+
+use throng_epl::{Diagnostic, SourceFile};
+use throng_model::Time;
+
+/// Prints a line of results. A closed pipe is an `io::Error`, which ends the command quietly.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($format)*)
+    }};
+}
+
+/// Prints a line for people. If nobody reads it, the work goes on.
+macro_rules! note {
+    ($($format:tt)*) => {{
+        use std::io::Write;
+        let _ = std::io::stderr().write_all(format!("{}\n", format_args!($($format)*)).as_bytes());
+    }};
+}
+
+pub(crate) use {note, say};
+
+pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic], colour: bool) {
+    let colour = colour && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+    diagnostics.iter().take(MAX_SHOWN).for_each(|diagnostic| note!("{}\n", diagnostic.render(files, colour)));
+    if diagnostics.len() > MAX_SHOWN {
+        note!("and {} more", diagnostics.len() - MAX_SHOWN);
+    }
+}
+
+/// `3 statements`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// In UTC.
+pub fn clock(time: Time) -> String {
+    jiff::Timestamp::from_millisecond(time).map_or(time.to_string(), |time| time.strftime("%H:%M:%S").to_string())
+}
+
+/// More would scroll the first, which is the one to mend, out of sight.
+const MAX_SHOWN: usize = 20;
