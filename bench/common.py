@@ -1,0 +1,98 @@
+"""What the benchmarks share: their options, child processes and tables."""
+
+import argparse
+import os
+import platform
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+
+# `throng up` gives its children 3 s to stop.
+STOP_SECONDS = 10
+
+Command = Sequence[str | Path]
+
+
+class Failure(Exception):
+    """A measurement could not be made."""
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    default = str(CHECKOUT / "target/release/throng")
+    parser.add_argument("--binary", type=binary, default=default, help="default: target/release/throng")
+    return parser
+
+
+def binary(text: str) -> Path:
+    path = Path(text).resolve()
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{path} is not a program; `cargo build --release` makes one")
+    return path
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+@contextmanager
+def child(
+    command: Command, stdout: IO[bytes] | int, stderr: IO[bytes] | int, env: dict[str, str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a process for as long as the block lasts. It leads a group of its own, so its children end with it."""
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=env, start_new_session=True
+    )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def failed(command: Command, how: str, log: Path) -> Failure:
+    tail = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
+    return Failure(f"`{shlex.join(map(str, command))}` {how}\n{tail}".rstrip())
+
+
+def machine() -> str:
+    model = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        model = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{model}, {cores} cores"
+
+
+def print_header(*titles: str) -> None:
+    print_row(*titles)
+    print("|" + "---|" * len(titles), flush=True)
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def conclude(benchmark: Callable[[], list[str]]) -> None:
+    """Runs a benchmark that returns its misses. Signals unwind it, so that its children and files go too."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        misses = benchmark()
+    except Failure as failure:
+        sys.exit(f"error: {failure}")
+    if misses:
+        sys.exit("\n".join(f"missed: {miss}" for miss in misses))
