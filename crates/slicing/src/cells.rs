@@ -176,6 +176,14 @@ mod tests {
         assert!(across > 10_000, "only {across} pairs crossed a border");
     }
 
+    /// The live tests gather their crowd here.
+    #[test]
+    fn slices_meet_at_this_corner() {
+        let mut near = Slices::new();
+        Cells::new(100.0).slices_near(&Cuts::even(3), [-22.5, -45.0], &mut near);
+        assert!(near.len() > 1);
+    }
+
     #[test]
     fn even_cuts_spread_a_city_with_few_copies() {
         let (cells, cuts) = (Cells::new(100.0), Cuts::even(3));

@@ -1,0 +1,99 @@
+//! Repositories on a real disk.
+
+use std::fs;
+
+use tempfile::TempDir;
+use throng_repo::{Choice, Error, Repository, Rules};
+
+fn repository(files: &[(&str, &[u8])]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    Repository::init(folder.path()).unwrap();
+    for (path, bytes) in files {
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+fn load(folder: &TempDir, set: &[(&str, &str)]) -> Result<Rules, Error> {
+    let set = set.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    Repository::open(folder.path())?.rules(&Choice { set, ..Choice::default() })
+}
+
+fn period(rules: &Rules) -> Option<i64> {
+    rules.program.statements.iter().find_map(|statement| statement.snapshot)
+}
+
+#[test]
+fn a_new_repository_runs_clusters_and_is_never_overwritten() {
+    let folder = repository(&[]);
+    let rules = load(&folder, &[]).unwrap();
+    assert_eq!(rules.outputs, [rules.program.stream_named("ClusterList").unwrap()]);
+    assert!(matches!(Repository::init(folder.path()), Err(Error::Occupied(_))));
+    assert!(matches!(Repository::open(&folder.path().join("types")), Err(Error::NotARepository(_))));
+}
+
+#[test]
+fn the_command_line_beats_the_settings_which_beat_the_default() {
+    let (plain, tuned) = (repository(&[]), repository(&[("throng.toml", b"[parameters.clusters]\nEVERY = '5s'")]));
+    let rules =
+        [load(&plain, &[]), load(&tuned, &[]), load(&tuned, &[("EVERY", "1m")]), load(&tuned, &[("EVERY", "1")])];
+    let rules = rules.map(Result::unwrap);
+    assert_eq!(rules.each_ref().map(period), [1_000, 5_000, 60_000, 1_000].map(Some));
+    assert_ne!(rules[0].fingerprint, rules[1].fingerprint);
+    assert_eq!(rules[0].fingerprint, rules[3].fingerprint);
+}
+
+#[test]
+fn a_network_with_no_manifest_gives_the_streams_that_no_rule_reads() {
+    let agent = b"insert into Fast select * from MNLocationReport(speed > 30); insert into Alert select id from Fast";
+    let folder = repository(&[("throng.toml", b"networks = ['speed']"), ("networks/speed/Fast.epl", agent)]);
+    let rules = load(&folder, &[]).unwrap();
+    assert_eq!(rules.outputs, [rules.program.stream_named("Alert").unwrap()]);
+}
+
+#[test]
+fn files_are_read_as_editors_save_them() {
+    let text = "// café\r\ninsert into Named select id from MNLocationReport(route = 'é');\r\n";
+    let utf16: Vec<u8> = "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
+    let fingerprint =
+        |bytes: &[u8]| load(&repository(&[("networks/clusters/Named.epl", bytes)]), &[]).unwrap().fingerprint;
+    for saved in [utf16, latin, format!("\u{feff}{text}").into_bytes(), text.replace('\n', "").into_bytes()] {
+        assert_eq!(fingerprint(&saved), fingerprint(text.replace('\r', "").as_bytes()));
+    }
+}
+
+#[test]
+fn faults_name_the_file_the_place_and_the_cause() {
+    let manifest = "networks/clusters/network.toml";
+    for (path, text, expected) in [
+        ("throng.toml", "\n[link]\nlatness = '2s'", ["throng.toml:3:1", "did you mean `lateness`?"]),
+        ("throng.toml", "[link]\nlateness = 'soon'", ["throng.toml:2:12", "not a length of time"]),
+        ("throng.toml", "[link]\nlateness = '2d'", ["throng.toml:2:12", "at most 1d"]),
+        ("throng.toml", "version = 2\nnew = true", ["throng.toml:1:11", "reads version 1"]),
+        ("throng.toml", "networks = [", ["throng.toml:1", "array"]),
+        ("throng.toml", "networks = ['cluster']", ["throng.toml", "did you mean `clusters`?"]),
+        ("throng.toml", "[parameters.cluster]", ["throng.toml", "did you mean `clusters`?"]),
+        ("throng.toml", "[parameters.clusters]\nEVRY = 1", ["throng.toml", "did you mean `EVERY`?"]),
+        ("throng.toml", "[parameters.clusters]\nCN = 2.5", ["throng.toml:2:6", "not a whole number"]),
+        (manifest, "[parameters.D]\ndefault = '5m'", ["network.toml:2:11", "metres or minutes"]),
+        ("networks/clusters/Bad.epl", "\ninsert into X select id from Nowhere", ["Bad.epl:2:30", "unknown stream"]),
+        ("types/Bad.epl", "a\0b", ["Bad.epl", "not text"]),
+    ] {
+        let error = load(&repository(&[(path, text.as_bytes())]), &[]).unwrap_err().to_string();
+        assert!(expected.iter().all(|part| error.contains(part)), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_parameter_must_exist_and_suit_its_type() {
+    for (name, value, expected) in [
+        ("MAXAGE", "3s", "--set: there is no parameter `MAXAGE`; did you mean `MAX_AGE`?"),
+        ("D", "-5", "--set D: `-5` is not a distance; write it like 50, 50m or 1.5km"),
+        ("EVERY", "0s", "--set EVERY: `0s` is not at least a millisecond"),
+    ] {
+        assert_eq!(load(&repository(&[]), &[(name, value)]).unwrap_err().to_string(), expected);
+    }
+}

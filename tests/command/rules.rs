@@ -1,0 +1,94 @@
+//! An analyst's round: `init`, edit, `check`, `explain`, `run`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::{folder, throng};
+
+const BUSES: &str = "id,ts,lat,lon,route,load
+a,1700000000,10,20,7,30
+b,1700000000,10.0001,20,7,10
+c,1700000000,10.0002,20,9,5
+";
+
+fn edit(path: &Path, old: &str, new: &str) {
+    let text = fs::read_to_string(path).unwrap();
+    assert!(text.contains(old));
+    fs::write(path, text.replace(old, new)).unwrap();
+}
+
+#[test]
+fn edited_rules_and_a_fourth_agent_do_what_their_text_says() {
+    let folder = folder(&[("in.csv", BUSES)]);
+    let (here, repo) = (folder.path(), folder.path().join("repo"));
+    assert_eq!(throng(here, "init repo").code, Some(0));
+    edit(&repo.join("types/MNLocationReport.epl"), "route string,", "route string, load int,");
+    edit(&repo.join("networks/clusters/MNsTooClose.epl"), "A.id != B.id", "A.id != B.id and A.route = B.route");
+    let fourth = "insert into Loads select A.id as id, sum(B.load) as others from MNsTooClose#instant group by A";
+    fs::write(repo.join("networks/clusters/Loads.epl"), fourth).unwrap();
+    assert!(throng(here, "check --repo repo").stdout.contains("--emit Loads"));
+    for way in ["", "--slices 7", "--no-optimize"] {
+        let lines =
+            throng(here, &format!("run --repo repo --input in.csv --set CN=0 --emit Loads --emit Cluster* {way}"))
+                .lines();
+        let events: Vec<_> = lines.iter().map(|line| line["event"].clone()).collect();
+        let clusters = json!({"clusters": [{"id": "a", "lat": 10.0, "lon": 20.0, "neighbors": 1}]});
+        assert_eq!(events, [json!({"id": "a", "others": 10}), json!({"id": "b", "others": 30}), clusters], "{way}");
+    }
+}
+
+#[test]
+fn a_file_of_rules_takes_parameters_and_can_build_on_a_network() {
+    let rules = "create constant variable int LEAST = 9;
+                 insert into Busy select A.id as id from MNCloseNeighbors(neighbors >= LEAST and A.route = ROUTE)";
+    let folder = folder(&[("in.csv", &BUSES.replace(",9,", ",x,")), ("busy.epl", rules)]);
+    let arguments =
+        "run --input in.csv --use clusters --rules busy.epl --emit Busy --set CN=0 --set LEAST=2 --set ROUTE=x";
+    assert_eq!(throng(folder.path(), arguments).lines()[0]["event"], json!({"id": "c"}));
+}
+
+#[test]
+fn slips_are_errors_that_suggest_the_nearest_name() {
+    let folder =
+        folder(&[("in.csv", BUSES), ("bad.epl", "\ninsert into Fast select id from MNLocationReport(sped > 30)")]);
+    for (arguments, expected) in [
+        ("check --rules bad.epl", ["bad.epl:2:50", "did you mean `speed`?"]),
+        ("run --input in.csv --rules bad.epl", ["^^^^", "unknown name `sped`"]),
+        ("run --input in.csv --emit ClustersList", ["--emit", "did you mean `ClusterList`?"]),
+        ("run --input in.csv --use cluster", ["--use", "did you mean `clusters`?"]),
+        ("explain --set MAX_AG=3", ["--set", "did you mean `MAX_AGE`?"]),
+        ("check --repo nowhere", ["nowhere", "throng init"]),
+        ("up", ["not a configuration repository", "throng init"]),
+    ] {
+        throng(folder.path(), arguments).failed_saying(&expected);
+    }
+}
+
+#[test]
+fn explain_tells_the_stages_the_halo_and_the_rewrites() {
+    let wide = "insert into Near select a.id from MNLocationReport#time(9) a, MNLocationReport#time(9) b
+                where distance(a.lat, a.lon, b.lat, b.lon) < a.accuracy";
+    let folder = folder(&[("wide.epl", wide)]);
+    for (arguments, expected) in [
+        (
+            "",
+            [
+                "stage 1: keyed by id",
+                "with a halo of 100 m",
+                "builds no pair",
+                "stage 3: global, because it aggregates all",
+            ],
+        ),
+        (
+            "--set D=1km --emit MNsTooClose",
+            ["spatial", "with a halo of 1050 m", "builds each pair", "not run: ClusterList"],
+        ),
+        ("--no-optimize", ["spatial", "with a halo of 100 m", "a scan of all its events", "stage 3: keyed by A"]),
+        ("--rules wide.epl", ["global", "nothing bounds the distance", "grid lookup around a", "at most 9s"]),
+    ] {
+        let printed = throng(folder.path(), &format!("explain {arguments}")).stdout;
+        assert!(expected.iter().all(|part| printed.contains(part)), "{printed}");
+    }
+}

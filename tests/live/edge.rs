@@ -1,0 +1,65 @@
+//! What a mobile node is told about its reports.
+
+use serde_json::json;
+use throng_client::{Client, Event, Gateway, LocationReport, Timestamp, Verdict};
+use throng_model::time::now;
+
+use crate::deployment::{Deployment, each};
+
+const WEEK: i64 = 7 * 86_400_000;
+
+#[test]
+fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
+    let deployment = Deployment::up("", &[("throng.toml", "[parameters.clusters]\nCN = 0")]);
+    let (late, clusters) = (deployment.watch("LateEvent"), deployment.watch("ClusterList"));
+    let status = deployment.status();
+    let text = |field| each(&status, "gateways", field)[0].as_str().unwrap();
+    let gateway = Gateway::new(text("address").parse().unwrap(), text("fingerprint").parse().unwrap());
+    let start = now();
+    let report = |id, ahead: i64, lat, lon| {
+        Event::from(LocationReport::new(id, Timestamp::from_millis(start + ahead), lat, lon))
+    };
+    let cases = [
+        (report("ahead", 260 * WEEK, 10.0, 20.0), "ahead of the gateway's clock"),
+        (report("rolled", -1_024 * WEEK, 10.0, 20.0), "GPS week rollover"),
+        (report("island", 0, 0.0, 0.0), "exactly 0, 0"),
+        (report("north", 0, 95.0, 20.0), "off the globe"),
+        (report("nan", 0, f64::NAN, 20.0), "no number for lat"),
+        (Event::new("MNLocationRepot", Timestamp::from_millis(start)), "did you mean MNLocationReport?"),
+        (Event::new("ClusterList", Timestamp::from_millis(start)), "no event type of that name"),
+        (report("slow", -60_000, 10.0, 20.0), "Late"),
+        (report("good", 3_000, 10.0, 20.0).field("colour", "red"), "OnTime"),
+        (
+            Event::new("MNLocationReport", Timestamp::from_millis(start + 3_000)).field("lat", 10).field("lon", 20),
+            "OnTime",
+        ),
+    ];
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let client = Client::builder("phone").gateway(gateway).connect().await.unwrap();
+        for (event, expected) in cases {
+            let verdict = match client.send(event).await.unwrap().await.unwrap() {
+                Verdict::Refused { reason, .. } => reason,
+                other => format!("{other:?}"),
+            };
+            assert!(verdict.contains(expected), "{verdict}");
+        }
+    });
+    let late = &late.event()["event"];
+    assert_eq!((&late["id"], &late["stamped"]), (&json!("slow"), &json!(start - 60_000)));
+    let found = clusters.event();
+    assert_eq!(found["at"], ((start + 3_000) / 1_000 + 1) * 1_000);
+    assert_eq!(found["event"]["clusters"], json!([{"id": "good", "lat": 10.0, "lon": 20.0, "neighbors": 1}]));
+    let status = deployment.status();
+    let counts = ["on_time", "late", "refused", "dropped_fields"].map(|field| each(&status, "gateways", field)[0]);
+    assert_eq!(counts, [2, 1, 7, 1]);
+}
+
+#[test]
+fn a_member_with_other_rules_gets_no_work() {
+    let deployment = Deployment::up("", &[]);
+    std::fs::write(deployment.repo.path().join("throng.toml"), "[parameters.clusters]\nD = 70").unwrap();
+    let _stranger = deployment.start("node --name stranger");
+    let status = deployment.status_when(|status| each(status, "nodes", "name").len() == 2);
+    assert_eq!(each(&status, "nodes", "assigned"), [true, false]);
+    assert!(deployment.start("watch ClusterList").failure().contains("other rules or settings"));
+}
