@@ -45,13 +45,13 @@ fn a_file_that_cannot_be_used_names_the_cause_and_the_option() {
 
 #[test]
 fn the_latest_fix_is_the_latest_in_time_and_not_in_the_file() {
-    let rules = "insert into Where select lat from MNLocationReport#unique(id) output snapshot every 40 sec";
+    let rules = "insert into Place select lat from MNLocationReport#unique(id) output snapshot every 40 sec";
     let folder = folder(&[
         ("where.epl", rules),
         ("in.csv", "id,ts,lat,lon\na,1700000010,1,1\na,1700000030,3,3\na,1700000020,2,2\n"),
     ]);
     let lines = throng(folder.path(), "run --input in.csv --rules where.epl").lines();
-    assert_eq!(lines, [json!({"type": "Where", "at": 1_700_000_040_000_i64, "event": {"lat": 3.0}})]);
+    assert_eq!(lines, [json!({"type": "Place", "at": 1_700_000_040_000_i64, "event": {"lat": 3.0}})]);
 }
 
 #[test]

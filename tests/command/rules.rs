@@ -41,24 +41,30 @@ fn edited_rules_and_a_fourth_agent_do_what_their_text_says() {
 
 #[test]
 fn a_file_of_rules_takes_parameters_and_can_build_on_a_network() {
-    let rules = "create constant variable int LEAST = 9;
-                 insert into Busy select A.id as id from MNCloseNeighbors(neighbors >= LEAST and A.route = ROUTE)";
-    let folder = folder(&[("in.csv", &BUSES.replace(",9,", ",x,")), ("busy.epl", rules)]);
+    let rules = "create constant variable int LEAST = 9; create constant variable string ROUTE = 'none';
+                 insert into Busy select A.id as id from MNCloseNeighbors(neighbors >= LEAST and A.route = ROUTE and error(A.accuracy) < D)";
+    let folder = folder(&[("in.csv", BUSES), ("busy.epl", rules)]);
     let arguments =
-        "run --input in.csv --use clusters --rules busy.epl --emit Busy --set CN=0 --set LEAST=2 --set ROUTE=x";
+        "run --input in.csv --use clusters --rules busy.epl --emit Busy --set CN=0 --set LEAST=2 --set ROUTE=9";
     assert_eq!(throng(folder.path(), arguments).lines()[0]["event"], json!({"id": "c"}));
 }
 
 #[test]
 fn slips_are_errors_that_suggest_the_nearest_name() {
-    let folder =
-        folder(&[("in.csv", BUSES), ("bad.epl", "\ninsert into Fast select id from MNLocationReport(sped > 30)")]);
+    let folder = folder(&[
+        ("in.csv", BUSES),
+        ("lone.epl", "insert into X select A from MNsTooClose"),
+        ("alias.epl", "insert into X select count(*) as n from MNLocationReport having n > 1"),
+        ("bad.epl", "\ninsert into Fast select id from MNLocationReport(sped > 30)"),
+    ]);
     for (arguments, expected) in [
         ("check --rules bad.epl", ["bad.epl:2:50", "did you mean `speed`?"]),
         ("run --input in.csv --rules bad.epl", ["^^^^", "unknown name `sped`"]),
         ("run --input in.csv --emit ClustersList", ["--emit", "did you mean `ClusterList`?"]),
         ("run --input in.csv --use cluster", ["--use", "did you mean `clusters`?"]),
         ("explain --set MAX_AG=3", ["--set", "did you mean `MAX_AGE`?"]),
+        ("check --rules lone.epl", ["unknown stream `MNsTooClose`", "add `--use clusters`"]),
+        ("check --rules alias.epl", ["unknown name `n`", "repeat its expression"]),
         ("check --repo nowhere", ["nowhere", "throng init"]),
         ("up", ["not a configuration repository", "throng init"]),
     ] {

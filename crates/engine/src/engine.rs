@@ -90,12 +90,26 @@ impl Engine {
         &self.faults
     }
 
+    /// No timer is due before this.
+    pub fn next_due(&self) -> Time {
+        self.next_due
+    }
+
+    /// A snapshot that nobody read went to sleep. This has the next one taken, for a sink that has begun to want more.
+    pub fn wake(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.operator.wake(self.clock));
+        self.next_due = self.clock;
+    }
+
     /// Takes input for the whole plan.
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let mut taken = vec![0; chunk.tables.len()];
         let mut next = 0;
         while let Some(&time) = chunk.times.get(next) {
             self.advance(time, sink);
+            if !sink.proceeds_to(time) {
+                return;
+            }
             let stream = chunk.types[next] as usize;
             let message = Message {
                 stream,
@@ -155,7 +169,7 @@ impl Engine {
     }
 
     fn fire_timers(&mut self, until: Time, sink: &mut impl Sink) {
-        while self.next_due <= until {
+        while self.next_due <= until && sink.proceeds_to(self.next_due) {
             self.drain(None, sink);
             let cause = Order::timer(std::mem::replace(&mut self.next_due, Time::MAX));
             for slot in 0..self.slots.len() {
@@ -202,6 +216,7 @@ impl Engine {
             row,
         };
         let wanted = *needs_rows || !silent && sink.wants(target);
+        let mut routed = 0;
         let mut put = |rank, row| {
             let message = message(&rank, Some(row));
             let exported = !silent && sink.wants(target);
@@ -211,7 +226,9 @@ impl Engine {
             if *needs_rows {
                 queue.push_back(message);
             }
-            limits.check_rows(queue.len()).map(|()| *needs_rows || exported)
+            // A slice's sink holds the rows until the firing is over.
+            routed += usize::from(ranked && exported);
+            limits.check_rows(queue.len().max(routed)).map(|()| *needs_rows || exported)
         };
         let mut firings = Vec::new();
         let fired =

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 use throng_epl::StreamId;
-use throng_model::{Order, Row, Value};
+use throng_model::{Order, Row, Time, Value};
 
 /// An event, or with no row the end of one firing of its stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,11 @@ pub trait Sink {
     /// Asked afresh for each row, so a sink can stop a long firing.
     fn wants(&self, stream: StreamId) -> bool;
     fn emit(&mut self, message: &Message);
+
+    /// Tells the sink how far the run has come. If it says no, the run is abandoned.
+    fn proceeds_to(&mut self, _time: Time) -> bool {
+        true
+    }
 }
 
 impl Message {

@@ -167,6 +167,9 @@ fn an_idle_gap_costs_nothing() {
     let events = [(0, "a", 0), (0, "b", 1), (years, "a", 0), (years, "b", 1)];
     let rules = "insert into Pairs select a from R#time(2 msec) as a, R#time(2 msec) as b
                  where a.id < b.id and apart(a, b) < 5 output snapshot every 1 msec;
+                 insert into OutClock select a from R#time(2 msec) as a where current_timestamp < 0 output snapshot every 1 msec;
+                 insert into Lasting select a from R#unique(id) as a, R#unique(id) as b where apart(a, b) < 5 output snapshot every 1 msec;
+                 insert into OutNever select count(*), current_timestamp from Lasting#instant group by a having count(*) > 9;
                  insert into OutIdle select id from R#unique(id) where v > 9 output snapshot every 1 msec;
                  insert into Out select count(*) from Pairs#instant";
     assert_eq!(run(rules, &events, years + 9), format!("1: 1; 2: 0; {}: 1; {}: 0", years + 1, years + 2));

@@ -21,6 +21,8 @@ pub struct Stream {
     pub schema: Arc<Schema>,
     /// Whether `create schema` made it, so that its events may come from outside.
     pub declared: bool,
+    /// Of its name, in `create schema` or else in the first statement that inserts into it.
+    pub span: Span,
 }
 
 #[derive(Clone, Debug)]

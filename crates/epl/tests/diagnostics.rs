@@ -3,15 +3,16 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use throng_epl::{Checked, Expr, Module, SourceFile, check};
+use throng_epl::{Checked, Expr, Module, Op, SourceFile, check};
 use throng_model::Value;
 
 const SCHEMA: &str = "create schema Fix(id string, lat double, lon double, speed int);\n";
 
-/// Evaluation is the engine's, so here a constant expression is as good as its first operand.
+/// Evaluation is the engine's, so here any arithmetic gives 1, and any other call its first operand.
 fn fold(expr: &Expr) -> Value {
     match expr {
         Expr::Const(value) => value.clone(),
+        Expr::Call(Op::Arithmetic(..), _) => Value::Float(1.0),
         Expr::Call(_, operands) => operands.first().map_or(Value::Null, fold),
         _ => Value::Null,
     }
@@ -102,6 +103,13 @@ fn faults_are_marked_and_named() {
         ("insert into A select 99999999999999999999 from Fix", "99999999999999999999", "too large"),
         ("insert into A select id from Fix /* no end", "/*", "no closing"),
         ("insert into A select id from Fix\ninsert into B select id from Fix", "insert", "expected `;`"),
+        ("insert into A select id from Fix where speed = null", "speed = null", "is never true"),
+        ("insert into A select current_timestamp - 5 sec as t from Fix", "current_timestamp - 5 sec", "milliseconds"),
+        (
+            "insert into A select id from Fix; insert into A select id from Fix; insert into B select id from A#instant",
+            "B",
+            "2 statements",
+        ),
         ("select id from Fix", "select", "have no name"),
         ("create schema Fix(x int)", "Fix", "declared twice"),
         ("create schema Loop(x Loop)", "Loop", "nests itself"),

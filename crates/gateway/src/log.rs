@@ -67,7 +67,12 @@ impl Log {
 
     /// Hands over the next events, up to the end of a millisecond. Returns the time before which all have now been read.
     pub fn read(&mut self, mut take: impl FnMut(&Message)) -> Time {
-        let until = self.sealed.get(self.read + EVENTS_PER_READ).map_or(self.watermark, |message| message.order.at + 1);
+        let mut bytes = 0;
+        let last = self.sealed.range(self.read..).find(|message| {
+            bytes += message.weight();
+            bytes > BYTES_PER_READ
+        });
+        let until = last.map_or(self.watermark, |message| message.order.at + 1);
         while let Some(message) = self.sealed.get(self.read).filter(|message| message.order.at < until) {
             take(message);
             self.read += 1;
@@ -106,4 +111,4 @@ const MAX_UNREAD_BYTES: usize = 256 << 20;
 const MAX_READ_BYTES: usize = 512 << 20;
 
 /// Congestion is noticed between reads.
-const EVENTS_PER_READ: usize = 4_096;
+const BYTES_PER_READ: usize = 1 << 20;

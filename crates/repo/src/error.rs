@@ -1,8 +1,11 @@
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use throng_epl::{Diagnostic, SourceFile};
 use throng_model::nearest_name;
+
+use crate::files::fault;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -14,7 +17,7 @@ pub enum Error {
     Occupied(PathBuf),
     #[error("{}: {what}", path.display())]
     File { path: PathBuf, what: String },
-    /// `place` is a file or an option.
+    /// `place` is an option.
     #[error("{place}: there is no {what} `{name}`{hint}")]
     Unknown { place: String, what: &'static str, name: String, hint: String },
     #[error("{place}: {cause}")]
@@ -38,5 +41,11 @@ impl Error {
             None => format!("; the choices are {}", known.join(", ")),
         };
         Error::Unknown { place: place.to_owned(), what, name: name.to_owned(), hint }
+    }
+
+    /// Moves an unknown name to where a file has it.
+    pub(crate) fn at(self, file: &SourceFile, range: Range<usize>) -> Self {
+        let Error::Unknown { what, name, hint, .. } = self else { return self };
+        fault(file, range, format!("there is no {what} `{name}`"), hint.strip_prefix("; ").map(str::to_owned))
     }
 }

@@ -14,7 +14,7 @@ pub struct Network {
     pub agents: Vec<SourceFile>,
     /// Empty if the folder has no `network.toml`.
     pub manifest: SourceFile,
-    pub outputs: Vec<String>,
+    pub outputs: Vec<Spanned<String>>,
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
 }
 
@@ -26,7 +26,7 @@ struct Manifest {
     _version: IgnoredAny,
     #[serde(rename = "description")]
     _description: String,
-    outputs: Vec<String>,
+    outputs: Vec<Spanned<String>>,
     parameters: BTreeMap<String, Declared>,
 }
 

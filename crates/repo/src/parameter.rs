@@ -55,7 +55,7 @@ impl Kind {
             }
             Kind::Text => (text.into(), Type::String),
         };
-        Ok(Parameter { name: name.to_owned(), value, ty })
+        Ok(Parameter { name: name.to_owned(), value, ty, text: text.to_owned(), is_period: self == Kind::Duration })
     }
 }
 

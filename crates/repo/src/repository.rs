@@ -37,6 +37,9 @@ impl Repository {
 
     /// Writes a copy of the library. It never overwrites a file.
     pub fn init(folder: &Path) -> Result<(), Error> {
+        if folder.exists() && !folder.is_dir() {
+            return Err(Error::File { path: folder.to_owned(), what: "this is a file, not a folder".into() });
+        }
         if let Some(taken) =
             LIBRARY.iter().map(|(path, _)| folder.join(path)).find(|path| path.symlink_metadata().is_ok())
         {
@@ -70,9 +73,8 @@ impl Repository {
     }
 
     /// Takes the repository's own network of that name, or else the library's, with the values that `throng.toml` gives it.
-    /// `place` says who asked for it.
-    pub(crate) fn network(&self, name: &str, place: &str) -> Result<Network, Error> {
-        let mut network = Network::load(self.home_of(name, place)?, name)?;
+    pub(crate) fn network(&self, name: &str) -> Result<Network, Error> {
+        let mut network = Network::load(self.home_of(name)?, name)?;
         if network.agents.is_empty() {
             return Err(Error::File {
                 path: network.manifest.path.into(),
@@ -80,16 +82,17 @@ impl Repository {
             });
         }
         for (parameter, value) in self.settings.parameters.get(name).into_iter().flatten() {
-            let set = network.set(parameter, &spell(value.get_ref()));
+            let set = network.set(parameter.get_ref(), &spell(value.get_ref()));
             if !set.map_err(|cause| fault(&self.settings_file, value.span(), cause, None))? {
                 let known = network.parameters.keys().map(String::as_str);
-                return Err(Error::unknown(&self.settings_file.path, "parameter", parameter, known));
+                return Err(Error::unknown(name, "parameter", parameter.get_ref(), known)
+                    .at(&self.settings_file, parameter.span()));
             }
         }
         Ok(network)
     }
 
-    pub(crate) fn home_of(&self, network: &str, place: &str) -> Result<&Files, Error> {
+    pub(crate) fn home_of(&self, network: &str) -> Result<&Files, Error> {
         let mut known = Vec::new();
         for files in [&self.files, &Files::Library] {
             known.extend(files.list("networks")?);
@@ -99,7 +102,7 @@ impl Repository {
         }
         known.sort();
         known.dedup();
-        Err(Error::unknown(place, "network", network, known.iter().map(String::as_str)))
+        Err(Error::unknown("--use", "network", network, known.iter().map(String::as_str)))
     }
 }
 

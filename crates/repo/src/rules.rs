@@ -2,7 +2,8 @@ use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
 use throng_epl::{Checked, Diagnostic, Module, Program, SourceFile, StreamId, check};
-use throng_model::StableHasher;
+use throng_model::report::REPORT_TYPE;
+use throng_model::{StableHasher, Type};
 
 use crate::files::{self, Files};
 use crate::network::Network;
@@ -34,7 +35,7 @@ pub struct Choice {
 impl Repository {
     pub fn rules(&self, choice: &Choice) -> Result<Rules, Error> {
         let mut networks = self.networks(choice)?;
-        let mut loose = Module::default();
+        let mut loose = Module { borrows: true, ..Module::default() };
         for (name, text) in &choice.set {
             let unsuitable = |cause| Error::Value { place: format!("--set {name}"), cause };
             let taken = networks.iter_mut().try_fold(false, |taken, network| Ok(network.set(name, text)? || taken));
@@ -51,19 +52,27 @@ impl Repository {
         };
         // A file of rules may declare its own `MNLocationReport`. The library fills in what an older repository lacks.
         let mut modules = vec![
-            Module { files: add(self.files.rules("types")?), parameters: Vec::new(), precedence: -1 },
-            Module { files: add(Files::Library.rules("types")?), parameters: Vec::new(), precedence: -2 },
+            Module { files: add(self.files.rules("types")?), precedence: -1, ..Module::default() },
+            Module { files: add(Files::Library.rules("types")?), precedence: -2, ..Module::default() },
         ];
         for network in &networks {
             let parameters: Vec<_> = network.parameters.values().map(|(_, parameter)| parameter.clone()).collect();
             loose.parameters.extend(parameters.iter().cloned());
-            modules.push(Module { files: add(network.agents.clone()), parameters, precedence: 0 });
+            modules.push(Module { files: add(network.agents.clone()), parameters, ..Module::default() });
         }
         loose.files = add(choice.files.iter().map(|path| files::read(path)).collect::<Result<_, _>>()?);
         modules.push(loose);
 
-        let Checked { program, diagnostics, used_constants } = check(&files, &modules, throng_engine::eval::fold);
-        let Some(program) = program else { return Err(Error::Text { files, diagnostics }) };
+        let Checked { program, mut diagnostics, used_constants } = check(&files, &modules, throng_engine::eval::fold);
+        let Some(program) = program else {
+            if networks.is_empty() && !choice.files.is_empty() {
+                self.point_to_networks(&files, &mut diagnostics);
+            }
+            return Err(Error::Text { files, diagnostics });
+        };
+        if let Some(fault) = report_fault(&program, &modules[0]) {
+            return Err(Error::Text { files, diagnostics: vec![fault] });
+        }
         if let Some(name) = undeclared.iter().find(|name| choice.files.is_empty() || !used_constants.contains(*name)) {
             let mut known: Vec<_> =
                 networks.iter().flat_map(|n| n.parameters.keys()).chain(&used_constants).map(String::as_str).collect();
@@ -76,15 +85,38 @@ impl Repository {
         Ok(Rules { program, files, warnings: diagnostics, outputs, fingerprint })
     }
 
+    /// For a name that a file of rules lacks because it was given no network.
+    fn point_to_networks(&self, files: &[SourceFile], diagnostics: &mut [Diagnostic]) {
+        for name in self.running() {
+            let Ok(rules) = self.rules(&Choice { networks: vec![name.clone()], ..Choice::default() }) else { continue };
+            let parameters = self.network(&name).map(|network| network.parameters).unwrap_or_default();
+            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.message.starts_with("unknown")) {
+                let marked = &files[diagnostic.span.file].text[diagnostic.span.start..diagnostic.span.end];
+                if rules.program.stream_named(marked).is_some() || parameters.contains_key(marked) {
+                    diagnostic.help = Some(format!("the network `{name}` has it; add `--use {name}`"));
+                }
+            }
+        }
+    }
+
+    fn running(&self) -> Vec<String> {
+        self.settings
+            .networks
+            .as_ref()
+            .map_or(vec![DEFAULT_NETWORK.to_owned()], |names| names.iter().map(|name| name.get_ref().clone()).collect())
+    }
+
     fn networks(&self, choice: &Choice) -> Result<Vec<Network>, Error> {
-        let place = &self.settings_file.path;
-        self.settings.parameters.keys().try_for_each(|name| self.home_of(name, place).map(drop))?;
-        let (names, place) = match choice.networks.is_empty() && choice.files.is_empty() {
-            true => (self.settings.networks.clone().unwrap_or(vec![DEFAULT_NETWORK.to_owned()]), place.as_str()),
-            false => (choice.networks.clone(), "--use"),
+        for name in self.settings.parameters.keys().chain(self.settings.networks.iter().flatten()) {
+            self.home_of(name.get_ref()).map_err(|error| error.at(&self.settings_file, name.span()))?;
+        }
+        let names = if choice.networks.is_empty() && choice.files.is_empty() {
+            self.running()
+        } else {
+            choice.networks.clone()
         };
         let distinct = names.iter().enumerate().filter(|(number, name)| !names[..*number].contains(name));
-        distinct.map(|(_, name)| self.network(name, place)).collect()
+        distinct.map(|(_, name)| self.network(name)).collect()
     }
 }
 
@@ -99,16 +131,23 @@ fn outputs(program: &Program, modules: &[Module], networks: &[Network]) -> Resul
         };
         for name in &network.outputs {
             let known = program.streams.iter().map(|stream| stream.schema.name.as_str());
-            outputs.push(
-                program
-                    .stream_named(name)
-                    .ok_or_else(|| Error::unknown(&network.manifest.path, "stream", name, known))?,
-            );
+            let unknown =
+                || Error::unknown("outputs", "stream", name.get_ref(), known).at(&network.manifest, name.span());
+            outputs.push(program.stream_named(name.get_ref()).ok_or_else(unknown)?);
         }
     }
     outputs.sort_unstable();
     outputs.dedup();
     Ok(outputs)
+}
+
+/// Files, gateways and clients all count on these fields. A file of rules is free to declare the type otherwise.
+fn report_fault(program: &Program, types: &Module) -> Option<Diagnostic> {
+    let report = &program.streams[program.stream_named(REPORT_TYPE)?];
+    let required = [("id", Type::String), ("ts", Type::Long), ("lat", Type::Double), ("lon", Type::Double)];
+    let has = |name: &str, ty: &Type| report.schema.fields.iter().any(|field| field.name == name && field.ty == *ty);
+    let (name, ty) = required.iter().find(|(name, ty)| types.files.contains(&report.span.file) && !has(name, ty))?;
+    Some(Diagnostic::error(report.span, format!("{REPORT_TYPE} must have the field `{name} {ty}`")))
 }
 
 fn fingerprint(files: &[SourceFile], modules: &[Module], lateness: i64) -> u64 {

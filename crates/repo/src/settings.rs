@@ -14,9 +14,9 @@ use crate::parameter::spell;
 pub struct Settings {
     #[serde(rename = "version")]
     _version: IgnoredAny,
-    pub(crate) networks: Option<Vec<String>>,
+    pub(crate) networks: Option<Vec<Spanned<String>>>,
     /// By network, then by name.
-    pub(crate) parameters: BTreeMap<String, BTreeMap<String, Spanned<toml::Value>>>,
+    pub(crate) parameters: BTreeMap<Spanned<String>, BTreeMap<Spanned<String>, Spanned<toml::Value>>>,
     pub link: Link,
     pub bus: Bus,
 }

@@ -5,6 +5,9 @@ use std::fs;
 use tempfile::TempDir;
 use throng_repo::{Choice, Error, Repository, Rules};
 
+const REPORT_WITH_NUMBERS: &str =
+    "create schema MNLocationReport(id long, ts long, lat double, lon double, accuracy double)";
+
 fn repository(files: &[(&str, &[u8])]) -> TempDir {
     let folder = TempDir::new().unwrap();
     Repository::init(folder.path()).unwrap();
@@ -74,12 +77,13 @@ fn faults_name_the_file_the_place_and_the_cause() {
         ("throng.toml", "[link]\nlateness = '2d'", ["throng.toml:2:12", "at most 1d"]),
         ("throng.toml", "version = 2\nnew = true", ["throng.toml:1:11", "reads version 1"]),
         ("throng.toml", "networks = [", ["throng.toml:1", "array"]),
-        ("throng.toml", "networks = ['cluster']", ["throng.toml", "did you mean `clusters`?"]),
-        ("throng.toml", "[parameters.cluster]", ["throng.toml", "did you mean `clusters`?"]),
-        ("throng.toml", "[parameters.clusters]\nEVRY = 1", ["throng.toml", "did you mean `EVERY`?"]),
+        ("throng.toml", "networks = ['cluster']", ["throng.toml:1:13", "did you mean `clusters`?"]),
+        ("throng.toml", "[parameters.cluster]", ["throng.toml:1:13", "did you mean `clusters`?"]),
+        ("throng.toml", "[parameters.clusters]\nEVRY = 1", ["throng.toml:2:1", "did you mean `EVERY`?"]),
         ("throng.toml", "[parameters.clusters]\nCN = 2.5", ["throng.toml:2:6", "not a whole number"]),
         (manifest, "[parameters.D]\ndefault = '5m'", ["network.toml:2:11", "metres or minutes"]),
         ("networks/clusters/Bad.epl", "\ninsert into X select id from Nowhere", ["Bad.epl:2:30", "unknown stream"]),
+        ("types/MNLocationReport.epl", REPORT_WITH_NUMBERS, ["MNLocationReport.epl:1:15", "`id string`"]),
         ("types/Bad.epl", "a\0b", ["Bad.epl", "not text"]),
     ] {
         let error = load(&repository(&[(path, text.as_bytes())]), &[]).unwrap_err().to_string();
@@ -96,4 +100,15 @@ fn a_parameter_must_exist_and_suit_its_type() {
     ] {
         assert_eq!(load(&repository(&[]), &[(name, value)]).unwrap_err().to_string(), expected);
     }
+}
+
+#[test]
+fn two_networks_cannot_feed_one_stream_by_accident() {
+    let copy = b"insert into MNsTooClose select A, A as B from MNLocationReport as A";
+    let folder = repository(&[("throng.toml", b"networks = ['clusters', 'tight']"), ("networks/tight/Copy.epl", copy)]);
+    let error = load(&folder, &[]).unwrap_err().to_string();
+    assert!(
+        ["Copy.epl:1:13", "another network", "MNsTooClose.epl:5"].iter().all(|part| error.contains(part)),
+        "{error}"
+    );
 }

@@ -35,8 +35,8 @@ pub enum Kind {
     /// the new one.
     Tracker {
         serves: usize,
-        spot: Spot,
-        source: Source,
+        spot: Box<Spot>,
+        source: Box<Source>,
     },
     Spatial(Cells),
     Global(WhyGlobal),
@@ -134,7 +134,7 @@ impl Layout {
         }
         let serves = self.stages.len() + tracked.len();
         self.stages.extend(tracked.into_iter().map(|(source, input, spot, key)| Stage {
-            kind: Kind::Tracker { serves, spot: spot.clone(), source: source.clone() },
+            kind: Kind::Tracker { serves, spot: Box::new(spot.clone()), source: Box::new(source.clone()) },
             statements: Vec::new(),
             silent: None,
             inputs: vec![Input { route: Route::ByKey(key.clone()), ..input.clone() }],

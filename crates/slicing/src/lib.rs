@@ -22,7 +22,7 @@ pub use cells::Cells;
 pub use directory::Directory;
 pub use inbox::Inbox;
 pub use layout::{Input, Kind, Layout, Route, Stage, WhyGlobal};
-pub use local::Local;
+pub use local::{Local, TooManyResults};
 pub use mail::Mail;
 pub use outbox::Outbox;
 pub use policy::assign;

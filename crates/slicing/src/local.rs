@@ -1,13 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use throng_engine::{Fault, Message, Sink};
 use throng_epl::StreamId;
+use throng_model::time::next_boundary;
 use throng_model::{Chunk, Order, Root, Row, Time};
 
 use crate::cuts::Cuts;
 use crate::slice::Saved;
-use crate::wire::{Origin, SliceId, Target};
+use crate::wire::{Batch, Origin, SliceId, Target};
 use crate::{Inbox, Kind, Layout, Outbox, Route, Router, Slice};
 
 /// A whole deployment in one thread: the real routing and stages, joined by queues.
@@ -22,11 +23,16 @@ pub struct Local {
     slices: BTreeMap<SliceId, Slice>,
     results: Inbox,
     /// The input at the latest time, which no frontier covers yet.
-    open: Vec<Message>,
+    open: VecDeque<Message>,
+    overflowed: bool,
     clock: Time,
     events: u64,
     next_cut: u64,
 }
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the results of one instant passed the limit of {} GB that slices may hold until they are merged", MAX_RESULT_BYTES >> 30)]
+pub struct TooManyResults;
 
 impl Local {
     /// Cuts each stage that can be divided into `count` slices.
@@ -41,7 +47,8 @@ impl Local {
             gateway,
             slices,
             results,
-            open: Vec::new(),
+            open: VecDeque::new(),
+            overflowed: false,
             clock: start,
             events: 0,
             next_cut: 1,
@@ -53,6 +60,9 @@ impl Local {
     }
 
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
+        if self.overflowed {
+            return;
+        }
         if !chunk.times.is_empty()
             && self.events + chunk.times.len() as u64 >= self.next_cut
             && self.faults().next().is_none()
@@ -62,45 +72,62 @@ impl Local {
         }
         for (time, stream, row) in chunk.events() {
             let order = Order::input(time, Root { origin: 0, sequence: self.events });
-            self.open.push(Message { stream, order, row: Some(row) });
+            self.open.push_back(Message { stream, order, row: Some(row) });
             self.events += 1;
         }
         self.advance(chunk.clock.or(chunk.times.last().copied()).unwrap_or(self.clock), sink);
     }
 
-    /// Finishes all that comes before the input stamped `time`, in steps that keep the queues short.
+    /// Finishes all that comes before the input stamped `time`, in steps of at most one periodic firing, to keep the
+    /// queues short.
     fn advance(&mut self, time: Time, sink: &mut impl Sink) {
         self.clock = self.clock.max(time);
-        while self.gateway.frontier() < self.clock {
-            let next = self.open.get(EVENTS_PER_STEP).map_or(self.clock, |message| message.order.at + 1);
-            self.step(next.min(self.clock), sink);
+        while self.gateway.frontier() < self.clock && !self.overflowed && sink.proceeds_to(self.gateway.frontier()) {
+            let enough_events = self.open.get(EVENTS_PER_STEP).map(|message| message.order.at + 1);
+            let first_change = self.slices.values().map(|slice| slice.next_due() - 1);
+            let first_change =
+                first_change.chain(self.open.front().map(|message| message.order.at)).fold(self.clock, Time::min);
+            let after = first_change.max(self.gateway.frontier());
+            let next_firing = self.router.layout.plan.periods().map(|period| next_boundary(after, period));
+            self.step(next_firing.chain(enough_events).fold(self.clock, Time::min), sink);
         }
     }
 
-    /// Ends the run: the input at the clock's time is still owed, but no later timer is.
-    pub fn finish(mut self, sink: &mut impl Sink) -> Vec<Fault> {
+    /// Ends the run: the input at the clock's time is still owed, but no later timer is. Returns the statements that were
+    /// stopped.
+    pub fn finish(mut self, sink: &mut impl Sink) -> Result<Vec<Fault>, TooManyResults> {
         let last = self.clock;
-        self.step(last + 1, &mut Until { last, sink });
-        self.faults().copied().collect()
+        if !self.overflowed && sink.proceeds_to(last) {
+            self.step(last + 1, &mut Until { last, sink });
+        }
+        if self.overflowed { Err(TooManyResults) } else { Ok(self.faults().copied().collect()) }
     }
 
     fn step(&mut self, frontier: Time, sink: &mut impl Sink) {
-        let mut batches = Vec::new();
+        let (mut batches, mut allowance) = (Vec::new(), MAX_RESULT_BYTES);
         let ready = self.open.partition_point(|message| message.order.at < frontier);
-        // Watched input is tapped before anything is emitted, and each slice just before it works.
-        self.gateway.tap(0, &self.watched, Time::MIN, usize::MAX);
+        self.gateway.tap(0, &self.watched, Time::MIN, allowance);
         self.open.drain(..ready).for_each(|message| self.gateway.emit(&message));
         self.gateway.flush(frontier, &mut batches);
         for id in self.router.all_slices().map(Some).chain([None]) {
-            for batch in batches.drain(..) {
-                let inbox = match batch.to {
-                    Target::Slice(to) => self.slices.get_mut(&to).map(|slice| &mut slice.inbox),
-                    Target::Watcher { .. } | Target::CutOff { .. } => Some(&mut self.results),
-                };
-                inbox.expect("batches go to slices that exist").accept(batch.from, batch.messages, batch.frontier);
+            for Batch { from, to, messages, frontier, .. } in batches.drain(..) {
+                match to {
+                    Target::Slice(to) => {
+                        self.slices
+                            .get_mut(&to)
+                            .expect("batches go to slices that exist")
+                            .inbox
+                            .accept(from, messages, frontier);
+                    }
+                    Target::Watcher { .. } => {
+                        allowance = allowance.saturating_sub(messages.iter().map(Message::weight).sum());
+                        self.results.accept(from, messages, frontier);
+                    }
+                    Target::CutOff { .. } => return self.overflowed = true,
+                }
             }
             if let Some(slice) = id.and_then(|id| self.slices.get_mut(&id)) {
-                slice.outbox.tap(0, &self.watched, Time::MIN, usize::MAX);
+                slice.outbox.tap(0, &self.watched, Time::MIN, allowance);
                 slice.work(&mut batches);
             }
         }
@@ -166,6 +193,9 @@ fn cut(layout: &Arc<Layout>, count: usize, sample: Option<&Chunk>) -> Arc<Router
 
 /// A step's results are all held until its end, and with many slices a step has a fixed cost.
 const EVENTS_PER_STEP: usize = 1_024;
+
+/// Some eight million pairs of reports.
+const MAX_RESULT_BYTES: usize = 4 << 30;
 
 #[cfg(test)]
 mod tests;

@@ -17,6 +17,8 @@ pub struct Outbox {
     frontier: Time,
     slices: BTreeMap<SliceId, Pile>,
     taps: BTreeMap<MemberId, Tap>,
+    /// Set when a watcher is added, for whoever must then emit more.
+    pub(crate) newly_tapped: bool,
 }
 
 /// A watcher's subscription.
@@ -48,7 +50,7 @@ impl Outbox {
     pub fn new(router: Arc<Router>, epoch: u64, from: Origin, start: Time) -> Self {
         let fed = (0..router.layout.stages.len()).filter(|&stage| router.senders_to(stage).contains(&from));
         let slices = fed.flat_map(|stage| router.slices(stage)).map(|slice| (slice, Pile::default())).collect();
-        Outbox { router, epoch, from, frontier: start, slices, taps: BTreeMap::new() }
+        Outbox { router, epoch, from, frontier: start, slices, taps: BTreeMap::new(), newly_tapped: false }
     }
 
     pub fn frontier(&self) -> Time {
@@ -69,6 +71,7 @@ impl Outbox {
             let since = not_before.max(self.frontier);
             let tap = Tap { streams: streams.to_vec(), since, pile: Pile::default(), allowance, state: TapState::Open };
             self.taps.insert(watcher, tap);
+            self.newly_tapped = true;
         }
     }
 

@@ -56,6 +56,9 @@ impl Slice {
         let layout = &self.router.layout;
         match (&mut self.work, beat(&layout.stages[self.id.stage as usize])) {
             (Work::Rules(engine), _) => {
+                if std::mem::take(&mut self.outbox.newly_tapped) {
+                    engine.wake();
+                }
                 messages.iter().for_each(|message| engine.push(message, &mut self.outbox));
                 engine.advance(frontier, &mut self.outbox);
             }
@@ -72,6 +75,11 @@ impl Slice {
         }
         self.outbox.flush(frontier, batches);
         messages.len()
+    }
+
+    /// No timer is due here before this.
+    pub(crate) fn next_due(&self) -> Time {
+        if let Work::Rules(engine) = &self.work { engine.next_due() } else { Time::MAX }
     }
 
     pub fn faults(&self) -> &[Fault] {

@@ -6,8 +6,8 @@ pub mod printer;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
-use throng_engine::{Engine, Fault};
+use anyhow::{Context, Result, bail};
+use throng_engine::{Engine, Fault, Message, Sink};
 use throng_model::time::next_boundary;
 use throng_model::{Chunk, Time};
 use throng_repo::Repository;
@@ -70,9 +70,10 @@ fn replay(
     for chunk in chunks {
         let chunk = chunk?;
         let Some(first) = chunk.times.first().copied().or(chunk.clock) else { continue };
-        runner.get_or_insert_with(|| Runner::new(planned, slices, first)).feed(&chunk, printer);
+        let mut paced = Paced { printer, ahead: &chunk.times, replayed };
+        runner.get_or_insert_with(|| Runner::new(planned, slices, first)).feed(&chunk, &mut paced);
+        paced.proceeds_to(Time::MAX);
         open_end = chunk.times.last().copied().filter(|_| chunk.clock.is_none());
-        replayed.fetch_add(chunk.times.len() as u64, Relaxed);
         printer.flush()?;
     }
     let Some(mut runner) = runner else { return Ok(Vec::new()) };
@@ -80,7 +81,7 @@ fn replay(
     runner.feed(&Chunk { clock, ..Chunk::default() }, printer);
     let mut faults = match runner {
         Runner::Whole(engine) => engine.faults().to_vec(),
-        Runner::Sliced(local) => local.finish(printer),
+        Runner::Sliced(local) => local.finish(printer).context("--slices")?,
     };
     faults.dedup();
     printer.flush()?;
@@ -98,11 +99,37 @@ impl Runner {
         }
     }
 
-    fn feed(&mut self, chunk: &Chunk, printer: &mut Printer) {
+    fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         match self {
-            Runner::Whole(engine) => engine.feed(chunk, printer),
-            Runner::Sliced(local) => local.feed(chunk, printer),
+            Runner::Whole(engine) => engine.feed(chunk, sink),
+            Runner::Sliced(local) => local.feed(chunk, sink),
         }
+    }
+}
+
+/// Counts the events of a chunk as time passes them, since one chunk may take long.
+struct Paced<'a, 'p> {
+    printer: &'a mut Printer<'p>,
+    ahead: &'a [Time],
+    replayed: &'a AtomicU64,
+}
+
+impl Sink for Paced<'_, '_> {
+    fn wants(&self, stream: usize) -> bool {
+        self.printer.wants(stream)
+    }
+
+    fn emit(&mut self, message: &Message) {
+        self.printer.emit(message);
+    }
+
+    fn proceeds_to(&mut self, time: Time) -> bool {
+        let passed = self.ahead.iter().take_while(|&&at| at < time).count();
+        if passed > 0 {
+            self.ahead = &self.ahead[passed..];
+            self.replayed.fetch_add(passed as u64, Relaxed);
+        }
+        self.printer.proceeds_to(time)
     }
 }
 

@@ -4,6 +4,7 @@ use indicatif::ProgressBar;
 use throng_engine::{Message, Sink};
 use throng_epl::{Program, StreamId};
 use throng_formats::write_event;
+use throng_model::Time;
 
 /// Prints events as JSON lines, only ever in whole lines. After a failed write it wants no more, which cuts a firing short.
 pub struct Printer<'a> {
@@ -58,6 +59,10 @@ impl Sink for Printer<'_> {
         if self.lines.len() > BUFFER_BYTES {
             self.write();
         }
+    }
+
+    fn proceeds_to(&mut self, _: Time) -> bool {
+        self.failure.is_none()
     }
 }
 

@@ -54,6 +54,14 @@ impl Operator {
         }
     }
 
+    pub fn wake(&mut self, time: Time) {
+        match self {
+            Operator::Select(select) => select.wake(time),
+            Operator::Sweep(sweep) => sweep.wake(time),
+            _ => {}
+        }
+    }
+
     pub fn tick(&mut self, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
         match self {
             Operator::Select(select) => select.tick(out),

@@ -51,12 +51,8 @@ impl<'a> Field<'a> {
         let (Method::Sweep(pass) | Method::Fused { pass, .. }) = &step.method else {
             unreachable!("only sweeps have fields")
         };
-        if self.rosters.iter().all(|roster| roster.len() > 0) {
-            if out.wanted || step.statement.is_aggregated() {
-                self.feed(step, pass, whole, out)?;
-            } else {
-                whole.skip();
-            }
+        if self.rosters.iter().all(|roster| roster.len() > 0) && (out.wanted || step.statement.is_aggregated()) {
+            self.feed(step, pass, whole, out)?;
         }
         whole.finish(&step.statement, out)
     }

@@ -23,7 +23,7 @@ pub struct Join {
 enum Index {
     All(Queue),
     ByKey(Vec<Expr>, HashMap<Key, Queue>),
-    Grid(Spot, MovingGrid<Arc<Entry>>),
+    Grid(Box<Spot>, MovingGrid<Arc<Entry>>),
 }
 
 impl Join {

@@ -1,9 +1,10 @@
 use std::borrow::Cow;
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::Range;
+use std::hash::BuildHasher;
+use std::ops::{Deref, Range};
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry as Slot;
+use smallvec::SmallVec;
 use throng_epl::{Expr, Source};
 use throng_model::{Column, Order, Root, Row, Table, Time, Value};
 
@@ -101,21 +102,15 @@ impl Roster {
 
     fn index_from(&mut self, first: usize) {
         for (key, by_key) in self.source.window.unique.iter().zip(&mut self.by_key) {
-            let part = |row: usize, expr| Env::new(&At(&self.table, row), 0).value(expr);
-            for row in first..self.times.len() {
-                let mut hasher = self.hasher.build_hasher();
-                key.iter().for_each(|expr| part(row, expr).hash(&mut hasher));
-                let new = Last { hash: hasher.finish() as u32, row: row as u32 };
-                let same = |last: &Last| {
-                    last.hash == new.hash && key.iter().all(|expr| part(last.row as usize, expr) == part(row, expr))
-                };
-                match by_key.entry(new.wide_hash(), same, Last::wide_hash) {
-                    Slot::Vacant(slot) => drop(slot.insert(new)),
-                    Slot::Occupied(slot) => {
-                        let old = std::mem::replace(slot.into_mut(), new);
-                        self.dead += usize::from(std::mem::take(&mut self.alive[old.row as usize]));
-                    }
-                }
+            let rows = first..self.times.len();
+            let replaced = |old: usize| self.dead += usize::from(std::mem::take(&mut self.alive[old]));
+            // The usual key is one column of ids, which needs no evaluation and no copy.
+            if let [Expr::Field { field, .. }] = key[..]
+                && let Column::Values(ids) = &self.table.columns[field]
+            {
+                index(by_key, &self.hasher, rows, |row| std::slice::from_ref(&ids[row]), replaced);
+            } else {
+                index(by_key, &self.hasher, rows, |row| Env::new(&At(&self.table, row), 0).key(key), replaced);
             }
         }
         // Instants may be hours apart, and memory must follow the living.
@@ -178,6 +173,26 @@ impl Roster {
         } else {
             vec![number(0); self.len()]
         })
+    }
+}
+
+/// Makes each row the last of its key, and tells which rows that replaces.
+fn index<K: Deref<Target = [Value]>>(
+    by_key: &mut HashTable<Last>,
+    hasher: &impl BuildHasher,
+    rows: Range<usize>,
+    key: impl Fn(usize) -> K,
+    mut replaced: impl FnMut(usize),
+) {
+    // Hashing ahead keeps the lookups short, so that their cache misses overlap.
+    let hashes: SmallVec<[u32; 1]> = rows.clone().map(|row| hasher.hash_one(&*key(row)) as u32).collect();
+    for (row, hash) in rows.zip(hashes) {
+        let new = Last { hash, row: row as u32 };
+        let same = |last: &Last| last.hash == hash && *key(last.row as usize) == *key(row);
+        match by_key.entry(new.wide_hash(), same, Last::wide_hash) {
+            Slot::Vacant(slot) => drop(slot.insert(new)),
+            Slot::Occupied(slot) => replaced(std::mem::replace(slot.into_mut(), new).row as usize),
+        }
     }
 }
 

@@ -95,10 +95,16 @@ impl Select {
             let any = self.running.snapshot(&self.step.statement, out)?;
             std::mem::replace(&mut self.whole.had_any, any) || any
         };
-        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| self.whole.had_any || self.step.reads_clock) {
-            snapshots.wake_after(out.now);
+        let occupied = !self.running.groups.0.is_empty() || self.windows.iter().any(Window::is_occupied);
+        if self.whole.had_any || self.step.changes_with_clock(occupied) {
+            self.wake(out.now);
         }
         Ok(fired)
+    }
+
+    /// Makes sure of a snapshot at the first multiple after `time`.
+    pub fn wake(&mut self, time: Time) {
+        self.snapshots.iter_mut().for_each(|snapshots| snapshots.wake_after(time));
     }
 
     /// Acts on what has entered and left the windows. A snapshot is owed at the first multiple after `seen`.
@@ -106,9 +112,7 @@ impl Select {
         if self.windows.iter().all(|window| window.entered.is_empty() && window.left.is_empty()) {
             return Ok(false);
         }
-        if let Some(snapshots) = &mut self.snapshots {
-            snapshots.wake_after(seen);
-        }
+        self.wake(seen);
         let statement = &self.step.statement;
         let (batched, aggregated) = (self.step.is_batched(), statement.is_aggregated());
         let incremental = !batched && (self.snapshots.is_none() || !statement.sources[0].window.present);
@@ -173,9 +177,7 @@ impl Select {
     fn recompute(&mut self, out: &mut Output) -> Fired {
         let statement = &self.step.statement;
         for entry in self.windows[0].visible(&statement.sources[0].window) {
-            // Nobody reads the results now, but somebody may by the next firing.
             if !out.wanted && !statement.is_aggregated() {
-                self.whole.skip();
                 break;
             }
             self.join.extend(0, entry, &mut |row| match accepts(&self.step, &self.area, row, out.now) {

@@ -95,9 +95,7 @@ impl Sweep {
     }
 
     fn arrived(&mut self, now: Time, limits: &Limits) -> Result<(), Overflow> {
-        if let Some(metronome) = &mut self.metronome {
-            metronome.wake_after(now);
-        }
+        self.wake(now);
         for roster in self.rosters.iter_mut().filter(|roster| roster.len() > limits.window) {
             roster.sweep(now);
             limits.check_window(roster.len())?;
@@ -116,17 +114,25 @@ impl Sweep {
         }
         let fired = self.fire(out, firings)?;
         let occupied = self.rosters.iter().all(|roster| roster.len() > 0);
-        let restless = |step: &Step, whole: &Whole| {
-            whole.had_any || step.reads_clock && (occupied || step.statement.is_aggregated())
+        // With the same events, a fused statement that gave no row would give none again.
+        let is_settled = |(reader, firing): (&Reader, &Firing)| {
+            let must_close = reader.whole.had_any && (self.step.is_batched() || reader.step.shares_instants);
+            firing.rows.is_empty() && !must_close && !(occupied && reader.step.changes_with_clock(true))
         };
-        let restless = restless(&self.step, &self.own) || self.readers.iter().any(|r| restless(&r.step, &r.whole));
+        let settled = !self.own.had_any
+            && !self.step.changes_with_clock(occupied)
+            && self.readers.len() == firings.len()
+            && self.readers.iter().zip(&*firings).all(is_settled);
         let unchanged_until = self.rosters.iter().filter_map(Roster::next_expiry).min().map(|expiry| expiry - 1);
-        if let Some((metronome, seen)) =
-            self.metronome.as_mut().zip(if restless { Some(out.now) } else { unchanged_until })
-        {
-            metronome.wake_after(seen);
+        if let Some(time) = if settled { unchanged_until } else { Some(out.now) } {
+            self.wake(time);
         }
         Ok(fired)
+    }
+
+    /// Makes sure of a firing at the first multiple after `time`.
+    pub fn wake(&mut self, time: Time) {
+        self.metronome.iter_mut().for_each(|metronome| metronome.wake_after(time));
     }
 
     fn fire(&mut self, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {

@@ -68,11 +68,6 @@ impl Whole {
         Ok(())
     }
 
-    /// Notes that rows were passed over, and so that the next firing may have results.
-    pub fn skip(&mut self) {
-        self.has_any = true;
-    }
-
     /// Empty after empty is no firing.
     pub fn finish(&mut self, statement: &Statement, out: &mut Output) -> Fired {
         let mut groups = std::mem::take(&mut self.groups);

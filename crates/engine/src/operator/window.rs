@@ -48,6 +48,10 @@ impl Window {
         self.held.iter().take(if spec.is_batch() { usize::MAX } else { 0 })
     }
 
+    pub fn is_occupied(&self) -> bool {
+        self.len() > 0 || self.has_released()
+    }
+
     pub fn has_released(&self) -> bool {
         !self.released.is_empty()
     }

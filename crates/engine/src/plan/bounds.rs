@@ -21,9 +21,14 @@ pub fn bounds(expr: &Expr) -> [f64; 2] {
         Op::Math(Math::Abs) => each().next().map(|[low, high]| [low.min(0.0), low.abs().max(high.abs())]),
         Op::Math(Math::Sqrt) => each().next().map(|[_, high]| [0.0, high.max(0.0).sqrt()]),
         Op::Arithmetic(arithmetic, ty) => {
-            let result = combine(*arithmetic, bounds(&operands[0]), bounds(&operands[1]));
+            let [least, most] = match ty {
+                Type::Int => [i32::MIN, i32::MAX].map(f64::from),
+                Type::Long => [i64::MIN as f64, i64::MAX as f64],
+                _ => ANY,
+            };
+            let operand = |place: usize| bounds(&operands[place]).map(|end| end.clamp(least, most));
             // Whole numbers wrap around.
-            result.filter(|ends| *ty == Type::Double || ends.iter().all(|end| end.abs() <= f64::from(i32::MAX)))
+            combine(*arithmetic, operand(0), operand(1)).filter(|[low, high]| least <= *low && *high <= most)
         }
         _ => None,
     };

@@ -21,9 +21,9 @@ pub enum Lookup {
     },
     /// The events whose `spot` is in reach of the spot `around` of source `from`.
     Near {
-        spot: Spot,
+        spot: Box<Spot>,
         from: usize,
-        around: Spot,
+        around: Box<Spot>,
     },
 }
 
@@ -62,7 +62,7 @@ fn lookup(condition: &Expr, bound: &[usize], source: usize) -> Lookup {
     let near = |&from: &usize| Some((from, DistanceJoin::find(condition, from.min(source), from.max(source))?));
     if let Some((from, DistanceJoin { spots: [low, high], .. })) = bound.iter().find_map(near) {
         let (around, spot) = if from < source { (low, high) } else { (high, low) };
-        return Lookup::Near { spot, from, around };
+        return Lookup::Near { spot: Box::new(spot), from, around: Box::new(around) };
     }
     let (key, wanted): (Vec<_>, Vec<_>) = equalities(condition)
         .into_iter()

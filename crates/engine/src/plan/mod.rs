@@ -34,8 +34,11 @@ pub struct Step {
     /// The bound on the distance between its two sources, if it is such a join. Slicing needs it even with no rewrites.
     pub distance: Option<DistanceJoin>,
     pub method: Method,
-    /// Whether its results can change with the time alone.
-    pub(crate) reads_clock: bool,
+    /// Whether `current_timestamp` has a say in which rows it gives.
+    reads_clock: bool,
+    /// Whether some stream that `#instant` reads has several writers. Then even an empty firing after an empty one matters, as
+    /// it may replace another writer's.
+    pub(crate) shares_instants: bool,
 }
 
 #[derive(Debug)]
@@ -63,6 +66,9 @@ impl Plan {
             marks_firings[source.stream] |= source.window.instant;
         }
         spread_upstream(&program, &mut marks_firings, Statement::is_stateless);
+        let shared =
+            (0..marks_firings.len()).any(|stream| marks_firings[stream] && program.writers(stream).count() > 1);
+        steps.iter_mut().flatten().filter_map(Arc::get_mut).for_each(|step| step.shares_instants = shared);
         Plan { program, steps, limits: Limits::default(), marks_firings }
     }
 
@@ -95,9 +101,15 @@ impl Step {
         Step::with_method(statement.clone(), distance, method)
     }
 
-    fn with_method(mut statement: Statement, distance: Option<DistanceJoin>, method: Method) -> Step {
-        let reads_clock = statement.expressions_mut().iter().any(|expr| expr.reads_clock());
-        Step { statement, distance, method, reads_clock }
+    fn with_method(statement: Statement, distance: Option<DistanceJoin>, method: Method) -> Step {
+        let mut deciding = Statement { columns: Vec::new(), ..statement.clone() };
+        let reads_clock = deciding.expressions_mut().iter().any(|expr| expr.reads_clock());
+        Step { statement, distance, method, reads_clock, shares_instants: false }
+    }
+
+    /// Whether a snapshot that gave no row may give one later, though no event comes or goes.
+    pub(crate) fn changes_with_clock(&self, occupied: bool) -> bool {
+        self.reads_clock && (occupied || self.statement.is_aggregated() && self.statement.group_by.is_empty())
     }
 
     /// Where an event of this source lies, if this is a distance join. NaN stands for null.

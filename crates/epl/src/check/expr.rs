@@ -21,6 +21,7 @@ impl Scope<'_, '_> {
         let typed = self.by_kind(expr);
         self.depth -= 1;
         let typed = typed?;
+        self.lint(expr);
         // A name may stand for a whole argument, which is copied in.
         let named = matches!(expr.kind, ExprKind::Name(_));
         self.work += if named { typed.expr.size() } else { 1 };

@@ -3,6 +3,7 @@
 mod aggregate;
 mod expr;
 mod function;
+mod lint;
 mod predicate;
 mod scope;
 mod select;
@@ -23,6 +24,8 @@ use scope::{Globals, Scope};
 pub struct Module {
     pub files: Vec<FileId>,
     pub parameters: Vec<Parameter>,
+    /// Whether it may also call the declared expressions of the other modules, as a file of rules may those of its networks.
+    pub borrows: bool,
     /// Its event types give way to those of the same name in a module of higher precedence.
     pub precedence: i8,
 }
@@ -33,6 +36,10 @@ pub struct Parameter {
     pub name: String,
     pub value: Value,
     pub ty: Type,
+    /// As it was given, which is its value if the rules declare it a string.
+    pub text: String,
+    /// Whether it is a length of time, in seconds.
+    pub is_period: bool,
 }
 
 #[derive(Debug)]
@@ -54,10 +61,16 @@ pub fn check(files: &[SourceFile], modules: &[Module], fold: fn(&Expr) -> Value)
     if checker.is_clean() {
         checker.declare_schemas(modules, &items);
     }
-    let globals: Vec<_> = match checker.is_clean() {
+    let mut globals: Vec<_> = match checker.is_clean() {
         true => modules.iter().zip(&items).map(|(module, items)| checker.globals(module, items)).collect(),
         false => Vec::new(),
     };
+    let lent: Vec<_> = globals.iter().flat_map(|globals| globals.expressions.clone()).collect();
+    globals
+        .iter_mut()
+        .zip(modules)
+        .filter(|(_, module)| module.borrows)
+        .for_each(|(own, _)| own.expressions.extend(&lent));
     if checker.is_clean() {
         let selects = items.iter().zip(&globals).flat_map(|(items, globals)| {
             items
@@ -65,6 +78,7 @@ pub fn check(files: &[SourceFile], modules: &[Module], fold: fn(&Expr) -> Value)
                 .filter_map(move |item| if let Item::Select(select) = item { Some((&**select, globals)) } else { None })
         });
         checker.statements(&selects.collect::<Vec<_>>());
+        checker.review_writers(modules);
     }
     checker.diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     checker.diagnostics.dedup();
@@ -96,7 +110,7 @@ impl<'a> Checker<'a> {
             .with_help(format!("the other is at {}", first.place(self.files)))
     }
 
-    fn globals<'t>(&mut self, module: &Module, items: &'t [Item]) -> Globals<'t> {
+    fn globals<'t>(&mut self, module: &'t Module, items: &'t [Item]) -> Globals<'t> {
         let mut globals = Globals::new(&module.parameters);
         let mut seen: Vec<&ast::Name> = Vec::new();
         for item in items {

@@ -28,6 +28,7 @@ pub struct Scope<'s, 'f> {
 
 /// What all the statements of a module see.
 pub struct Globals<'t> {
+    parameters: &'t [Parameter],
     pub constants: BTreeMap<String, Typed>,
     pub expressions: Vec<&'t ast::Declared>,
 }
@@ -38,10 +39,10 @@ pub struct Typed {
     pub ty: Type,
 }
 
-impl Globals<'_> {
-    pub fn new(parameters: &[Parameter]) -> Self {
+impl<'t> Globals<'t> {
+    pub fn new(parameters: &'t [Parameter]) -> Self {
         let constant = |p: &Parameter| (p.name.clone(), Typed::constant(p.value.clone(), p.ty.clone()));
-        Globals { constants: parameters.iter().map(constant).collect(), expressions: Vec::new() }
+        Globals { parameters, constants: parameters.iter().map(constant).collect(), expressions: Vec::new() }
     }
 }
 
@@ -69,12 +70,20 @@ impl<'s, 'f> Scope<'s, 'f> {
     pub fn declare_constant(&mut self, constant: &ast::Constant) -> Outcome<Typed> {
         let ty = self.checker.resolve_type(&constant.ty)?;
         let written = Typed { expr: Expr::Const(self.constant(&constant.value, &ty)?), ty: ty.clone() };
-        let Some(given) = self.globals.constants.get(&constant.name.text) else { return Ok(written) };
-        let expr = self.assign(given.clone(), &ty, constant.name.span).map_err(|_| {
-            let message = format!("`{}` is of type {ty}, but it was set to a {}", constant.name.text, given.ty);
+        let Some(given) = self.parameter(&constant.name.text) else { return Ok(written) };
+        let value = match ty {
+            Type::String => Typed::constant(given.text.as_str().into(), Type::String),
+            _ => Typed::constant(given.value.clone(), given.ty.clone()),
+        };
+        let expr = self.assign(value, &ty, constant.name.span).map_err(|_| {
+            let message = format!("`{}` is of type {ty}, but it was set to `{}`", constant.name.text, given.text);
             Diagnostic::error(constant.name.span, message)
         })?;
         Ok(Typed { expr, ty })
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&'s Parameter> {
+        self.globals.parameters.iter().rfind(|parameter| parameter.name == name)
     }
 
     /// The value of an expression that must not depend on events.

@@ -20,7 +20,13 @@ impl Scope<'_, '_> {
         let snapshot = select.snapshot.as_ref().map(|period| self.millis(period)).transpose()?;
         self.no_aggregates_in = None;
         let columns = self.columns(select)?;
-        let having = self.conditions(select.having.as_slice())?;
+        let having = self.conditions(select.having.as_slice()).map_err(|error| {
+            let marked = self.checker.text(error.span);
+            match columns.iter().any(|(name, _)| name.text == marked) && error.message.starts_with("unknown name") {
+                true => error.with_help(format!("`having` cannot read the column `{marked}`; repeat its expression")),
+                false => error,
+            }
+        })?;
         let (target, columns) = self.insert(&select.into, columns)?;
         let (span, aggregates) = (select.into.span, std::mem::take(&mut self.aggregates));
         let mut statement =
@@ -94,7 +100,7 @@ impl Scope<'_, '_> {
         let own = new_schema(&into.text, into.span, types.collect())?;
         let program = &mut self.checker.program;
         let target = program.stream_named(&into.text).unwrap_or_else(|| {
-            program.streams.push(Stream { schema: own, declared: false });
+            program.streams.push(Stream { schema: own, declared: false, span: into.span });
             program.streams.len() - 1
         });
         let schema = program.streams[target].schema.clone();

@@ -36,7 +36,9 @@ impl Checker<'_> {
             }
             for schema in ready {
                 match self.schema(schema) {
-                    Ok(schema) => self.program.streams.push(Stream { schema, declared: true }),
+                    Ok(checked) => {
+                        self.program.streams.push(Stream { schema: checked, declared: true, span: schema.name.span })
+                    }
                     Err(diagnostic) => self.diagnostics.push(diagnostic),
                 }
             }

@@ -19,7 +19,15 @@ impl Parser<'_> {
             ("module", "`module`"),
         ])?;
         let item = if self.eat("create") { self.create()? } else { Item::Select(Box::new(self.select()?)) };
-        if self.peek().kind == Kind::End || self.eat(";") { Ok(item) } else { Err(self.expected("`;`")) }
+        if self.peek().kind == Kind::End || self.eat(";") {
+            return Ok(item);
+        }
+        let error = self.expected("`;`");
+        Err(match self.spelling(self.peek()).to_ascii_lowercase().as_str() {
+            "insert" | "create" | "expression" => error.with_help("end the statement before this one with `;`"),
+            "m" | "km" => error.with_help("distances in rules are plain numbers of metres"),
+            _ => error,
+        })
     }
 
     /// Only annotations that label a statement pass, as they change no result.

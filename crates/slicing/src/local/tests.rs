@@ -84,6 +84,13 @@ const RESULTS: &[[&str; 3]] = &[
          insert into Out select count(*) as rows, sum(n) as n from M#instant;
          insert into Out2 select id, n, sum(n) as recent from M#length(3)",
     ],
+    ["a, b", "", "insert into Out select a, count(*) as n from J#instant group by a having current_timestamp % 2000 = 0"],
+    [
+        "a, b",
+        "",
+        "insert into M select a.id as id from J#instant group by a having count(*) > 2; insert into M select id from Q;
+         insert into Out select count(*) as rows from M#instant",
+    ],
     ["a.id as x, b.id as y", "", "insert into Out select * from J"],
     ["a, count(*) as n", "group by a", "insert into Out select * from J"],
     ["a.id as id, count(*) as n, max(b.r) as r", "group by a.id having count(*) > 1", "insert into Out select * from J"],
@@ -170,7 +177,7 @@ fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> usize {
             }
             local.feed(chunk, &mut results);
         }
-        assert_eq!(local.finish(&mut results), []);
+        assert_eq!(local.finish(&mut results), Ok(Vec::new()));
         agree(&format!("sliced, optimized {optimize}, moves {moves}"), results.1);
     }
     expected.len()
