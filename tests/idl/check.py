@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Checks idl/ with another maker's DDS. Needs tests/idl/requirements.txt.
+"""Checks idl/ with another maker's DDS. `.ci/idl` installs what it needs, and runs it.
 
 It compiles the IDL with Cyclone DDS's idlc, and reads Throng's bytes with the generated types: those in samples.txt,
-and with --binary also a live beacon, on loopback.
+and with --binary also a live beacon, on loopback. The C types, and the other types of bus.idl, are only generated.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cyclonedds
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsSubscription
 from cyclonedds.core import Policy, Qos
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.idl import IdlUnion
@@ -29,7 +30,7 @@ from expected import EXPECTED
 
 HERE = Path(__file__).resolve().parent
 IDL = HERE.parent.parent / "idl"
-WHEEL = Path(cyclonedds.__file__).parent
+PACKAGE = Path(cyclonedds.__file__).parent
 
 # The encapsulation header of plain little-endian CDR, which the samples leave out.
 CDR_LE = bytes([0, 1, 0, 0])
@@ -45,7 +46,7 @@ LOOPBACK_ONLY = """<CycloneDDS><Domain>
 </Domain></CycloneDDS>"""
 
 # Each step takes about a second. This leaves room for a host that is swamped.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 
 Check = Callable[[], None]
 
@@ -53,7 +54,6 @@ Check = Callable[[], None]
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="a throng program, whose balancer's beacon to read")
-    parser.add_argument("--idlc", default=str(WHEEL / ".libs/idlc"), help="of the wheel's release (default: its own)")
     arguments = parser.parse_args()
     with TemporaryDirectory(prefix="throng-idl-") as name:
         folder = Path(name)
@@ -61,7 +61,7 @@ def main() -> int:
         checks = sample_checks()
         if arguments.binary:
             checks["a live beacon"] = partial(check_beacon, arguments.binary.resolve(), folder / "repository")
-        results = [passes("idlc compiles idl/", partial(compile_idl, arguments.idlc, folder))]
+        results = [passes("idlc compiles idl/", partial(compile_idl, folder))]
         if all(results):
             results += [passes(title, check) for title, check in checks.items()]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
@@ -78,11 +78,11 @@ def passes(title: str, check: Check) -> bool:
     return True
 
 
-def compile_idl(idlc: str, folder: Path) -> None:
-    if status := subprocess.run([idlc, "-h"], capture_output=True, timeout=PATIENCE_SECONDS).returncode:
-        raise RuntimeError(f"`{idlc} -h` ends with status {status}, so no IDL was read; name another with --idlc")
+def compile_idl(folder: Path) -> None:
     for name in ("throng.idl", "bus.idl"):
-        run([idlc, "-l", next(WHEEL.glob("_idlpy*")), IDL / name], folder)
+        run(["idlc", "-l", next(PACKAGE.glob("_idlpy*")), IDL / name], folder)
+        # Without -t, which leaves out XTypes type information, the C backend of 0.10.2 hangs on throng.idl.
+        run(["idlc", "-t", IDL / name], folder)
 
 
 def run(command: list[str | Path], folder: Path) -> None:
@@ -114,20 +114,25 @@ def check_beacon(binary: Path, repository: Path) -> None:
     participant = DomainParticipant(DOMAIN)
     topic = Topic(participant, f"throng/{deployment}/beacons", bus.Beacon)
     reader = DataReader(participant, topic, Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(256)))
+    subscriptions = BuiltinDataReader(participant, BuiltinTopicDcpsSubscription)
     deadline = time.monotonic() + PATIENCE_SECONDS
     with subprocess.Popen([binary, "balancer", "--repo", repository], stdin=subprocess.DEVNULL) as balancer:
+
+        def pause(missing: str) -> None:
+            if balancer.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(missing)
+            time.sleep(0.05)
+
         try:
-            while not (beacons := [sample for sample in reader.take() if isinstance(sample, bus.Beacon)]):
-                if balancer.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError("no beacon came from the balancer")
-                time.sleep(0.05)
-            writer = reader.get_matched_publication_data(beacons[0].sample_info.publication_handle)
+            while not isinstance(beacon := next(iter(reader.take()), None), bus.Beacon):
+                pause("no beacon came from the balancer")
+            guid = bytes(beacon.reader)
+            while not (topics := [found.topic_name for found in subscriptions.take(64) if found.key.bytes == guid]):
+                pause("the reader that the beacon names was not discovered")
         finally:
             balancer.kill()
-    beacon = beacons[0]
     expect((beacon.version, plain(beacon.inbox.host), beacon.leaving), (bus.VERSION, [127, 0, 0, 1], False))
-    # All GUIDs of one participant begin alike, and 4 ends that of a reader with no key.
-    expect((bytes(beacon.reader[:12]), beacon.reader[15]), (writer and writer.key.bytes[:12], 4))
+    expect(topics[0], f"throng/{deployment}/inbox/127_0_0_1/{beacon.inbox.participant}")
 
 
 def plain(value: object) -> object:
