@@ -143,7 +143,18 @@ fn a_retry_keeps_its_verdict_and_is_seen_once_whichever_gateway_takes_it() {
     world.pass(5_000);
     assert_eq!([0, 1].map(|sequence| world.report(0, "a", sequence, time, 0)), [Verdict::OnTime, Verdict::Late]);
     world.pass(5_000);
-    assert_eq!(world.times(), [time]);
+    assert_eq!(world.report(0, "a", 1, time, 0), Verdict::Late);
+    assert_eq!((world.times(), world.gateways[0].state.late), (vec![time], 1));
+}
+
+#[test]
+fn a_watcher_is_told_when_a_gateway_takes_its_reports_with_it() {
+    let mut world = World::new("ClusterList");
+    let timing = Timing { lateness: 2_000, max_ahead: 60_000 };
+    world.gateways[1] = Gateway::new(directory(&world.layout, 8, world.now), GatewayState::default(), timing);
+    world.balancer.directory.forget(2);
+    world.pass(1_000);
+    assert_eq!(world.seen, [Seen::GatewayLost]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 use throng_client::{Client, Event, Gateway, LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, each};
+use crate::deployment::{Deployment, Process, each};
 
 const WEEK: i64 = 7 * 86_400_000;
 
@@ -56,10 +56,11 @@ fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
 
 #[test]
 fn a_member_with_other_rules_gets_no_work() {
-    let deployment = Deployment::up("", &[]);
-    std::fs::write(deployment.repo.path().join("throng.toml"), "[parameters.clusters]\nD = 70").unwrap();
-    let _stranger = deployment.start("node --name stranger");
+    let bus = format!("[bus]\ndomain = 99\ndeployment = 'test{}'\n", std::process::id());
+    let (deployment, other) = (Deployment::up("", &[("throng.toml", &bus)]), tempfile::tempdir().unwrap());
+    std::fs::write(other.path().join("throng.toml"), bus + "[parameters.clusters]\nD = 70").unwrap();
+    let _stranger = Process::start(other.path(), "node --name stranger");
     let status = deployment.status_when(|status| each(status, "nodes", "name").len() == 2);
     assert_eq!(each(&status, "nodes", "assigned"), [true, false]);
-    assert!(deployment.start("watch ClusterList").failure().contains("other rules or settings"));
+    assert!(Process::start(other.path(), "watch ClusterList").failure().contains("other rules or settings"));
 }

@@ -1,5 +1,7 @@
 //! What subscribers see live is what a replay of the same input gives.
 
+use std::process::{Command, Stdio};
+
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -45,6 +47,9 @@ fn a_frozen_node_a_killed_node_and_a_killed_balancer_change_nothing() {
     signal(nodes[1], Signal::SIGSTOP).unwrap();
     std::thread::sleep(std::time::Duration::from_secs(2));
     signal(nodes[1], Signal::SIGCONT).unwrap();
+    // Nor does an edit that is half done when a child restarts.
+    let draft = deployment.repo.path().join("networks/clusters/Draft.epl");
+    std::fs::write(&draft, "insert into").unwrap();
     for (victim, role) in [(nodes[0], "nodes"), (balancer, "balancers")] {
         signal(victim, Signal::SIGKILL).unwrap();
         deployment.status_when(|now| {
@@ -52,6 +57,7 @@ fn a_frozen_node_a_killed_node_and_a_killed_balancer_change_nothing() {
         });
     }
     sim.finish();
+    std::fs::remove_file(draft).unwrap();
     assert_equals_replay(&deployment, &watch, "");
 }
 
@@ -62,6 +68,7 @@ fn a_replayed_file_gives_its_pairs_to_a_watcher() {
         .collect();
     let deployment = Deployment::up("--nodes 2", &[SETTINGS, ("in.csv", &format!("id,ts,lat,lon\n{rows}"))]);
     let watch = deployment.watch("MNsTooClose");
+    assert!(deployment.start("sim replay --input in.csv --record ./in.csv").failure().contains("overwrite"));
     let counts = deployment.start("sim replay --input in.csv --speed 2 --record sent.csv").finish().pop().unwrap();
     assert_eq!((&counts["connected"], &counts["acked"]), (&3.into(), &15.into()));
     assert_equals_replay(&deployment, &watch, "--emit MNsTooClose");
@@ -82,6 +89,17 @@ fn no_process_outlives_up() {
         }
         assert!(deployment.start("sim attractor").failure().contains("no gateway runs"));
     }
+}
+
+#[test]
+fn a_watch_with_nothing_to_print_ends_when_its_pipe_closes() {
+    let repo = tempfile::tempdir().unwrap();
+    Process::start(repo.path(), "init").finish();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_throng"));
+    let mut watch = command.current_dir(&repo).args(["watch", "LateEvent"]).stdout(Stdio::piped()).spawn().unwrap();
+    drop(watch.stdout.take());
+    eventually(|| watch.try_wait().unwrap());
+    assert!(watch.wait().unwrap().success());
 }
 
 #[test]

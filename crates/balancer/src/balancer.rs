@@ -3,6 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use throng_model::Time;
 use throng_slicing::wire::{Member, MemberId, Role};
 use throng_slicing::{Directory, assign};
+use tracing::warn;
 
 /// Makes a new assignment whenever the gateways and nodes are no longer those of the last. It has no I/O and no clock.
 pub struct Balancer {
@@ -42,6 +43,9 @@ impl Balancer {
         }
         let [gateways, nodes] = members;
         let directory = &mut self.directory;
+        if directory.assignment().is_some_and(|(last, _)| last.gateways.iter().any(|id| !gateways.contains(id))) {
+            warn!("a gateway was lost with the reports that it held, so the next results may lack them");
+        }
         // The clock keeps epochs apart even if all who knew the last one have gone.
         let epoch =
             directory.peers.values().chain([directory.me()]).map(|member| member.epoch + 1).fold(now as u64, u64::max);

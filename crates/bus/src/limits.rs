@@ -11,8 +11,8 @@ pub const MAX_STATE: usize = 1 << 20;
 /// A lane whose backlog is past this is congested. It is enough to keep a lane busy while its producer wakes up.
 pub const HIGH_MARK: usize = 1 << 20;
 
-/// A lane starts no message while this much is sent and not credited. It is above [`HIGH_MARK`], so that what a producer
-/// sends as it notices the congestion still gets through.
+/// A lane starts no message while this much is sent and not credited. It is above [`HIGH_MARK`], so that what a
+/// producer sends as it notices the congestion still gets through.
 pub const CREDIT_WINDOW: usize = 2 << 20;
 
 /// A lane refuses messages past this backlog, which only a producer that ignores congestion reaches.

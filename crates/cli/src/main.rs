@@ -41,6 +41,7 @@ fn main() -> ExitCode {
 
 fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
     let repository = || repo.as_deref().map_or_else(Repository::here_or_library, Repository::open);
+    let running = || live::running::open(repo.as_deref());
     match command {
         Command::Init { dir } => {
             let dir = dir.or(repo).unwrap_or(".".into());
@@ -54,12 +55,12 @@ fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
         Command::Check(choice) => check::check(&repository()?, &choice),
         Command::Explain(planning) => explain::explain(&repository()?, &planning),
         Command::Demo(demo) => live::block_on(live::demo::demo(repo.as_deref(), &demo)),
-        Command::Up(up) => live::block_on(live::up::up(repository()?, &up)),
-        Command::Gateway(gateway) => live::block_on(live::roles::gateway(repository()?, &gateway)),
-        Command::Node(role) => live::block_on(live::roles::node(repository()?, &role)),
-        Command::Balancer(role) => live::block_on(live::roles::balancer(repository()?, &role)),
-        Command::Sim(sim) => live::block_on(live::sim::sim(repository()?, sim)),
-        Command::Watch { types } => live::block_on(live::watch::watch(repository()?, &types)),
-        Command::Status { json } => live::block_on(live::status::status(repository()?, json)),
+        Command::Up(up) => live::block_on(live::up::up(running()?, &up)),
+        Command::Gateway(gateway) => live::block_on(live::roles::gateway(running()?, &gateway)),
+        Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
+        Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),
+        Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
+        Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
+        Command::Status { json } => live::block_on(live::status::status(running()?, json)),
     }
 }

@@ -7,8 +7,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::terminal::note;
 
-/// Shows long work on standard error until it is dropped: a bar on a terminal, and a line now and then in a log. Short work
-/// shows nothing.
+/// Shows long work on standard error until it is dropped: a bar on a terminal, and a line now and then in a log. Short
+/// work shows nothing.
 pub struct Progress {
     stop: Option<Sender<()>>,
     thread: Option<JoinHandle<()>>,

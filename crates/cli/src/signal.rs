@@ -1,8 +1,11 @@
-//! Ctrl-C and SIGTERM.
+//! What ends a command from outside: Ctrl-C, SIGTERM and closed pipes.
 
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -37,8 +40,33 @@ impl Interrupts {
     }
 }
 
-/// For work that may be blocked in a read or deep in a firing: a signal runs `before`, and then ends the process between two
-/// writes to standard output, so that no line is left half printed.
+/// For a command that prints from the task that should notice a signal: if a full pipe keeps it from doing so, this
+/// ends it.
+pub fn exit_if_stuck(grace: Duration) -> io::Result<()> {
+    let mut interrupts = Interrupts::new()?;
+    tokio::spawn(async move {
+        interrupts.next().await;
+        tokio::time::sleep(grace).await;
+        std::process::exit(0);
+    });
+    Ok(())
+}
+
+/// Ends when standard output is a pipe or a terminal whose other end has closed, though nothing is being written.
+pub async fn output_closed() {
+    let (closed, close) = oneshot::channel();
+    std::thread::spawn(move || {
+        // Errors and hang-ups are reported without being asked for.
+        while poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::NONE) == Err(Errno::EINTR)
+        {
+        }
+        drop(closed);
+    });
+    let _: Result<(), _> = close.await;
+}
+
+/// For work that may be blocked in a read or deep in a firing: a signal runs `before`, and then ends the process
+/// between two writes to standard output, so that no line is left half printed.
 pub fn exit_on_signal(before: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut interrupts = runtime.block_on(async { Interrupts::new() })?;

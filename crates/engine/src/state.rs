@@ -6,8 +6,8 @@ use throng_model::{Row, Time};
 use crate::eval::Key;
 use crate::operator::{Entry, Group};
 
-/// All that an engine remembers at a cut in time. It is a plain list of events and groups, each of which tells by its content
-/// where it belongs, so the states of slices can be merged and divided anew.
+/// All that an engine remembers at a cut in time. It is a plain list of events and groups, each of which tells by its
+/// content where it belongs, so the states of slices can be merged and divided anew.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
     pub clock: Time,
@@ -31,7 +31,8 @@ pub struct HeldEvent {
 }
 
 impl State {
-    /// Adds the state of another slice of the same stage, at the same cut. An event that both have in a halo is kept once.
+    /// Adds the state of another slice of the same stage, at the same cut. An event that both have in a halo is kept
+    /// once.
     pub fn merge(&mut self, other: State) {
         for (number, other) in other.statements {
             let held = self.statements.entry(number).or_default();
@@ -45,8 +46,8 @@ impl State {
         }
     }
 
-    /// Keeps one slice's share. `holds` is asked of each source and event, and `owns` of each statement and first row of a
-    /// group.
+    /// Keeps one slice's share. `holds` is asked of each source and event, and `owns` of each statement and first row
+    /// of a group.
     pub fn retain(&mut self, holds: impl Fn(usize, &Row) -> bool, owns: impl Fn(usize, &[&Row]) -> bool) {
         for (&number, held) in &mut self.statements {
             held.events.retain(|event| holds(event.source, &event.entry.row));

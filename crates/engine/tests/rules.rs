@@ -8,7 +8,8 @@ use throng_engine::{Engine, Fault, Limits, Message, Overflow, Plan, Sink};
 use throng_epl::{Module, Program, SourceFile, check};
 use throng_model::{Chunk, Table, Time, Value};
 
-/// Rules over `R`, whose events are a time, an id and a number. `spot` puts the number that many metres north of a point.
+/// Rules over `R`, whose events are a time, an id and a number. `spot` puts the number that many metres north of a
+/// point.
 fn compile(rules: &str) -> Program {
     let text = format!(
         "create schema R(id string, v int); create expression spot {{ r => 10 + r.v / 111195.08 }};

@@ -1,7 +1,7 @@
 use throng_model::{Type, Value};
 
-/// A checked expression: names are resolved, declared expressions are written out, constants are folded, and both operands
-/// of an operator have one representation.
+/// A checked expression: names are resolved, declared expressions are written out, constants are folded, and both
+/// operands of an operator have one representation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Const(Value),

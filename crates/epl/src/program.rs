@@ -133,8 +133,8 @@ impl Statement {
         !self.aggregates.is_empty()
     }
 
-    /// Whether a group gives one row, because all that is selected is the same for each of its events. Otherwise each event
-    /// gives a row, with its group's aggregates beside it.
+    /// Whether a group gives one row, because all that is selected is the same for each of its events. Otherwise each
+    /// event gives a row, with its group's aggregates beside it.
     pub fn is_row_per_group(&self) -> bool {
         self.is_aggregated() && self.columns.iter().chain([&self.having]).all(|expr| expr.follows_from(&self.group_by))
     }

@@ -60,8 +60,8 @@ impl Blocks {
     }
 }
 
-/// Reads each line that is not UTF-8 as Windows-1252, and says whether there was one. Going line by line makes the result
-/// the same wherever blocks are cut.
+/// Reads each line that is not UTF-8 as Windows-1252, and says whether there was one. Going line by line makes the
+/// result the same wherever blocks are cut.
 pub(crate) fn to_text(block: Vec<u8>) -> (String, bool) {
     let block = match String::from_utf8(block) {
         Ok(text) => return (text, false),
@@ -91,7 +91,8 @@ pub(crate) fn count_line_ends(text: &str) -> usize {
     memchr_iter(b'\n', bytes).count() + memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n')).count()
 }
 
-/// Small enough to stay in a core's cache while it is parsed, and large enough that a block's columns make a good chunk.
+/// Small enough to stay in a core's cache while it is parsed, and large enough that a block's columns make a good
+/// chunk.
 pub(crate) const BLOCK_BYTES: usize = 512 << 10;
 
 /// Room for one of our own output lines that lists half a million clusters.

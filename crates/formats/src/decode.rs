@@ -13,8 +13,8 @@ use crate::{Cause, Summary, json};
 
 /// Turns bytes into batches, in the order of the input.
 ///
-/// Blocks are parsed side by side, each on the guess that it starts with a row and needs no date from another. A block for
-/// which that proves wrong is parsed again, so the result never depends on where blocks were cut.
+/// Blocks are parsed side by side, each on the guess that it starts with a row and needs no date from another. A block
+/// for which that proves wrong is parsed again, so the result never depends on where blocks were cut.
 pub(crate) struct Decoder {
     blocks: Blocks,
     /// Read while the blocks before them were parsed.

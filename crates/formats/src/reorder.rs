@@ -7,8 +7,9 @@ use crate::replay::MAX_CHUNK_EVENTS;
 
 /// Puts a stream's events in order of time, holding each only until nothing on time can come before it.
 ///
-/// One wrong clock must not make all later rows late. So a row far ahead of the others does not move time by itself: it waits
-/// for its turn, as it would in a file. Time follows once several rows in a row are that far ahead, as after an idle gap.
+/// One wrong clock must not make all later rows late. So a row far ahead of the others does not move time by itself: it
+/// waits for its turn, as it would in a file. Time follows once several rows in a row are that far ahead, as after an
+/// idle gap.
 pub(crate) struct Reorder {
     lateness: i64,
     types: usize,
@@ -114,7 +115,8 @@ impl Reorder {
     }
 }
 
-/// An hour: less than a wrong zone, day or year adds, and more than the gaps in a stream whose reader waits for each row.
+/// An hour: less than a wrong zone, day or year adds, and more than the gaps in a stream whose reader waits for each
+/// row.
 const FAR_AHEAD: i64 = 3_600_000 - 1;
 
 /// More than one device with a wrong clock sends between the rows of others, and few enough to wait for after a gap.

@@ -2,7 +2,8 @@
 
 use throng_model::{Type, Value};
 
-/// The mark before a number's fraction, as far as the file shows it. It only matters for the likes of `1,234` and `1.234`.
+/// The mark before a number's fraction, as far as the file shows it. It only matters for the likes of `1,234` and
+/// `1.234`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decimal {
     Point,

@@ -1,6 +1,7 @@
 use std::fmt;
 
-/// What became of an input's rows. `Display` gives whole lines for standard error, or nothing if there is nothing to say.
+/// What became of an input's rows. `Display` gives whole lines for standard error, or nothing if there is nothing to
+/// say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     /// The rows that became events.

@@ -1,3 +1,5 @@
+use std::collections::{HashSet, VecDeque};
+
 use throng_engine::{Message, Sink};
 use throng_link::{Event, Hello, Value as Sent, Verdict};
 use throng_model::time::format_period;
@@ -16,6 +18,8 @@ pub struct Gateway {
     timing: Timing,
     retention: i64,
     log: Log,
+    /// The latest events that came late, oldest first, so that a retry is not counted and published again.
+    late: (VecDeque<Root>, HashSet<Root>),
     /// While it has a part in the assignment.
     outbox: Option<Outbox>,
 }
@@ -30,7 +34,7 @@ pub struct Timing {
 impl Gateway {
     pub fn new(directory: Directory, state: GatewayState, timing: Timing) -> Self {
         let (log, retention) = (Log::new(directory.me().started - timing.lateness), directory.layout.retention());
-        Gateway { directory, state, timing, retention, log, outbox: None }
+        Gateway { directory, state, timing, retention, log, late: Default::default(), outbox: None }
     }
 
     pub fn announcement(&self) -> Member {
@@ -58,7 +62,8 @@ impl Gateway {
         self.outbox.iter_mut().for_each(|outbox| outbox.untap(peer));
     }
 
-    /// Whether clients are served. They wait while results could go ahead without this gateway, or while its log is full.
+    /// Whether clients are served. They wait while results could go ahead without this gateway, or while its log is
+    /// full.
     pub fn is_open(&self) -> bool {
         self.outbox.is_some() && !self.log.is_full()
     }
@@ -89,8 +94,10 @@ impl Gateway {
                 Verdict::Refused(refusal.to_string())
             }
             Ok(_) if event.time < self.log.watermark() => {
-                self.state.late += 1;
-                self.publish_late(client, event, Order::input(now.max(self.log.watermark()), root));
+                if self.is_first_time_late(root) {
+                    self.state.late += 1;
+                    self.publish_late(client, event, Order::input(now.max(self.log.watermark()), root));
+                }
                 Verdict::Late
             }
             Ok(Admitted { stream, row, dropped_fields }) => {
@@ -111,6 +118,16 @@ impl Gateway {
         }
     }
 
+    fn is_first_time_late(&mut self, root: Root) -> bool {
+        let (by_age, known) = &mut self.late;
+        let first = known.insert(root);
+        by_age.extend(first.then_some(root));
+        if by_age.len() > REMEMBERED_LATE {
+            by_age.pop_front().map(|oldest| known.remove(&oldest));
+        }
+        first
+    }
+
     fn publish_late(&mut self, client: &Hello, late: &Event, order: Order) {
         let program = &self.directory.layout.plan.program;
         let Some(stream) = program.stream_named(LATE_TYPE).filter(|_| !self.log.contains(&order)) else { return };
@@ -129,7 +146,8 @@ impl Gateway {
         self.log.add(Message { stream, order, row });
     }
 
-    /// Routes the next events below the watermark, if its receivers keep up. Says whether there were any, or time to announce.
+    /// Routes the next events below the watermark, if its receivers keep up. Says whether there were any, or time to
+    /// announce.
     pub fn work(&mut self) -> bool {
         let Some(outbox) = self.outbox.as_mut().filter(|_| self.directory.assignment().is_some()) else { return false };
         if outbox.frontier() >= self.log.watermark() || self.directory.is_blocked(outbox) {
@@ -146,6 +164,9 @@ impl Gateway {
 
 /// Milliseconds between watermarks. Each costs a message to every slice downstream.
 const TICK: i64 = 50;
+
+/// A retry comes within seconds of its first try.
+const REMEMBERED_LATE: usize = 200_000;
 
 /// GPS counts weeks in ten bits.
 const GPS_EPOCH: i64 = 1_024 * 7 * 86_400_000;

@@ -3,8 +3,8 @@ use std::collections::{BTreeMap, VecDeque};
 use throng_engine::Message;
 use throng_model::{Order, Time};
 
-/// The events that a gateway has taken on time, in memory. Those below the watermark are in their final order, and stay for a
-/// while after they are sent, so that a new assignment can have them again.
+/// The events that a gateway has taken on time, in memory. Those below the watermark are in their final order, and stay
+/// for a while after they are sent, so that a new assignment can have them again.
 pub struct Log {
     /// No event before this can still be added.
     watermark: Time,
@@ -65,7 +65,8 @@ impl Log {
         }
     }
 
-    /// Hands over the next events, up to the end of a millisecond. Returns the time before which all have now been read.
+    /// Hands over the next events, up to the end of a millisecond. Returns the time before which all have now been
+    /// read.
     pub fn read(&mut self, mut take: impl FnMut(&Message)) -> Time {
         let mut bytes = 0;
         let last = self.sealed.range(self.read..).find(|message| {

@@ -4,8 +4,8 @@ use crate::Time;
 
 /// An event's id, and its place in the one order that every deployment shares.
 ///
-/// It depends on no gateway and no slice. Comparing fields in turn gives the order of a single process that handles each
-/// input event, and then all that it causes, breadth first.
+/// It depends on no gateway and no slice. Comparing fields in turn gives the order of a single process that handles
+/// each input event, and then all that it causes, breadth first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Order {
     pub at: Time,

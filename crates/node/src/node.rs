@@ -33,7 +33,9 @@ impl<P> Node<P> {
         self.directory.announcement(Role::Node(NodeState {
             slices: self.slices.len() as u64,
             handled: self.handled,
-            lag: self.slices.values().map(|slice| now - self.lateness - slice.outbox.frontier()).fold(0, i64::max),
+            lag: self.slices.values().map(|slice| now - self.lateness - slice.outbox.frontier()).fold(0, i64::max)
+                / LAG_STEP
+                * LAG_STEP,
             faults: self.faults.iter().cloned().collect(),
         }))
     }
@@ -90,3 +92,6 @@ impl<P> Node<P> {
         busy
     }
 }
+
+/// Lag is told in steps of this many milliseconds, so that an idle node has no news for its peers.
+const LAG_STEP: i64 = 100;

@@ -11,7 +11,7 @@ use crate::files::fault;
 pub enum Error {
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("{} is not a configuration repository: it has no throng.toml; `throng init DIR` writes one", .0.display())]
+    #[error("the folder `{}` is not a configuration repository: it has no throng.toml; `throng init DIR` writes one", .0.display())]
     NotARepository(PathBuf),
     #[error("{} exists already, and nothing was written; choose an empty folder", .0.display())]
     Occupied(PathBuf),

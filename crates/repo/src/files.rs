@@ -60,9 +60,13 @@ impl Files {
 
     /// The `.epl` files of a folder, by name.
     pub fn rules(&self, folder: &str) -> Result<Vec<SourceFile>, Error> {
-        let names = self.list(folder)?.into_iter().filter(|name| name.to_ascii_lowercase().ends_with(".epl"));
+        let names = self.list(folder)?.into_iter().filter(|name| is_rules(name));
         names.filter_map(|name| self.read(&format!("{folder}/{name}")).transpose()).collect()
     }
+}
+
+pub fn is_rules(name: &str) -> bool {
+    name.to_ascii_lowercase().ends_with(".epl")
 }
 
 /// Reads text as editors save it: UTF-8, UTF-16 with a byte-order mark, or else Windows-1252, with any line ends.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use throng_epl::SourceFile;
 use throng_model::StableHasher;
 
-use crate::files::{Files, LIBRARY, fault, parse_toml};
+use crate::files::{Files, LIBRARY, fault, is_rules, parse_toml};
 use crate::network::Network;
 use crate::parameter::spell;
 use crate::{Error, Settings};
@@ -13,6 +13,8 @@ use crate::{Error, Settings};
 #[derive(Clone, Debug)]
 pub struct Repository {
     pub(crate) files: Files,
+    /// The folder of its deployment, which the library lacks.
+    home: Option<PathBuf>,
     pub(crate) settings_file: SourceFile,
     pub settings: Settings,
 }
@@ -20,6 +22,27 @@ pub struct Repository {
 impl Repository {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         Repository::of(Files::Folder(folder.to_owned()))?.ok_or_else(|| Error::NotARepository(folder.to_owned()))
+    }
+
+    /// The repository of `folder`, as `copy_to` left it in `copy`.
+    pub fn open_copy(folder: &Path, copy: &Path) -> Result<Self, Error> {
+        Ok(Repository { home: Some(folder.to_owned()), ..Repository::open(copy)? })
+    }
+
+    /// Replaces a folder with a copy of the settings, the types and the networks.
+    pub fn copy_to(&self, copy: &Path) -> Result<(), Error> {
+        if copy.exists() {
+            fs::remove_dir_all(copy).map_err(|cause| Error::Io { path: copy.to_owned(), cause })?;
+        }
+        write(&copy.join("throng.toml"), &self.settings_file.text)?;
+        let networks = self.files.list("networks")?.into_iter().map(|name| format!("networks/{name}"));
+        for folder in networks.chain(["types".to_owned()]) {
+            for name in self.files.list(&folder)?.iter().filter(|name| is_rules(name) || *name == "network.toml") {
+                let relative = format!("{folder}/{name}");
+                self.files.read(&relative)?.map(|file| write(&copy.join(relative), &file.text)).transpose()?;
+            }
+        }
+        Ok(())
     }
 
     /// The working folder if it is a repository, and else the one that the binary carries.
@@ -32,7 +55,8 @@ impl Repository {
 
     fn of(files: Files) -> Result<Option<Self>, Error> {
         let Some(settings_file) = files.read("throng.toml")? else { return Ok(None) };
-        Ok(Some(Repository { settings: parse_toml(&settings_file)?, settings_file, files }))
+        let home = if let Files::Folder(folder) = &files { Some(folder.clone()) } else { None };
+        Ok(Some(Repository { home, settings: parse_toml(&settings_file)?, settings_file, files }))
     }
 
     /// Writes a copy of the library. It never overwrites a file.
@@ -45,19 +69,13 @@ impl Repository {
         {
             return Err(Error::Occupied(taken));
         }
-        LIBRARY.iter().try_for_each(|(relative, text)| {
-            let path = folder.join(relative);
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-            written.map_err(|cause| Error::Io { path, cause })
-        })
+        LIBRARY.iter().try_for_each(|(relative, text)| write(&folder.join(relative), text))
     }
 
     /// The library has none, and so cannot be deployed.
     pub fn folder(&self) -> Result<PathBuf, Error> {
-        match &self.files {
-            Files::Folder(folder) => folder.canonicalize().map_err(|cause| Error::Io { path: folder.clone(), cause }),
-            Files::Library => Err(Error::NotARepository(std::env::current_dir().unwrap_or(".".into()))),
-        }
+        let home = self.home.as_ref().ok_or_else(|| Error::NotARepository(".".into()))?;
+        home.canonicalize().map_err(|cause| Error::Io { path: home.clone(), cause })
     }
 
     /// The DDS domain, and the deployment's name within it.
@@ -72,7 +90,8 @@ impl Repository {
         Ok((bus.domain.unwrap_or(domain), bus.deployment.clone().unwrap_or(name)))
     }
 
-    /// Takes the repository's own network of that name, or else the library's, with the values that `throng.toml` gives it.
+    /// Takes the repository's own network of that name, or else the library's, with the values that `throng.toml` gives
+    /// it.
     pub(crate) fn network(&self, name: &str) -> Result<Network, Error> {
         let mut network = Network::load(self.home_of(name)?, name)?;
         if network.agents.is_empty() {
@@ -104,6 +123,11 @@ impl Repository {
         known.dedup();
         Err(Error::unknown("--use", "network", network, known.iter().map(String::as_str)))
     }
+}
+
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
 /// Domains 1 to 100 have their ports below those that Linux hands out at random.

@@ -9,8 +9,9 @@ use crate::cuts::Cuts;
 
 /// A quadtree over latitude and longitude, for a stage whose events meet within `halo` metres.
 ///
-/// The upper half of a position's code is a hash of its cell, so even ranges of codes deal any city's cells among all slices
-/// without knowing where the city is. The lower half goes on down the tree, so that a range can also end within a cell.
+/// The upper half of a position's code is a hash of its cell, so even ranges of codes deal any city's cells among all
+/// slices without knowing where the city is. The lower half goes on down the tree, so that a range can also end within
+/// a cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cells {
     pub halo: f64,

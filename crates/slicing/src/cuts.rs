@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-/// Divides a stage into slices. Each key or position has a 64-bit code, and each slice is a range of codes. This holds the
-/// first code of each slice but the first.
+/// Divides a stage into slices. Each key or position has a 64-bit code, and each slice is a range of codes. This holds
+/// the first code of each slice but the first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cuts(Vec<u64>);
 

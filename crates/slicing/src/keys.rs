@@ -9,7 +9,8 @@ use throng_model::{Row, StableHasher};
 
 use crate::WhyGlobal;
 
-/// For each source, a key over one of its events, such that events with different keys never affect each other's results.
+/// For each source, a key over one of its events, such that events with different keys never affect each other's
+/// results.
 pub fn divide(statement: &Statement) -> Result<Vec<Vec<Expr>>, WhyGlobal> {
     let sources = &statement.sources;
     if sources.iter().any(|source| source.window.length.is_some()) {

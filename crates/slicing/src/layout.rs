@@ -31,8 +31,8 @@ pub enum Kind {
     /// Only filters and projects, so any slice will do.
     Stateless,
     Keyed,
-    /// Remembers where each key was last seen, so that the slices of spatial stage `serves` which held its old event hear of
-    /// the new one.
+    /// Remembers where each key was last seen, so that the slices of spatial stage `serves` which held its old event
+    /// hear of the new one.
     Tracker {
         serves: usize,
         spot: Box<Spot>,
@@ -165,7 +165,8 @@ impl Layout {
         self.stages[stage].direct_inputs().any(|input| self.plan.program.streams[input.stream].declared)
     }
 
-    /// How far back, in milliseconds, the input that bears on a result can lie. There is no bound if some state never expires.
+    /// How far back, in milliseconds, the input that bears on a result can lie. There is no bound if some state never
+    /// expires.
     pub fn horizon(&self) -> Option<i64> {
         let program = &self.plan.program;
         let mut by_stream = vec![0; program.streams.len()];

@@ -1,5 +1,5 @@
-//! Stages, slices, halos and routing, and what the members of a deployment tell each other, all with no I/O. Internal to
-//! Throng: not a stable API.
+//! Stages, slices, halos and routing, and what the members of a deployment tell each other, all with no I/O. Internal
+//! to Throng: not a stable API.
 
 pub mod wire;
 

@@ -13,8 +13,8 @@ use crate::{Inbox, Kind, Layout, Outbox, Route, Router, Slice};
 
 /// A whole deployment in one thread: the real routing and stages, joined by queues.
 ///
-/// It cuts the spatial stages so that they divide the events at hand. Each time the input has doubled it cuts them anew, and
-/// moves their state accordingly.
+/// It cuts the spatial stages so that they divide the events at hand. Each time the input has doubled it cuts them
+/// anew, and moves their state accordingly.
 pub struct Local {
     router: Arc<Router>,
     count: usize,
@@ -93,8 +93,8 @@ impl Local {
         }
     }
 
-    /// Ends the run: the input at the clock's time is still owed, but no later timer is. Returns the statements that were
-    /// stopped.
+    /// Ends the run: the input at the clock's time is still owed, but no later timer is. Returns the statements that
+    /// were stopped.
     pub fn finish(mut self, sink: &mut impl Sink) -> Result<Vec<Fault>, TooManyResults> {
         let last = self.clock;
         if !self.overflowed && sink.proceeds_to(last) {

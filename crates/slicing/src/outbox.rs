@@ -62,8 +62,8 @@ impl Outbox {
         self.slices.keys().copied()
     }
 
-    /// Sends a watcher its streams from now on, or from `not_before`, if they are emitted here. For a known watcher this only
-    /// renews the allowance. One that passes it is cut off and told so, as it must not hold up the rules.
+    /// Sends a watcher its streams from now on, or from `not_before`, if they are emitted here. For a known watcher
+    /// this only renews the allowance. One that passes it is cut off and told so, as it must not hold up the rules.
     pub fn tap(&mut self, watcher: MemberId, streams: &[StreamId], not_before: Time, allowance: usize) {
         if let Some(tap) = self.taps.get_mut(&watcher) {
             tap.allowance = allowance;

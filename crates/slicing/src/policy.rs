@@ -8,8 +8,8 @@ use crate::{Kind, Layout, MAX_SLICES};
 
 /// Gives each node an even slice of each stage that can be divided, and deals the global stages out in turn.
 ///
-/// The rules start far enough before `watermark` to fill their windows again, but not before `origin`, when the deployment's
-/// input begins.
+/// The rules start far enough before `watermark` to fill their windows again, but not before `origin`, when the
+/// deployment's input begins.
 pub fn assign(
     layout: &Layout,
     epoch: u64,
@@ -41,7 +41,8 @@ impl Layout {
     }
 }
 
-/// A new assignment gives results from this long before it was made. That covers the time for which a dead member held them up.
+/// A new assignment gives results from this long before it was made. That covers the time for which a dead member held
+/// them up.
 const OVERLAP: i64 = 15_000;
 
 /// Rules whose state never expires regain this much of it.

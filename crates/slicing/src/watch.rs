@@ -20,6 +20,9 @@ pub struct Watch<P> {
     whole_from: Time,
     /// The frontier up to which events have been given.
     given: Option<Time>,
+    /// Those of the last assignment, and whether one has gone that nobody was told of.
+    gateways: Vec<MemberId>,
+    lost_gateway: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -29,6 +32,8 @@ pub enum Seen {
     Events(Vec<Message>),
     /// The events between these times were missed, if there were any.
     Gap(Time, Time),
+    /// A gateway went, and the results that its reports bear on may be wrong.
+    GatewayLost,
     /// It fell too far behind, and gets no more.
     CutOff,
 }
@@ -36,7 +41,16 @@ pub enum Seen {
 impl<P> Watch<P> {
     pub fn new(directory: Directory, streams: Vec<StreamId>) -> Self {
         let inbox = Inbox::new(Vec::new(), Time::MIN);
-        Watch { directory, streams, inbox, early: VecDeque::new(), whole_from: Time::MIN, given: None }
+        Watch {
+            directory,
+            streams,
+            inbox,
+            early: VecDeque::new(),
+            whole_from: Time::MIN,
+            given: None,
+            gateways: Vec::new(),
+            lost_gateway: false,
+        }
     }
 
     pub fn announcement(&self) -> Member {
@@ -47,8 +61,10 @@ impl<P> Watch<P> {
 
     pub fn observe(&mut self, peer: MemberId, member: Member) {
         if self.directory.observe(peer, member)
-            && let Some((_, router)) = self.directory.assignment()
+            && let Some((assignment, router)) = self.directory.assignment()
         {
+            let before = std::mem::replace(&mut self.gateways, assignment.gateways.clone());
+            self.lost_gateway |= before.iter().any(|gateway| !self.gateways.contains(gateway));
             self.inbox = Inbox::new(router.senders_of(&self.streams), Time::MIN);
         }
     }
@@ -80,6 +96,7 @@ impl<P> Watch<P> {
             None => Some(Seen::Begun),
             Some(given) => (given < from).then_some(Seen::Gap(given, from)),
         };
-        notice.into_iter().chain((!events.is_empty()).then_some(Seen::Events(events))).collect()
+        let lost = std::mem::take(&mut self.lost_gateway).then_some(Seen::GatewayLost);
+        notice.into_iter().chain(lost).chain((!events.is_empty()).then_some(Seen::Events(events))).collect()
     }
 }

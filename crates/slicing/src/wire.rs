@@ -143,8 +143,8 @@ impl Assignment {
         self.gateways.iter().chain(self.stages.iter().flat_map(|stage| &stage.owners)).copied()
     }
 
-    /// The member that a batch goes to, and the lane. Each stage has a lane of its own, so that a full stage never blocks the
-    /// later ones which would relieve it.
+    /// The member that a batch goes to, and the lane. Each stage has a lane of its own, so that a full stage never
+    /// blocks the later ones which would relieve it.
     pub fn address(&self, to: Target) -> (MemberId, u32) {
         match to {
             Target::Slice(slice) => (self.owner(slice), slice.stage),

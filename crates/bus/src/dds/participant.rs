@@ -24,9 +24,9 @@ use crate::{Address, Options};
 
 /// One DDS participant, with the bus's readers and writers.
 ///
-/// All of them are best-effort: a reliable rustdds writer stalls on a dead reader for 50 s, and its readers lose samples
-/// all the same. Each inbox has a topic of its own, because a writer remembers each sample that it sends to one reader
-/// as a gap for all its other readers, for ever.
+/// All of them are best-effort: a reliable rustdds writer stalls on a dead reader for 50 s, and its readers lose
+/// samples all the same. Each inbox has a topic of its own, because a writer remembers each sample that it sends to one
+/// reader as a gap for all its other readers, for ever.
 pub(super) struct Participant {
     inbox: Inbox,
     topic_prefix: String,
@@ -41,8 +41,8 @@ pub(super) struct Participant {
     dds: DomainParticipant,
 }
 
-/// News from DDS discovery, which drops some when busy, so traffic never waits for a match to be reported. A participant
-/// is named by the prefix of its GUIDs.
+/// News from DDS discovery, which drops some when busy, so traffic never waits for a match to be reported. A
+/// participant is named by the prefix of its GUIDs.
 pub(super) enum Change {
     /// Another process can now hear our beacons, or we can hear its.
     BeaconMatched,

@@ -236,6 +236,6 @@ const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 /// A process that wakes from a long suspension replaces its participant within this time, and then we need not.
 const RETURN_PATIENCE: Duration = Duration::from_secs(2);
 
-/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause of
-/// a few hundred milliseconds.
+/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause
+/// of a few hundred milliseconds.
 const MAX_DEPARTURES: usize = 1000;

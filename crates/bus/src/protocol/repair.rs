@@ -202,7 +202,8 @@ impl Receiver {
     }
 }
 
-/// How long a receipt or a small credit waits for a sample to ride on. Peers that talk 20 times a second need no others.
+/// How long a receipt or a small credit waits for a sample to ride on. Peers that talk 20 times a second need no
+/// others.
 pub(super) const REPLY_DELAY: Duration = Duration::from_millis(60);
 
 /// How long a receipt may be overdue before the sender asks again: far above a round trip. It doubles on each try.

@@ -7,17 +7,20 @@ use anyhow::Result;
 use throng_model::{Schema, Type, Value};
 use throng_repo::{Choice, Repository};
 use throng_sim::{Attractor, Control};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::deployment::Deployment;
 use super::up::Family;
 use super::watch::Subscription;
 use crate::args::{Demo, Up};
-use crate::signal::Interrupts;
+use crate::signal::{Interrupts, exit_if_stuck};
 use crate::terminal::{clock, note, say};
 
 /// With no repository it runs the library's, from a folder that it removes afterwards.
 pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
     let mut interrupts = Interrupts::new()?;
+    exit_if_stuck(Duration::from_secs(5))?;
+    let mut hangups = signal(SignalKind::hangup())?;
     let scratch = tempfile::tempdir()?;
     if folder.is_none() {
         Repository::init(scratch.path())?;
@@ -26,6 +29,7 @@ pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
     let mut family = Family::new(&deployment.repository, true)?;
     let outcome = tokio::select! {
         () = interrupts.next() => Ok(()),
+        _ = hangups.recv() => Ok(()),
         outcome = show(&deployment, &mut family, demo) => outcome,
     };
     family.stop().await;

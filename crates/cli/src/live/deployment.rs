@@ -11,6 +11,9 @@ use throng_slicing::wire::{Batch, Member, MemberId, Role, VERSION};
 use throng_slicing::{Directory, Layout};
 use tokio::time::{Instant, timeout_at};
 
+use super::running::is_up;
+use crate::terminal::note;
+
 pub type Bus = throng_bus::Bus<Member, Batch>;
 pub type Members = BTreeMap<MemberId, Member>;
 
@@ -24,6 +27,7 @@ pub struct Deployment {
 /// Looks on without taking part, and so needs no rules.
 pub struct Observer {
     bus: Bus,
+    /// Gateways, nodes and balancers.
     pub members: Members,
 }
 
@@ -54,24 +58,35 @@ impl Observer {
     /// Waits for the next news of the members.
     pub async fn listen(&mut self) {
         match self.bus.next().await {
+            Event::State { state: Member { role: Role::Observer | Role::Watcher(_), .. }, .. } => {}
             Event::State { from, state } => drop(self.members.insert(from.0, state)),
             Event::Gone { from } => drop(self.members.remove(&from.0)),
             Event::Message { .. } | Event::Drained => {}
         }
     }
 
-    /// Those who are alive now. A process that has just joined hears only from the living, but cannot know that it has heard
-    /// from all: it stops once it knows everybody in the assignment and no newcomer has spoken for a moment.
-    pub async fn roll_call(mut self) -> Members {
-        let (end, mut last_newcomer) = (Instant::now() + LONGEST_ROLL_CALL, Instant::now());
+    /// Those who are alive now. A process that has just joined hears only from the living, but cannot know that it has
+    /// heard from all. It stops once it knows everybody in the assignment and no newcomer has spoken for a moment. It
+    /// waits longer where it knows of members that it has not heard.
+    pub async fn roll_call(repository: &Repository) -> Result<Members> {
+        let (mut this, is_up) = (Observer::join(repository)?, is_up(&repository.folder()?));
+        let (start, mut last_newcomer) = (Instant::now(), Instant::now());
         loop {
-            let known = self.members.len();
-            let complete = assigned(&self.members).is_some_and(|mut ids| ids.all(|id| self.members.contains_key(&id)));
-            let deadline = if complete { end.min(last_newcomer + QUIET) } else { end };
-            if timeout_at(deadline, self.listen()).await.is_err() {
-                return self.members;
+            let known = this.members.len();
+            let complete = assigned(&this.members).map(|mut ids| ids.all(|id| this.members.contains_key(&id)));
+            let expects_more = complete.map_or(is_up, |complete| !complete);
+            let deadline = match complete {
+                _ if expects_more => last_newcomer + PATIENT,
+                Some(_) => last_newcomer + QUIET,
+                None => last_newcomer + SILENT,
+            };
+            if timeout_at(deadline.min(start + LONGEST_ROLL_CALL), this.listen()).await.is_err() {
+                if expects_more {
+                    note!("warning: some members of the deployment did not answer");
+                }
+                return Ok(this.members);
             }
-            if self.members.len() > known {
+            if this.members.len() > known {
                 last_newcomer = Instant::now();
             }
         }
@@ -99,5 +114,10 @@ fn join(repository: &Repository, me: &Member) -> Result<Bus> {
     Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
 }
 
-const QUIET: Duration = Duration::from_millis(250);
-const LONGEST_ROLL_CALL: Duration = Duration::from_millis(1_500);
+/// How long a roll call waits after the last newcomer: with all accounted for, with no assignment to go by, and with
+/// some missing.
+const QUIET: Duration = Duration::from_millis(150);
+const SILENT: Duration = Duration::from_millis(1_500);
+const PATIENT: Duration = Duration::from_secs(5);
+
+const LONGEST_ROLL_CALL: Duration = Duration::from_secs(20);

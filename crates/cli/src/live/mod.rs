@@ -2,6 +2,7 @@
 
 pub mod demo;
 pub mod roles;
+pub mod running;
 pub mod sim;
 pub mod status;
 pub mod up;

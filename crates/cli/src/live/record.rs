@@ -10,7 +10,8 @@ use throng_model::report::REPORT_TYPE;
 use throng_model::{Order, Root};
 use throng_sim::Recorded;
 
-/// The file of `sim --record`. It is made before the run, so that a bad path wastes no time.
+/// The file of `sim --record`. It is opened before the run, so that a bad path wastes no time, but emptied only after
+/// it.
 pub struct Record {
     path: PathBuf,
     file: BufWriter<File>,
@@ -18,12 +19,16 @@ pub struct Record {
 
 impl Record {
     pub fn create(path: &Path) -> Result<Self> {
-        let file = File::create(path).with_context(|| format!("--record {}", path.display()))?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .with_context(|| format!("--record {}", path.display()))?;
         Ok(Record { path: path.to_owned(), file: BufWriter::new(file) })
     }
 
-    /// Writes the events as gateways took them, in the deployment's order, which a replay keeps among equal times. Reports
-    /// alone make a table. With other types among them it takes JSON lines.
+    /// Writes the events as gateways took them, in the deployment's order, which a replay keeps among equal times.
+    /// Reports alone make a table. With other types among them it takes JSON lines.
     pub fn write(self, program: &Program, recorded: &[Recorded]) -> Result<()> {
         let taken = |sent: &Recorded| {
             let order = Order::input(sent.event.time, Root::of_client(&sent.client, sent.run, sent.sequence));
@@ -33,6 +38,10 @@ impl Record {
         let mut events = events.context("the deployment took an event that this repository's types do not allow")?;
         events.sort_by(|(a, _), (b, _)| a.cmp(b));
         let Record { path, mut file } = self;
+        let context = || format!("--record {}", path.display());
+        if path.is_file() {
+            file.get_ref().set_len(0).with_context(context)?;
+        }
         let reports =
             program.stream_named(REPORT_TYPE).filter(|&report| events.iter().all(|(_, event)| event.stream == report));
         let written = if let Some(report) = reports {
@@ -45,6 +54,6 @@ impl Record {
                 file.write_all(&line)
             })
         };
-        written.and_then(|()| file.flush()).with_context(|| format!("--record {}", path.display()))
+        written.and_then(|()| file.flush()).with_context(context)
     }
 }

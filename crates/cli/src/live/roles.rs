@@ -92,12 +92,13 @@ fn start(repository: Repository, kind: &str, role: &Role) -> Result<Started> {
     Ok(Started { interrupts, bus, directory, _span })
 }
 
-/// The gateways of one repository share a certificate, so that a client pins one fingerprint for all. The first to start
-/// writes it, readable by its owner alone.
+/// The gateways of one repository share a certificate, so that a client pins one fingerprint for all. The first to
+/// start writes it, readable by its owner alone.
 fn identity(data: &Path) -> Result<Identity> {
     let path = data.join(IDENTITY_FILE);
     if !path.exists() {
         fs::create_dir_all(data)?;
+        fs::write(data.join(".gitignore"), "*\n")?;
         let mut file = tempfile::NamedTempFile::new_in(data)?;
         file.write_all(Identity::generate()?.to_pem().as_bytes())?;
         file.as_file().sync_all()?;

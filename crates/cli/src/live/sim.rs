@@ -1,7 +1,8 @@
 //! `throng sim`.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -10,7 +11,8 @@ use throng_formats::{Reader, Summary};
 use throng_model::{Chunk, Schema, Type, Value};
 use throng_repo::{Choice, Repository};
 use throng_sim::{Control, Event, Gateway, Outcome, Value as Sent};
-use throng_slicing::wire::Role;
+use throng_slicing::wire::{Member, Role};
+use tokio::sync::watch;
 
 use super::deployment::{Members, Observer};
 use super::record::Record;
@@ -28,16 +30,27 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             spec.validate()?;
             let expected = spec.nodes as f64 * spec.duration.div_duration_f64(spec.period);
             let send = async |gateways: &[Gateway], control| throng_sim::attractor(&spec, gateways, control).await;
-            simulate(&repository, &program, &arguments.sending, Some(expected), send).await
+            simulate(&repository, &program, &arguments.sending, Some(expected), send, || Ok(())).await
         }
         Sim::Replay { input, speed, sending } => {
+            let real = |path: &Path| path.canonicalize().ok();
+            if sending.record.as_deref().and_then(real).is_some_and(|record| Some(record) == real(&input.input)) {
+                bail!("--record would overwrite the input; name another file");
+            }
             let reader = input::open(&repository, &program, &[], &input, Arc::default())?;
             let expected = reader.events().map(|events| events as f64);
-            let (ended, end) = mpsc::channel();
-            let events = Events { reader, schemas: program.input_schemas(), chunk: Vec::new().into_iter(), ended };
-            let send = async |gateways: &[Gateway], control| throng_sim::replay(events, speed, gateways, control).await;
-            simulate(&repository, &program, &sending, expected, send).await?;
-            Ok(end.try_recv().map_or(Ok(()), |end| end.map(|summary| input::report(&summary)))?)
+            let news = watch::Sender::new(None);
+            let events =
+                Events { reader, schemas: program.input_schemas(), chunk: Vec::new().into_iter(), told: news.clone() };
+            let send = async |gateways: &[Gateway], control| {
+                note!("sending at {speed} times the file's own pace, which --speed sets; a gap lasts a minute at most");
+                throng_sim::replay(events, speed, gateways, control).await
+            };
+            let report = || {
+                news.send_replace(None).transpose()?.iter().for_each(input::report);
+                Ok(())
+            };
+            simulate(&repository, &program, &sending, expected, send, report).await
         }
     }
 }
@@ -55,14 +68,12 @@ async fn simulate(
     sending: &Sending,
     expected: Option<f64>,
     send: impl AsyncFnOnce(&[Gateway], Control) -> Result<Outcome, throng_sim::Error>,
+    report_input: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let gateways = match sending.fingerprint {
         Some(fingerprint) => sending.gateways.iter().map(|&address| Gateway::new(address, fingerprint)).collect(),
-        None => gateways(&Observer::join(repository)?.roll_call().await),
+        None => serving_gateways(repository).await?,
     };
-    if gateways.is_empty() {
-        bail!("no gateway runs for {}; `throng up` starts one", repository.folder()?.display());
-    }
     let record = sending.record.as_deref().map(Record::create).transpose()?;
     let control = Control { record: record.is_some(), ..Control::default() };
     let (counts, stop, mut interrupts) = (control.progress.clone(), control.stop.clone(), Interrupts::new()?);
@@ -85,7 +96,9 @@ async fn simulate(
         Err(_) => return Ok(result.map(drop)?),
     };
     record.map(|record| record.write(program, &outcome.recorded)).transpose()?;
+    let read = report_input();
     summarize(outcome)?;
+    read?;
     match result? {
         Outcome { sent, acked, .. } if acked < sent => bail!("{} reports were never acknowledged", sent - acked),
         _ => Ok(()),
@@ -104,6 +117,20 @@ fn summarize(outcome: &Outcome) -> Result<()> {
     Ok(say!("{counts}")?)
 }
 
+async fn serving_gateways(repository: &Repository) -> Result<Vec<Gateway>> {
+    let members = Observer::roll_call(repository).await?;
+    let runs = |has_role: fn(&Member) -> bool| members.values().any(has_role);
+    let missing = [
+        ("gateway", runs(|member| matches!(member.role, Role::Gateway(_)))),
+        ("processing node", runs(|member| matches!(member.role, Role::Node(_)))),
+        ("balancer", runs(|member| member.epoch > 0 || matches!(member.role, Role::Balancer(_)))),
+    ];
+    match missing.iter().find(|(_, runs)| !runs) {
+        Some((role, _)) => bail!("no {role} runs for {}; `throng up` starts all roles", repository.folder()?.display()),
+        None => Ok(gateways(&members)),
+    }
+}
+
 /// In order of address.
 pub fn gateways(members: &Members) -> Vec<Gateway> {
     let gateway = |role: &Role| match role {
@@ -120,8 +147,8 @@ struct Events {
     reader: Reader,
     schemas: Vec<Arc<Schema>>,
     chunk: std::vec::IntoIter<Event>,
-    /// Takes how the reading ended.
-    ended: mpsc::Sender<Result<Summary, throng_formats::Error>>,
+    /// Takes how the reading has gone, after each chunk.
+    told: watch::Sender<Option<Result<Summary, throng_formats::Error>>>,
 }
 
 impl Iterator for Events {
@@ -129,10 +156,12 @@ impl Iterator for Events {
 
     fn next(&mut self) -> Option<Event> {
         while self.chunk.len() == 0 {
-            match self.reader.next().transpose() {
-                Ok(Some(chunk)) => self.chunk = self.unpack(&chunk).into_iter(),
-                end => return self.ended.send(end.map(|_| self.reader.summary().clone())).ok().and(None),
-            }
+            let (chunk, news) = match self.reader.next().transpose() {
+                Ok(chunk) => (chunk, Ok(self.reader.summary().clone())),
+                Err(error) => (None, Err(error)),
+            };
+            self.told.send_replace(Some(news));
+            self.chunk = self.unpack(&chunk?).into_iter();
         }
         self.chunk.next()
     }

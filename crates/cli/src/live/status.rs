@@ -9,13 +9,14 @@ use super::deployment::{Observer, assigned};
 use crate::terminal::say;
 
 pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
-    let members = Observer::join(&repository)?.roll_call().await;
+    let members = Observer::roll_call(&repository).await?;
     let working: Vec<_> = assigned(&members).into_iter().flatten().collect();
     let mut listed: Vec<_> = members.iter().collect();
     listed.sort_by_key(|(_, member)| (member.name.len(), &member.name));
     let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
-    for (id, Member { name, pid, role, epoch, .. }) in listed {
-        let assigned = working.contains(id);
+    for (id, Member { name, pid, role, epoch, broken, .. }) in listed {
+        // With no balancer to ask, a member goes on with the last assignment.
+        let assigned = working.contains(id) || working.is_empty() && *epoch > 0 && !broken;
         match role {
             Role::Gateway(state) => gateways.push(json!({
                 "name": name, "pid": pid, "assigned": assigned, "connections": state.connections,
@@ -48,7 +49,7 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
         let name = cell(&member["name"]);
         if member["assigned"] == false && !working.is_empty() {
             say!(
-                "warning: {name} has no work: it has just started, or its rules or settings differ from the balancer's"
+                "warning: {name} has no work: it has just started, a younger one has its name, or its rules are not the balancer's"
             )?;
         }
         member["faults"]

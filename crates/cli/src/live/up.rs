@@ -1,6 +1,6 @@
 //! `throng up`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::deployment::{Deployment, Members, Observer};
 use super::roles::LOG_VARIABLE;
+use super::running::Running;
 use crate::args::Up;
 use crate::signal::Interrupts;
 use crate::terminal::{counted, note, say};
@@ -42,8 +43,7 @@ pub struct Family {
     launch: Launch,
     phase: watch::Sender<Phase>,
     children: JoinSet<Result<()>>,
-    /// A second family would take the same names.
-    _lock: std::fs::File,
+    _running: Running,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +66,7 @@ impl Family {
     pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
         let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet };
         Ok(Family {
-            _lock: lock(&launch.folder)?,
+            _running: Running::begin(repository)?,
             launch,
             phase: watch::Sender::new(Phase::Starting),
             children: JoinSet::new(),
@@ -114,7 +114,6 @@ fn all_serve(members: &Members, names: &[String]) -> bool {
     let named: Vec<_> = members.iter().filter(|(_, member)| names.contains(&member.name)).collect();
     let serves = |id, role: &Role| match role {
         Role::Balancer(assignment) => assignment.is_some(),
-        Role::Observer => false,
         _ => super::deployment::assigned(members).is_some_and(|mut assigned| assigned.any(|other| other == id)),
     };
     named.len() == names.len()
@@ -137,7 +136,7 @@ async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::R
             }
         };
         // Ctrl-C reaches the children too, and they may be quicker than we are.
-        sleep(RESTART_DELAY).await;
+        sleep(if status.code().is_some_and(|code| code != 0) { RETRY_DELAY } else { RESTART_DELAY }).await;
         match *phase.borrow() {
             Phase::Starting => bail!("{name} could not start ({status})"),
             Phase::Serving => note!("{name} ended ({status}); starting it again"),
@@ -162,17 +161,10 @@ impl Launch {
     }
 }
 
-/// Takes a lock that lasts as long as the file stays open.
-fn lock(folder: &Path) -> Result<std::fs::File> {
-    let path = folder.join("data/up.lock");
-    let open = || std::fs::create_dir_all(folder.join("data")).and_then(|()| std::fs::File::create(&path));
-    let file = open().with_context(|| path.display().to_string())?;
-    match file.try_lock() {
-        Err(std::fs::TryLockError::WouldBlock) => bail!("another `throng up` is running for {}", folder.display()),
-        locked => locked.map(|()| file).with_context(|| path.display().to_string()),
-    }
-}
+const RESTART_DELAY: Duration = Duration::from_millis(100);
 
-const RESTART_DELAY: Duration = Duration::from_millis(300);
+/// After an error, which may well come again.
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
 const LONGEST_START: Duration = Duration::from_secs(30);
 const LONGEST_STOP: Duration = Duration::from_secs(3);

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use throng_bus::{Event, Permit};
 use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
+use throng_model::time::format_period;
 use throng_repo::Repository;
 use throng_slicing::wire::Role;
 use throng_slicing::{Seen, Watch};
@@ -14,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::deployment::{Bus, Deployment};
 use crate::replay::printer::Printer;
 use crate::rules::streams_matching;
-use crate::signal::Interrupts;
+use crate::signal::{Interrupts, exit_if_stuck, output_closed};
 use crate::terminal::{clock, note};
 
 pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
@@ -24,9 +25,12 @@ pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
     let streams = streams_matching(program, types)?;
     let mut printer = Printer::new(program, &streams, None);
     let mut subscription = Subscription::new(&deployment, streams)?;
+    exit_if_stuck(Duration::from_secs(1))?;
+    let mut closed = std::pin::pin!(output_closed());
     loop {
         tokio::select! {
             () = interrupts.next() => return Ok(()),
+            () = &mut closed => return Ok(()),
             events = subscription.next() => match events? {
                 None => note!("watching {}", types.join(", ")),
                 Some(events) => {
@@ -66,6 +70,14 @@ impl Subscription {
                 Some(Seen::Gap(from, to)) => {
                     note!("warning: missed any events from {} to {} UTC", clock(from), clock(to))
                 }
+                Some(Seen::GatewayLost) => {
+                    let span =
+                        self.watch.directory.layout.horizon().map(|horizon| format!(" for {}", format_period(horizon)));
+                    note!(
+                        "warning: a gateway was lost with the reports that it held; results may lack them{}",
+                        span.unwrap_or_default()
+                    );
+                }
                 Some(Seen::CutOff) => {
                     bail!("events came faster than they were read, so the deployment stopped sending them")
                 }
@@ -86,7 +98,9 @@ impl Subscription {
             Ok(Event::Drained) => {}
             Err(_) => {
                 self.patience = None;
-                note!("waiting for the deployment; `throng up` starts it, and `throng status` shows what runs");
+                note!(
+                    "waiting for a balancer, a gateway and a node; `throng up` starts them, and `throng status` shows what runs"
+                );
             }
         }
         let directory = &self.watch.directory;

@@ -6,7 +6,8 @@ use throng_epl::{Program, StreamId};
 use throng_formats::write_event;
 use throng_model::Time;
 
-/// Prints events as JSON lines, only ever in whole lines. After a failed write it wants no more, which cuts a firing short.
+/// Prints events as JSON lines, only ever in whole lines. After a failed write it wants no more, which cuts a firing
+/// short.
 pub struct Printer<'a> {
     program: &'a Program,
     /// By stream.

@@ -14,8 +14,8 @@ use crate::eval::{Env, Fields};
 use crate::plan::{Method, Pass, Step, Strategy};
 use crate::{Area, Overflow};
 
-/// The events of a sweep at one instant, as points for the kernel. Those of the second source follow those of the first,
-/// unless one roster serves both.
+/// The events of a sweep at one instant, as points for the kernel. Those of the second source follow those of the
+/// first, unless one roster serves both.
 pub struct Field<'a> {
     rosters: [&'a Roster; 2],
     /// The number of each source's first point.
@@ -25,7 +25,8 @@ pub struct Field<'a> {
     area: Option<&'a dyn Area>,
 }
 
-/// Two points as a row of `from`. Their events are built only if something reads them whole, and then once if `built` has room.
+/// Two points as a row of `from`. Their events are built only if something reads them whole, and then once if `built`
+/// has room.
 struct Pair<'a> {
     rosters: [&'a Roster; 2],
     starts: [usize; 2],

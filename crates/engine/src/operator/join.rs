@@ -12,7 +12,8 @@ use crate::Overflow;
 use crate::eval::{Env, Key};
 use crate::plan::{Lookup, Probe, Spot};
 
-/// The indexes over a join's sources. They offer rows that may match, in order of arrival, and the statement tests them.
+/// The indexes over a join's sources. They offer rows that may match, in order of arrival, and the statement tests
+/// them.
 pub struct Join {
     /// By source.
     indexes: Vec<Vec<Index>>,

@@ -1,7 +1,8 @@
 use throng_model::Time;
 use throng_model::time::next_boundary;
 
-/// Fires on the multiples of a period, but sleeps through those at which nothing can come of it, so that an idle gap is free.
+/// Fires on the multiples of a period, but sleeps through those at which nothing can come of it, so that an idle gap is
+/// free.
 pub struct Metronome {
     period: i64,
     pub due: Option<Time>,

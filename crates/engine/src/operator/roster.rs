@@ -10,7 +10,8 @@ use throng_model::{Column, Order, Root, Row, Table, Time, Value};
 
 use crate::eval::{Env, Fields};
 
-/// One source's window, in columns. It is read only at instants, so events are appended, and the dead ones swept out then.
+/// One source's window, in columns. It is read only at instants, so events are appended, and the dead ones swept out
+/// then.
 pub struct Roster {
     source: Source,
     table: Table,

@@ -219,7 +219,8 @@ impl Select {
             self.running.groups = Groups(held.groups.drain(..).collect());
         }
         self.whole.restore(&mut held);
-        // The flag is that of all the slices that were merged. Left set with no batch here, it would outlast the next firing.
+        // The flag is that of all the slices that were merged. Left set with no batch here, it would outlast the next
+        // firing.
         self.whole.had_any &= !self.step.is_batched() || self.windows.iter().any(Window::has_released);
     }
 }

@@ -31,7 +31,8 @@ struct Reader {
     whole: Whole,
 }
 
-/// What a fused statement gave. It is handed on when the pairs would have reached that statement, which keeps the order.
+/// What a fused statement gave. It is handed on when the pairs would have reached that statement, which keeps the
+/// order.
 pub struct Firing {
     pub statement: usize,
     pub rows: Vec<(Rank, Row)>,

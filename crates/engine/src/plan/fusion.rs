@@ -44,7 +44,8 @@ fn fused(program: &Program, steps: &[Option<Arc<Step>>], reader: &Statement) -> 
             _ => None,
         });
     }
-    // Substitution can make a column follow from the keys, or hide that it does, which would change how many rows there are.
+    // Substitution can make a column follow from the keys, or hide that it does, which would change how many rows there
+    // are.
     if statement.is_row_per_group() != reader.is_row_per_group() {
         return None;
     }

@@ -36,14 +36,15 @@ pub struct Step {
     pub method: Method,
     /// Whether `current_timestamp` has a say in which rows it gives.
     reads_clock: bool,
-    /// Whether some stream that `#instant` reads has several writers. Then even an empty firing after an empty one matters, as
-    /// it may replace another writer's.
+    /// Whether some stream that `#instant` reads has several writers. Then even an empty firing after an empty one
+    /// matters, as it may replace another writer's.
     pub(crate) shares_instants: bool,
 }
 
 #[derive(Debug)]
 pub enum Method {
-    /// Windows that change event by event. A join has, for each source, the probes that extend its events to whole rows.
+    /// Windows that change event by event. A join has, for each source, the probes that extend its events to whole
+    /// rows.
     Incremental(Vec<Vec<Probe>>),
     /// A distance join that is read only at instants, and so builds a flat grid afresh at each.
     Sweep(Pass),
@@ -123,8 +124,8 @@ impl Step {
         together && self.statement.snapshot.is_none()
     }
 
-    /// The source of a distance join whose position decides which slice speaks for a row. There is none if a group's rows
-    /// may lie anywhere.
+    /// The source of a distance join whose position decides which slice speaks for a row. There is none if a group's
+    /// rows may lie anywhere.
     pub fn anchor(&self) -> Option<usize> {
         let (statement, join) = (&self.statement, self.distance.as_ref()?);
         (0..2).find(|&source| {

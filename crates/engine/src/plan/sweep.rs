@@ -102,8 +102,8 @@ pub fn groups_by_event(statement: &Statement, source: usize) -> bool {
     keys.any(|key| key.iter().all(|part| part.on_source(source).follows_from(&statement.group_by)))
 }
 
-/// Whether a firing's rows owe nothing to earlier groups. After a batch, a group that has vanished gives one more row, unless
-/// `having` is sure to reject it.
+/// Whether a firing's rows owe nothing to earlier groups. After a batch, a group that has vanished gives one more row,
+/// unless `having` is sure to reject it.
 pub fn groups_are_fresh(statement: &Statement, batched: bool) -> bool {
     let empty = empty_aggregates(statement);
     let rejects_empty = |test: &Expr| {

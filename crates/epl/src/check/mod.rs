@@ -18,13 +18,14 @@ use crate::ast::{self, Item};
 use crate::{Diagnostic, Expr, FileId, Program, Severity, SourceFile, Span, Statement, parser};
 use scope::{Globals, Scope};
 
-/// Files that share parameters, constants and declared expressions: one network, or one file of rules. Event types and streams
-/// are shared by all modules.
+/// Files that share parameters, constants and declared expressions: one network, or one file of rules. Event types and
+/// streams are shared by all modules.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub files: Vec<FileId>,
     pub parameters: Vec<Parameter>,
-    /// Whether it may also call the declared expressions of the other modules, as a file of rules may those of its networks.
+    /// Whether it may also call the declared expressions of the other modules, as a file of rules may those of its
+    /// networks.
     pub borrows: bool,
     /// Its event types give way to those of the same name in a module of higher precedence.
     pub precedence: i8,

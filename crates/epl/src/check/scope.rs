@@ -16,7 +16,8 @@ pub struct Scope<'s, 'f> {
     local_expressions: &'s [ast::Declared],
     /// The sources in sight, by alias.
     pub sources: Vec<(String, Arc<Schema>)>,
-    /// The arguments of the declared expressions being written out, innermost last. Only those of the last are in sight.
+    /// The arguments of the declared expressions being written out, innermost last. Only those of the last are in
+    /// sight.
     calls: Vec<(&'s ast::Declared, Vec<Typed>)>,
     pub aggregates: Vec<Aggregate>,
     /// Where the expression stands, if no aggregate may.

@@ -93,8 +93,8 @@ impl Scope<'_, '_> {
             .collect())
     }
 
-    /// The first statement to insert into an undeclared stream gives it its type. Otherwise columns are matched by name, and
-    /// the fields that are left over are null.
+    /// The first statement to insert into an undeclared stream gives it its type. Otherwise columns are matched by
+    /// name, and the fields that are left over are null.
     fn insert(&mut self, into: &Name, columns: Vec<(Name, Typed)>) -> Outcome<(StreamId, Vec<Expr>)> {
         let types = columns.iter().map(|(name, column)| (name.clone(), column.ty.clone()));
         let own = new_schema(&into.text, into.span, types.collect())?;

@@ -68,8 +68,8 @@ impl Parser<'_> {
         Ok(Column::One { expr: self.expr()?, alias: self.alias(&["from"])? })
     }
 
-    /// `as` may be left out, so a misspelt keyword that could come next would pass for an alias, and the error would land on
-    /// the innocent word after it.
+    /// `as` may be left out, so a misspelt keyword that could come next would pass for an alias, and the error would
+    /// land on the innocent word after it.
     fn alias(&mut self, next_keywords: &[&'static str]) -> Parsed<Option<Name>> {
         if self.eat("as") {
             return self.name("a name").map(Some);

@@ -70,7 +70,8 @@ impl Walk<'_> {
 
     fn finish(&self, probes: &Cell, leaves: &[usize], sure: u32, pairs: &mut Pairs) {
         let items = &self.grid.items;
-        // A probe meets itself like any other target, and is taken off afterwards. This agrees with every clear verdict.
+        // A probe meets itself like any other target, and is taken off afterwards. This agrees with every clear
+        // verdict.
         let meets_itself = |row: usize| items[row].probe_reach() + items[row].target_reach() > 0.0;
         let settle = |probe: usize, target: usize| {
             if probe == target {

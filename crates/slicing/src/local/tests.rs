@@ -148,7 +148,7 @@ fn seeds(usual: u64) -> u64 {
 fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> usize {
     let now = "insert into Now select * from P#unique(id)#time(2) output snapshot every 1 sec";
     let program = compile(&format!("{SCHEMAS}\n{now};\n{rules}"));
-    let named = |name: &str| name.starts_with("Out") || name == "J" && seed % 3 == 0;
+    let named = |name: &str| name.starts_with("Out") || name == "J" && seed.is_multiple_of(3);
     let watched: Vec<_> = (0..program.streams.len()).filter(|&stream| named(program.name(stream))).collect();
     let input = input(rng);
     let start = input[0].times[0];
@@ -165,7 +165,7 @@ fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> usize {
         assert!(expected == got, "seed {seed}, {way}, row {place}:\n{rules}\nexpected {expected:?}\n     got {got:?}");
     };
     agree("optimized", whole(true));
-    for (optimize, moves) in [(true, false), (true, true), (false, seed % 2 == 0)] {
+    for (optimize, moves) in [(true, false), (true, true), (false, seed.is_multiple_of(2))] {
         let layout = Arc::new(Layout::new(plan(optimize)));
         let mut local = Local::new(layout.clone(), rng.random_range(1..8), watched.clone(), start);
         let mut results = Results(watched.clone(), Vec::new());

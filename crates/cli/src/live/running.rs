@@ -1,0 +1,60 @@
+//! The version of a repository that `up` runs. While it does, every live command reads that version, so an edit in
+//! progress can neither break a restarted child nor confuse a watcher.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use throng_repo::Repository;
+
+/// Holds a repository for one `up`, until it is dropped or the process ends.
+pub struct Running {
+    _locks: [File; 2],
+}
+
+impl Running {
+    pub fn begin(repository: &Repository) -> Result<Self> {
+        let folder = repository.folder()?;
+        let data = folder.join("data");
+        fs::create_dir_all(&data).with_context(|| data.display().to_string())?;
+        let Some(alone) = lock(&folder.join(ALONE))? else {
+            bail!("another `throng up` is running for {}", folder.display())
+        };
+        repository.copy_to(&folder.join(COPY))?;
+        let whole =
+            lock(&folder.join(WHOLE))?.with_context(|| format!("{} is locked", folder.join(WHOLE).display()))?;
+        Ok(Running { _locks: [alone, whole] })
+    }
+}
+
+/// The repository for a live command.
+pub fn open(folder: Option<&Path>) -> Result<Repository> {
+    let folder = folder.unwrap_or(Path::new("."));
+    Ok(if is_up(folder) { Repository::open_copy(folder, &folder.join(COPY))? } else { Repository::open(folder)? })
+}
+
+pub fn is_up(folder: &Path) -> bool {
+    File::open(folder.join(WHOLE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Tries a few times, as `is_up` holds the lock for a moment.
+fn lock(path: &Path) -> Result<Option<File>> {
+    let file = File::create(path).with_context(|| path.display().to_string())?;
+    for _ in 0..5 {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+            Err(error) => return Err(error).with_context(|| path.display().to_string()),
+        }
+    }
+    Ok(None)
+}
+
+const COPY: &str = "data/running";
+
+/// Locked by the one `up`.
+const ALONE: &str = "data/up.lock";
+
+/// Locked once the copy is complete.
+const WHOLE: &str = "data/running.lock";
