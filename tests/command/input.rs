@@ -30,6 +30,15 @@ fn bad_rows_are_skipped_and_counted_by_cause() {
 }
 
 #[test]
+fn what_is_passed_over_in_a_file_with_no_bad_row_is_told_too() {
+    let done = throng(
+        folder(&[("in.csv", "id,ts,lat,lon\na,1700000000,1,2\n# 5,1700000000,1,2\n")]).path(),
+        "run --input in.csv",
+    );
+    assert!(done.lines().is_empty() && done.stderr.contains("comment"), "{}", done.stderr);
+}
+
+#[test]
 fn a_file_that_cannot_be_used_names_the_cause_and_the_option() {
     for (text, options, expected) in [
         (MIXED, "--strict", ["in.csv", "line 3", "0, 0"]),

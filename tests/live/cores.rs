@@ -178,7 +178,7 @@ fn a_slow_node_slows_the_gateways_and_then_the_clients_and_nothing_is_lost() {
 fn a_slow_watcher_is_cut_off_and_slows_nobody() {
     let mut world = World::new("MNLocationReport");
     world.stalled = Some(0);
-    for sequence in 0..200 {
+    for sequence in 0..550 {
         world.report(0, "a", sequence, world.now, 1 << 20);
         world.pass(100);
     }

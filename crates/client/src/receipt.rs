@@ -19,7 +19,7 @@ pub struct Receipt {
 pub enum Verdict {
     /// The gateway has it, and rules will see it.
     OnTime,
-    /// The gateway has it, but its time had passed for the live rules.
+    /// It reached the gateway after its time had passed, so the live rules will not see it.
     Late,
     /// The gateway will not take it, for example because its position is off the globe.
     #[non_exhaustive]

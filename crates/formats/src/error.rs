@@ -49,6 +49,8 @@ pub enum Cause {
          pass --time-format spreadsheet or --time-format s"
     )]
     AmbiguousNumber(String),
+    #[error("the header comes again with its columns in another order; give all parts of the file the same columns")]
+    ReorderedHeader,
     #[error("{0}; without --strict this is counted, and reading goes on")]
     Strict(String),
     #[error("has no usable row{0}")]

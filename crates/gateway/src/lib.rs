@@ -7,4 +7,4 @@ mod shell;
 
 pub use gateway::{Gateway, Timing};
 pub use intake::{Admitted, Refusal, admit};
-pub use shell::serve;
+pub use shell::{Failure, serve};

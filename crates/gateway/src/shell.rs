@@ -9,8 +9,16 @@ use tracing::info;
 
 use crate::Gateway;
 
-/// Runs until it is dropped, or the bus fails.
-pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &mut Server) -> Error {
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Bus(Error),
+    #[error("the socket for mobile nodes has failed")]
+    Socket,
+}
+
+/// Runs until it is dropped, or fails.
+pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &mut Server) -> Failure {
     let mut status = interval(STATUS_PERIOD);
     status.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut tick = std::pin::pin!(sleep(Duration::ZERO));
@@ -41,7 +49,8 @@ pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &
                 }
                 Event::Message { .. } | Event::Drained => {}
             },
-            Some(delivery) = server.next(), if gateway.is_open() => {
+            delivery = server.next(), if gateway.is_open() => {
+                let Some(delivery) = delivery else { return Failure::Socket };
                 let (client, now) = (&delivery.client, now());
                 let events = delivery.events.iter().zip(0..).map(|(event, place)| (event, delivery.first_sequence.wrapping_add(place)));
                 let verdicts = events.map(|(event, sequence)| gateway.accept(client, sequence, event, now)).collect();
@@ -54,7 +63,7 @@ pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &
                 gateway.directory.mail.next(|(to, lane)| bus.congested(Address(to), lane))
             {
                 if let Err(error) = bus.send(Address(to), lane, &batch) {
-                    return error;
+                    return Failure::Bus(error);
                 }
             }
             if !gateway.work() {

@@ -107,5 +107,5 @@ impl Directory {
     }
 }
 
-/// What one member holds for one watcher, in bytes: some 250,000 pairs of reports.
-const MAX_WATCHER_BACKLOG: usize = 128 << 20;
+/// What one member holds for one watcher, in bytes: a million pairs of reports.
+const MAX_WATCHER_BACKLOG: usize = 512 << 20;

@@ -48,7 +48,7 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
         () = interrupts.next() => {}
     }
     server.close().await;
-    Ok(())
+    stopped(&bus)
 }
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
@@ -56,7 +56,7 @@ pub async fn node(repository: Repository, role: &Role) -> Result<()> {
     let Started { mut interrupts, mut bus, directory, _span } = start(repository, "node", role)?;
     tokio::select! {
         error = throng_node::serve(Node::new(directory, lateness), &mut bus) => Err(error.into()),
-        () = interrupts.next() => Ok(()),
+        () = interrupts.next() => stopped(&bus),
     }
 }
 
@@ -65,7 +65,7 @@ pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
     let Started { mut interrupts, mut bus, directory, _span } = start(repository, "balancer", role)?;
     tokio::select! {
         () = throng_balancer::serve(Balancer::new(directory, lateness), &mut bus) => Ok(()),
-        () = interrupts.next() => Ok(()),
+        () = interrupts.next() => stopped(&bus),
     }
 }
 
@@ -90,6 +90,11 @@ fn start(repository: Repository, kind: &str, role: &Role) -> Result<Started> {
     let _span = error_span!("member", name = %directory.me().name).entered();
     info!("started");
     Ok(Started { interrupts, bus, directory, _span })
+}
+
+fn stopped(bus: &Bus) -> Result<()> {
+    info!(bus = ?bus.counters(), "stopped");
+    Ok(())
 }
 
 /// The gateways of one repository share a certificate, so that a client pins one fingerprint for all. The first to

@@ -34,7 +34,5 @@ pub fn open(
 
 /// Tells what was skipped or guessed.
 pub fn report(summary: &Summary) {
-    if !summary.is_clean() || !summary.notes.is_empty() {
-        note!("{}", summary.to_string().trim_end());
-    }
+    summary.to_string().lines().for_each(|line| note!("{line}"));
 }

@@ -32,9 +32,13 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
     counts.total.store(reader.events().unwrap_or(0), Relaxed);
     let mut printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
-    let faults = replay(&planned, run.slices, &mut reader, &mut printer, &counts.replayed)?;
+    let faults = replay(&planned, run.slices, &mut reader, &mut printer, &counts.replayed);
     drop(progress);
-    input::report(reader.summary());
+    // An error before the first event tells of the skipped rows itself.
+    if faults.is_ok() || counts.replayed.load(Relaxed) > 0 {
+        input::report(reader.summary());
+    }
+    let faults = faults?;
     let program = &planned.plan.program;
     let describe = |fault: &Fault| {
         let statement = &program.statements[fault.statement];

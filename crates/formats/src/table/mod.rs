@@ -12,7 +12,7 @@ use crate::blocks::{count_line_ends, split_line};
 use crate::error::quoted;
 use crate::scalar::{self, Decimal};
 use crate::time::TimeFormat;
-use crate::{Effect, json};
+use crate::{Cause, Effect, json};
 use split::{Cell, Split, Splitter};
 
 /// How the rows of one table are read.
@@ -47,6 +47,7 @@ impl Layout {
             let cause = match splitter.split(text) {
                 // Two stray quotes that pair up seldom leave the right number of cells.
                 Split::Row { lines: 2.., .. } if !self.width.contains(&splitter.cells.len()) => BAD_QUOTE,
+                Split::Row { bytes, lines: 2.. } if self.swallows_rows(&text[..bytes]) => BAD_QUOTE,
                 Split::Row { bytes, lines } => {
                     let (row, rest) = text.split_at(bytes);
                     if self.row(row, &splitter.cells, &mut joined, builder) && builder.batch.summary.used == 1 {
@@ -99,6 +100,10 @@ impl Layout {
         let time = match time {
             Ok(time) => time,
             Err(_) if self.is_filler(row, cells) => return false,
+            Err(_) if self.is_header_reordered(cells) => {
+                builder.batch.fault = Some(Cause::ReorderedHeader.at(builder.line));
+                return false;
+            }
             Err(cause) => {
                 let about_time = cause.starts_with("time") && !time_text.trim().is_empty();
                 builder.skip(cause, if about_time { time_text } else { split_line(row).0 });
@@ -134,6 +139,25 @@ impl Layout {
             builder.count(Effect::Nulled, "", TOO_NARROW, || quoted(split_line(row).0));
         }
         kept
+    }
+
+    /// Whether the lines of what seems one row are rows themselves, joined by two stray quotes in one column.
+    #[cold]
+    fn swallows_rows(&self, row: &str) -> bool {
+        let is_row = |line: &str| {
+            let cells: Vec<_> = line.split(char::from(self.delimiter)).collect();
+            let is_time = |cell: &&str| self.time_format.parse(cell.trim_matches([' ', '"'])).is_ok();
+            self.width.contains(&cells.len()) && cells.get(self.date.unwrap_or(self.time)).is_some_and(is_time)
+        };
+        let mut lines = row.split(['\r', '\n']);
+        lines.next().is_some_and(is_row) && lines.any(is_row)
+    }
+
+    /// The rows after such a line would be read with their fields exchanged.
+    #[cold]
+    fn is_header_reordered(&self, cells: &[Cell]) -> bool {
+        let has = |name: &String| cells.iter().any(|cell| cell.trimmed().eq_ignore_ascii_case(name));
+        !self.header.is_empty() && self.header.iter().filter(|name| !name.is_empty()).all(has)
     }
 
     /// Whether a row is blank, or the header again, as where files were joined.

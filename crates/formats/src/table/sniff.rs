@@ -152,6 +152,10 @@ fn layout(
         0 => {}
         count => notes.push(format!("passed over {count} line(s) above the table, from {}", quoted(titles[0].1))),
     }
+    let columns = &context.options.columns.0;
+    if !header.is_empty() && !columns.is_empty() && columns.iter().all(|(_, column)| column.parse::<usize>().is_ok()) {
+        notes.push(format!("line {} is taken as the header", first.line));
+    }
     let absent = target.schema.field_names().enumerate().filter(|&(field, _)| {
         Some(field) != target.ts && target.id.is_none() && fields.iter().all(|&(filled, _)| filled != field)
     });

@@ -112,3 +112,39 @@ fn chunks_are_bounded_even_where_rows_are_tiny() {
     let outcome = read_with(text, Options { table_type: 1, ..Options::default() }).unwrap();
     assert_eq!(outcome.chunks.iter().map(|chunk| chunk.times.len()).collect::<Vec<_>>(), [65_536, 4_464]);
 }
+
+#[test]
+fn two_stray_quotes_in_one_column_cost_one_line() {
+    let rows = ["a,1700000000,1,2,\"x", "b,1700000000,1,2,y", "c,1700000000,1,2,5\"", "d,1700000000,1,2,z"];
+    let outcome = read(format!("id,ts,lat,lon,note\n{}\n", rows.join("\n")));
+    assert_eq!(outcome.rows(), ["b", "c", "d"].map(|id| report(id, T, 1.0, 2.0)));
+    assert_eq!(outcome.findings(), [("a quote is not closed properly", 1, 2)]);
+}
+
+#[test]
+fn a_second_header_in_another_order_is_an_error() {
+    let joined = "id,ts,lat,lon\na,1700000000,1,2\nid,ts,lon,lat\nb,1700000000,2,1\n";
+    let error = read_with(joined, Options::default()).unwrap_err();
+    assert!(matches!((error.line, &error.cause), (Some(3), crate::Cause::ReorderedHeader)), "{error}");
+}
+
+#[test]
+fn a_compact_date_is_a_date_wherever_it_stands() {
+    assert_eq!(read("id,ts,lat,lon\na,0,1,2\nb,20231114221320,1,2\n").times(), [0, T]);
+    assert_eq!(read(r#"{"id":"a","ts":20231114221320,"lat":1,"lon":2}"#).times(), [T]);
+}
+
+#[test]
+fn what_follows_a_zone_is_not_dropped_if_it_bears_on_the_time() {
+    let rows =
+        "a,2023-11-14 22:13:20 +00:00 UTC,1,2\nb,2023-11-14 10:13:20 +00:00 PM,1,2\nc,2023-11-14 22:13:20+05.30,1,2";
+    let outcome = read(format!("id,ts,lat,lon\n{rows}\n"));
+    assert_eq!((outcome.times(), outcome.summary.skipped()), (vec![T], 2));
+}
+
+#[test]
+fn a_line_that_is_taken_as_the_header_of_numbered_columns_is_told_of() {
+    let options = Options { columns: "id=1,ts=2,lat=3,lon=4".parse().unwrap(), ..Options::default() };
+    let outcome = read_with("bus,,,\na,1700000000,1,2\n", options).unwrap();
+    assert_eq!(outcome.summary.notes, ["line 1 is taken as the header"]);
+}

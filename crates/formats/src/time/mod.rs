@@ -53,6 +53,7 @@ impl TimeFormat {
     pub fn parse(&self, text: &str) -> Result<Stamp, &'static str> {
         let stamp = match self {
             _ if text.is_empty() => return Err(MISSING),
+            TimeFormat::Usual(None) if let Some(time) = compact(text) => Stamp::At(time),
             TimeFormat::Usual(unit) => match epoch::parse(text, *unit) {
                 Some(time) => Stamp::At(time),
                 None => spelled::parse(text).ok_or("time cannot be read; give its layout with --time-format")?,
@@ -66,6 +67,13 @@ impl TimeFormat {
         };
         if fits { Ok(stamp) } else { Err("time is out of range") }
     }
+}
+
+/// `20240131130509`. As milliseconds, such a number would lie in the 26th or 27th century.
+#[inline]
+fn compact(text: &str) -> Option<Time> {
+    let plausible = text.len() == 14 && (text.starts_with("19") || text.starts_with("20"));
+    plausible.then(|| by_layout("%Y%m%d%H%M%S", text))?
 }
 
 fn by_layout(layout: &str, text: &str) -> Option<Time> {

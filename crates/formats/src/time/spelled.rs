@@ -168,7 +168,9 @@ impl<'a> Scanner<'a> {
         };
         let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
         // Go and JavaScript name the zone after its offset.
-        if !self.0.trim_start().starts_with(|c: char| c.is_ascii_digit()) {
+        let name = self.0.trim_start().replace('.', "").to_ascii_lowercase();
+        let is_more_time = name.starts_with(|c: char| c.is_ascii_digit()) || name == "am" || name == "pm";
+        if self.0.starts_with([' ', '[', '(']) && !is_more_time {
             self.0 = "";
         }
         (hours < 24 && minutes < 60).then(|| sign * (i32::from(hours) * 3_600 + i32::from(minutes) * 60))
