@@ -9,16 +9,13 @@ use throng_repo::Repository;
 use throng_slicing::{Kind, Layout, Route, Stage, WhyGlobal};
 
 use crate::args::Planning;
-use crate::rules::{Planned, plan};
+use crate::rules::{Planned, plan, statement_name};
 use crate::terminal::say;
 
 pub fn explain(repository: &Repository, planning: &Planning) -> Result<()> {
     let Planned { rules, plan, emitted } = plan(repository, planning)?;
     let (program, layout) = (&plan.program, Layout::new(plan.clone()));
-    let named = |number: usize| {
-        let statement = &program.statements[number];
-        format!("{} ({})", program.name(statement.target), statement.span.place(&rules.files))
-    };
+    let named = |number| statement_name(&rules, number);
     for (number, stage) in layout.stages.iter().enumerate() {
         say!("stage {}: {}", number + 1, slicing(&layout, stage))?;
         let mut reads: Vec<_> = stage.inputs.iter().map(|input| program.name(input.stream)).collect();

@@ -10,7 +10,7 @@ mod rules;
 mod signal;
 mod terminal;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     }
     match error.downcast_ref() {
         Some(throng_repo::Error::Text { files, diagnostics }) => {
-            terminal::show_diagnostics(files, diagnostics, io::stderr().is_terminal());
+            terminal::show_diagnostics(files, diagnostics);
         }
         _ => note!("error: {error:#}"),
     }

@@ -1,6 +1,5 @@
 //! From the options that choose rules to a plan.
 
-use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -27,7 +26,7 @@ pub fn load(repository: &Repository, choice: &Choice) -> Result<Rules> {
         files: files.clone(),
         set: set.clone(),
     })?;
-    show_diagnostics(&rules.files, &rules.warnings, io::stderr().is_terminal());
+    show_diagnostics(&rules.files, &rules.warnings);
     Ok(rules)
 }
 
@@ -44,18 +43,26 @@ pub fn plan(repository: &Repository, planning: &Planning) -> Result<Planned> {
     Ok(Planned { rules, plan, emitted })
 }
 
+/// `Name (file:line)`.
+pub fn statement_name(rules: &Rules, number: usize) -> String {
+    let statement = &rules.program.statements[number];
+    format!("{} ({})", rules.program.name(statement.target), statement.span.place(&rules.files))
+}
+
 /// Each glob must match something.
 pub fn streams_matching(program: &Program, globs: &[String]) -> Result<Vec<StreamId>> {
-    let names = || program.streams.iter().map(|stream| stream.schema.name.as_str());
     let mut streams = Vec::new();
     for glob in globs {
         let matcher = Glob::new(glob)?.compile_matcher();
         let before = streams.len();
-        streams.extend(names().enumerate().filter(|(_, name)| matcher.is_match(name)).map(|(stream, _)| stream));
-        match nearest_name(glob, names()) {
+        streams
+            .extend(program.names().enumerate().filter(|(_, name)| matcher.is_match(name)).map(|(stream, _)| stream));
+        match nearest_name(glob, program.names()) {
             _ if streams.len() > before => {}
             Some(nearest) => bail!("no stream matches `{glob}`; did you mean `{nearest}`?"),
-            None => bail!("no stream matches `{glob}`; the streams are {}", names().collect::<Vec<_>>().join(", ")),
+            None => {
+                bail!("no stream matches `{glob}`; the streams are {}", program.names().collect::<Vec<_>>().join(", "))
+            }
         }
     }
     streams.sort_unstable();

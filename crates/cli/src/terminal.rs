@@ -1,5 +1,7 @@
 //! Writing to standard output and error, neither of which may panic when its pipe has closed.
 
+use std::io::IsTerminal;
+
 use throng_epl::{Diagnostic, SourceFile};
 use throng_model::Time;
 
@@ -21,8 +23,8 @@ macro_rules! note {
 
 pub(crate) use {note, say};
 
-pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic], colour: bool) {
-    let colour = colour && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic]) {
+    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
     diagnostics.iter().take(MAX_SHOWN).for_each(|diagnostic| note!("{}\n", diagnostic.render(files, colour)));
     if diagnostics.len() > MAX_SHOWN {
         note!("and {} more", diagnostics.len() - MAX_SHOWN);
@@ -32,6 +34,11 @@ pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic], colour
 /// `3 statements`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Text from another process, with nothing left in it that could steer a terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// In UTC.

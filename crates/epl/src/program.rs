@@ -113,9 +113,14 @@ impl Program {
         &self.streams[stream].schema.name
     }
 
+    /// In the order of their ids.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.streams.iter().map(|stream| stream.schema.name.as_str())
+    }
+
     /// The types of the events that may come from outside. Their places are their stream ids.
-    pub fn input_schemas(&self) -> Vec<Arc<Schema>> {
-        self.streams.iter().take_while(|stream| stream.declared).map(|stream| stream.schema.clone()).collect()
+    pub fn input_schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        self.streams.iter().take_while(|stream| stream.declared).map(|stream| &stream.schema)
     }
 
     /// The numbers of the statements that insert into a stream.

@@ -34,11 +34,10 @@ pub const LATE_TYPE: &str = "LateEvent";
 
 /// The field `ts` is always the event's time, and `id` is the sender's unless the event has one.
 pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted, Refusal> {
-    let schemas = || program.streams.iter().take_while(|stream| stream.declared).map(|stream| &stream.schema);
-    let (stream, schema) = (schemas().enumerate())
+    let (stream, schema) = (program.input_schemas().enumerate())
         .find(|(_, schema)| schema.name == event.kind && schema.name != LATE_TYPE)
         .ok_or_else(|| {
-            let known = schemas().map(|schema| schema.name.as_str()).filter(|name| *name != LATE_TYPE);
+            let known = program.input_schemas().map(|schema| schema.name.as_str()).filter(|name| *name != LATE_TYPE);
             Refusal::UnknownType(nearest_name(&event.kind, known).map(str::to_owned))
         })?;
     let mut dropped_fields = 0;

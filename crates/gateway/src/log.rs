@@ -77,8 +77,9 @@ impl Log {
         while let Some(message) = self.sealed.get(self.read).filter(|message| message.order.at < until) {
             take(message);
             self.read += 1;
-            self.unread_bytes -= message.weight();
-            self.read_bytes += message.weight();
+            let weight = message.weight();
+            self.unread_bytes -= weight;
+            self.read_bytes += weight;
         }
         until
     }

@@ -53,6 +53,12 @@ impl Order {
         Order { at, phase: Phase::Input, root, depth: 0, path: Box::default() }
     }
 
+    /// Where a frontier lies: after the timers at this time and all that they cause, and before its first input.
+    #[inline]
+    pub fn frontier(at: Time) -> Self {
+        Order::input(at, Root::default())
+    }
+
     pub fn timer(at: Time) -> Self {
         Order { at, phase: Phase::Timer, root: Root::default(), depth: 0, path: Box::default() }
     }

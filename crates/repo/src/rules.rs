@@ -130,7 +130,7 @@ fn outputs(program: &Program, modules: &[Module], networks: &[Network]) -> Resul
             continue;
         };
         for name in &network.outputs {
-            let known = program.streams.iter().map(|stream| stream.schema.name.as_str());
+            let known = program.names();
             let unknown =
                 || Error::unknown("outputs", "stream", name.get_ref(), known).at(&network.manifest, name.span());
             outputs.push(program.stream_named(name.get_ref()).ok_or_else(unknown)?);

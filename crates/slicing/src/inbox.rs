@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use throng_engine::Message;
-use throng_model::{Order, Root, Time};
+use throng_model::{Order, Time};
 
 use crate::wire::Origin;
 
@@ -43,7 +43,7 @@ impl Inbox {
 
     /// The messages before the frontier, in order and each once.
     pub fn take(&mut self) -> Vec<Message> {
-        let bound = Order::input(self.frontier(), Root::default());
+        let bound = Order::frontier(self.frontier());
         let mut ready = Vec::new();
         for Feed { messages, .. } in self.feeds.values_mut() {
             ready.extend(messages.drain(..messages.partition_point(|message| message.order < bound)));

@@ -2,10 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use throng_engine::eval::Env;
 use throng_engine::plan::equalities;
 use throng_epl::{Expr, Statement};
-use throng_model::{Row, StableHasher};
+use throng_model::{StableHasher, Value};
 
 use crate::WhyGlobal;
 
@@ -64,8 +63,8 @@ fn divides(statement: &Statement, candidate: &[Expr]) -> bool {
     agree && keeps_keys && keeps_groups && !candidate.iter().any(Expr::reads_clock)
 }
 
-pub fn code(key: &[Expr], row: &Row) -> u64 {
+pub fn code(key: &[Value]) -> u64 {
     let mut hasher = StableHasher::default();
-    key.iter().for_each(|part| Env::new(row, 0).value(part).hash(&mut hasher));
+    key.iter().for_each(|part| part.hash(&mut hasher));
     hasher.finish()
 }

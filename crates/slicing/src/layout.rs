@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use throng_engine::Plan;
-use throng_engine::plan::{Method, Spot, Step};
+use throng_engine::plan::{Method, Spot, Step, same_points};
 use throng_epl::{Expr, Source, StreamId};
 
 use crate::{Cells, keys};
@@ -123,11 +123,7 @@ impl Layout {
         for (source, input) in sources.iter().zip(inputs) {
             let Route::Tracked(spot) = &input.route else { continue };
             for key in &source.window.unique {
-                let same = |(other, _, at, by): &(&Source, &Input, &Spot, &Vec<Expr>)| {
-                    (other.stream, &other.filter, &other.window, &at.lat, &at.lon, *by)
-                        == (source.stream, &source.filter, &source.window, &spot.lat, &spot.lon, key)
-                };
-                if !tracked.iter().any(same) {
+                if !tracked.iter().any(|&(other, _, at, by)| by == key && same_points((other, at), (source, spot))) {
                     tracked.push((source, input, spot, key));
                 }
             }

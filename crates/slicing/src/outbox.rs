@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
-use throng_model::{Order, Root, Time};
+use throng_model::{Order, Time};
 
 use crate::Router;
 use crate::wire::{Batch, MemberId, Origin, SliceId, Target};
@@ -117,7 +117,7 @@ impl Sink for Outbox {
         let slices = &mut self.slices;
         self.router.route(message, |to| slices.get_mut(&to).into_iter().for_each(|pile| pile.push(message)));
         for tap in self.taps.values_mut().filter(|tap| tap.wants(message.stream) && message.row.is_some()) {
-            if message.order >= Order::input(tap.since, Root::default()) {
+            if message.order >= Order::frontier(tap.since) {
                 tap.pile.push(message);
             }
             if tap.pile.bytes[0] > tap.allowance {

@@ -78,7 +78,7 @@ impl Router {
     pub(crate) fn holders(&self, stage: usize, route: &Route, row: &Row, found: &mut Slices) {
         let slice = match route {
             Route::Anywhere => 0,
-            Route::ByKey(key) => self.cuts[stage].slice_of(keys::code(key, row)),
+            Route::ByKey(key) => self.cuts[stage].slice_of(keys::code(&Env::new(row, 0).key(key))),
             Route::ByPosition(spot) | Route::Tracked(spot) => return self.near(stage, spot.position(row), found),
         };
         if !found.contains(&slice) {

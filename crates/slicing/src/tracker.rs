@@ -7,6 +7,7 @@ use throng_epl::{Expr, Source};
 use throng_model::Time;
 
 use crate::cells::Slices;
+use crate::wire::SliceId;
 use crate::{Outbox, Router, keys};
 
 /// Sends each event to the slices that will hold it, and to those that hold the event which it replaces.
@@ -20,8 +21,6 @@ pub struct Tracker {
 struct Seen {
     position: [f64; 2],
     at: Time,
-    /// Of its key, by which it travels.
-    code: u64,
 }
 
 /// What a tracker follows, and for which stage.
@@ -42,12 +41,11 @@ impl Tracker {
             self.last.clear();
             return router.slices(beat.serves).for_each(|slice| outbox.send(slice, message));
         };
-        let seen = Seen { position: beat.spot.position(row), at: message.order.at, code: keys::code(beat.key, row) };
+        let seen = Seen { position: beat.spot.position(row), at: message.order.at };
         let old = self.last.insert(Env::new(row, 0).key(beat.key), seen);
         let mut slices = Slices::new();
         [seen].iter().chain(&old).for_each(|seen| router.near(beat.serves, seen.position, &mut slices));
-        let targets = router.slices(beat.serves).filter(|target| slices.contains(&target.slice));
-        targets.for_each(|target| outbox.send(target, message));
+        slices.into_iter().for_each(|slice| outbox.send(SliceId { stage: beat.serves as u32, slice }, message));
     }
 
     /// Forgets the keys whose events have left the window. Doing so once per window's length keeps it cheap.
@@ -64,6 +62,6 @@ impl Tracker {
     }
 
     pub fn retain(&mut self, owns: impl Fn(u64) -> bool) {
-        self.last.retain(|_, seen| owns(seen.code));
+        self.last.retain(|key, _| owns(keys::code(key)));
     }
 }

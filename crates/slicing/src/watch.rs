@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use throng_engine::Message;
 use throng_epl::StreamId;
-use throng_model::{Order, Root, Time};
+use throng_model::{Order, Time};
 
 use crate::wire::{Batch, Member, MemberId, Role, Target};
 use crate::{Directory, Inbox};
@@ -91,7 +91,7 @@ impl<P> Watch<P> {
         if frontier <= from {
             return Vec::new();
         }
-        events.retain(|event| event.order >= Order::input(from, Root::default()));
+        events.retain(|event| event.order >= Order::frontier(from));
         let notice = match self.given.replace(frontier) {
             None => Some(Seen::Begun),
             Some(given) => (given < from).then_some(Seen::Gap(given, from)),

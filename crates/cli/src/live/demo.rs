@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use throng_model::{Schema, Type, Value};
-use throng_repo::{Choice, Repository};
+use throng_repo::Repository;
 use throng_sim::{Attractor, Control};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -14,7 +14,7 @@ use super::up::Family;
 use super::watch::Subscription;
 use crate::args::{Demo, Up};
 use crate::signal::{Interrupts, exit_if_stuck};
-use crate::terminal::{clock, note, say};
+use crate::terminal::{clock, harmless, note, say};
 
 /// With no repository it runs the library's, from a folder that it removes afterwards.
 pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
@@ -50,8 +50,7 @@ async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Resu
     };
     crowd.validate()?;
     note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
-    let outputs = deployment.repository.rules(&Choice::default())?.outputs;
-    let mut subscription = Subscription::new(deployment, outputs)?;
+    let mut subscription = Subscription::new(deployment, deployment.outputs.clone())?;
     let gateways = super::sim::gateways(&family.start(&deployment.repository, &Up { gateways: 1, nodes: 2 }).await?);
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
     let control = Control::default();
@@ -86,7 +85,7 @@ fn describe(value: &Value, ty: &Type) -> String {
         (Value::Bool(b), _) => b.to_string(),
         (Value::Int(n), _) => n.to_string(),
         (Value::Float(x), _) => format!("{x:.5}"),
-        (Value::Text(text), _) => format!("{:4}", text.replace(char::is_control, " ")),
+        (Value::Text(text), _) => format!("{:4}", harmless(text)),
         (Value::Null | Value::Row(_), _) => "null".into(),
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use throng_bus::{Event, Options};
 use throng_engine::Plan;
+use throng_epl::StreamId;
 use throng_model::time::now;
 use throng_repo::{Choice, Repository};
 use throng_slicing::wire::{Batch, Member, MemberId, Role, VERSION};
@@ -21,6 +22,8 @@ pub type Members = BTreeMap<MemberId, Member>;
 pub struct Deployment {
     pub repository: Repository,
     pub layout: Arc<Layout>,
+    /// The streams that its networks name as their outputs.
+    pub outputs: Vec<StreamId>,
     fingerprint: u64,
 }
 
@@ -34,11 +37,10 @@ pub struct Observer {
 impl Deployment {
     /// Any stream may be watched at any time, so all statements run.
     pub fn load(repository: Repository) -> Result<Self> {
-        repository.folder()?;
         let rules = repository.rules(&Choice::default())?;
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        Ok(Deployment { repository, layout, fingerprint: rules.fingerprint })
+        Ok(Deployment { repository, layout, outputs: rules.outputs, fingerprint: rules.fingerprint })
     }
 
     /// Joins as an observer, until the caller announces its role.

@@ -20,7 +20,7 @@ use crate::args::{Attractor, Sending, Sim};
 use crate::progress::Progress;
 use crate::replay::input;
 use crate::signal::Interrupts;
-use crate::terminal::{note, say};
+use crate::terminal::{harmless, note, say};
 
 pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
     let program = repository.rules(&Choice::default())?.program;
@@ -40,8 +40,12 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             let reader = input::open(&repository, &program, &[], &input, Arc::default())?;
             let expected = reader.events().map(|events| events as f64);
             let news = watch::Sender::new(None);
-            let events =
-                Events { reader, schemas: program.input_schemas(), chunk: Vec::new().into_iter(), told: news.clone() };
+            let events = Events {
+                reader,
+                schemas: program.input_schemas().cloned().collect(),
+                chunk: Vec::new().into_iter(),
+                told: news.clone(),
+            };
             let send = async |gateways: &[Gateway], control| {
                 note!("sending at {speed} times the file's own pace, which --speed sets; a gap lasts a minute at most");
                 throng_sim::replay(events, speed, gateways, control).await
@@ -108,7 +112,7 @@ async fn simulate(
 fn summarize(outcome: &Outcome) -> Result<()> {
     let Outcome { connected, sent, acked, on_time, late, refused, started_at, .. } = outcome;
     if let Some(cause) = &outcome.first_refusal {
-        note!("{refused} refused, the first because {}", cause.replace(char::is_control, " "));
+        note!("{refused} refused, the first because {}", harmless(cause));
     }
     let counts = json!({
         "connected": connected, "sent": sent, "acked": acked, "on_time": on_time, "late": late, "refused": refused,

@@ -6,7 +6,7 @@ use throng_repo::Repository;
 use throng_slicing::wire::{Member, Role};
 
 use super::deployment::{Observer, assigned};
-use crate::terminal::say;
+use crate::terminal::{harmless, say};
 
 pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     let members = Observer::roll_call(&repository).await?;
@@ -77,5 +77,5 @@ fn table(role: &str, members: &[Value], columns: &[&str]) -> Result<()> {
 }
 
 fn cell(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
+    value.as_str().map_or_else(|| value.to_string(), harmless)
 }

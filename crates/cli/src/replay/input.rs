@@ -29,7 +29,7 @@ pub fn open(
         table_type: declared().find(|&stream| Some(stream) == report).or(declared().min()).or(report).unwrap_or(0),
     };
     let source = if input.input.as_os_str() == "-" { Source::Stdin } else { Source::File(input.input.clone()) };
-    Ok(Reader::open(source, &program.input_schemas(), options, progress)?)
+    Ok(Reader::open(source, &program.input_schemas().cloned().collect::<Vec<_>>(), options, progress)?)
 }
 
 /// Tells what was skipped or guessed.

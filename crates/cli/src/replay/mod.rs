@@ -15,7 +15,7 @@ use throng_slicing::{Layout, Local};
 
 use crate::args::Run;
 use crate::progress::{Progress, Reading};
-use crate::rules::{Planned, plan};
+use crate::rules::{Planned, plan, statement_name};
 use printer::Printer;
 
 pub fn run(repository: &Repository, run: &Run) -> Result<()> {
@@ -39,16 +39,8 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
         input::report(reader.summary());
     }
     let faults = faults?;
-    let program = &planned.plan.program;
-    let describe = |fault: &Fault| {
-        let statement = &program.statements[fault.statement];
-        format!(
-            "{} ({}) was stopped: {}",
-            program.name(statement.target),
-            statement.span.place(&planned.rules.files),
-            fault.cause
-        )
-    };
+    let describe =
+        |fault: &Fault| format!("{} was stopped: {}", statement_name(&planned.rules, fault.statement), fault.cause);
     if !faults.is_empty() {
         bail!("{}", faults.iter().map(describe).collect::<Vec<_>>().join("\n"));
     }

@@ -27,7 +27,7 @@ pub enum Operator {
 impl Operator {
     pub fn new(plan: &Plan, number: usize, part: &Part, start: Time) -> Self {
         let Some(step) = plan.steps[number].clone() else { return Operator::Stopped };
-        let area = part.area.clone().filter(|_| step.distance.is_some());
+        let area = part.area.clone();
         match &step.method {
             _ if step.statement.is_stateless() => {
                 let passes_firings = plan.program.writers(step.statement.sources[0].stream).next().is_some();

@@ -1,6 +1,6 @@
 //! Finds, in a join's condition, a bound on the distance between two sources.
 
-use throng_epl::{Arithmetic, Comparison, Expr, Op};
+use throng_epl::{Arithmetic, Comparison, Expr, Op, Source};
 use throng_model::{Row, Type, Value};
 
 use super::bounds::{bounds, outcomes};
@@ -28,6 +28,12 @@ impl Spot {
     pub fn position(&self, row: &Row) -> [f64; 2] {
         [&self.lat, &self.lon].map(|part| Env::new(row, 0).number(part))
     }
+}
+
+/// Whether two sources hold the same events at the same positions, whatever their reaches.
+pub fn same_points((a, spot_a): (&Source, &Spot), (b, spot_b): (&Source, &Spot)) -> bool {
+    (a.stream, &a.filter, &a.window, &spot_a.lat, &spot_a.lon)
+        == (b.stream, &b.filter, &b.window, &spot_b.lat, &spot_b.lon)
 }
 
 impl DistanceJoin {

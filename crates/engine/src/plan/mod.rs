@@ -12,7 +12,7 @@ use throng_epl::{Program, Statement, StreamId};
 use throng_model::Row;
 
 use crate::Limits;
-pub use distance::{DistanceJoin, Spot};
+pub use distance::{DistanceJoin, Spot, same_points};
 pub use lookup::{Lookup, Probe, equalities};
 pub use sweep::{Pass, Strategy};
 

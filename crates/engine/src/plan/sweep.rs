@@ -3,7 +3,7 @@
 use throng_epl::{AggregateKind, Comparison, Expr, Op, Statement};
 use throng_model::Value;
 
-use super::DistanceJoin;
+use super::{DistanceJoin, same_points};
 use crate::eval::fold;
 use crate::operator::empty_aggregates;
 
@@ -52,9 +52,8 @@ pub(super) fn releases_together(statement: &Statement) -> bool {
 impl Pass {
     /// `batched` says whether each firing comes in place of the last, as opposed to being a snapshot.
     pub fn new(statement: &Statement, join: &DistanceJoin, batched: bool) -> Pass {
-        let ([a, b], [spot_a, spot_b]) = ([&statement.sources[0], &statement.sources[1]], &join.spots);
-        let shared = (a.stream, &a.filter, &a.window, &spot_a.lat, &spot_a.lon)
-            == (b.stream, &b.filter, &b.window, &spot_b.lat, &spot_b.lon);
+        let a = &statement.sources[0];
+        let shared = same_points((a, &join.spots[0]), (&statement.sources[1], &join.spots[1]));
         let (mut alone, mut rest, mut excludes_self) = ([Vec::new(), Vec::new()], Vec::new(), false);
         for test in statement.condition.conjuncts() {
             if let Some(key) = differing_key(test).filter(|key| shared && a.window.unique.contains(&vec![key.clone()]))

@@ -39,7 +39,7 @@ impl Scope<'_, '_> {
         let program = &self.checker.program;
         let name = source.stream.text.as_str();
         let stream = program.stream_named(name).ok_or_else(|| {
-            let known = program.streams.iter().map(|stream| stream.schema.name.as_str()).chain(targets.iter().copied());
+            let known = program.names().chain(targets.iter().copied());
             Diagnostic::error(source.stream.span, format!("unknown stream `{name}`")).with_choices(name, known)
         })?;
         let alias = source.alias.as_ref().unwrap_or(&source.stream).text.clone();

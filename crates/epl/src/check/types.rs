@@ -53,7 +53,7 @@ impl Checker<'_> {
 
     pub(super) fn resolve_type(&self, ty: &ast::TypeName) -> Outcome<Type> {
         let name = &ty.name.text;
-        let declared = || self.program.streams.iter().filter(|stream| stream.declared).map(|stream| &stream.schema);
+        let declared = || self.program.input_schemas();
         let simple =
             SIMPLE_TYPES.iter().find(|(simple, _)| simple.eq_ignore_ascii_case(name)).map(|(_, ty)| ty.clone());
         let element = simple.or_else(|| declared().find(|schema| schema.name == *name).cloned().map(Type::Event));
