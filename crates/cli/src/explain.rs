@@ -1,7 +1,7 @@
 //! `throng explain`.
 
 use anyhow::Result;
-use throng_engine::plan::{Lookup, Method, Step, Strategy};
+use throng_engine::plan::{Method, Step, Strategy};
 use throng_epl::{Expr, Program, Statement};
 use throng_model::geo::METRES_PER_DEGREE;
 use throng_model::time::format_period;
@@ -111,11 +111,7 @@ fn method(program: &Program, step: &Step, is_built: bool) -> Vec<String> {
             let probes =
                 probes.iter().enumerate().flat_map(|(from, probes)| probes.iter().map(move |probe| (from, probe)));
             let describe = |(from, probe): (usize, &throng_engine::plan::Probe)| {
-                let how = match &probe.lookup {
-                    Lookup::Scan => "a scan of all its events".to_owned(),
-                    Lookup::Equal { wanted, .. } => format!("hash lookup of {}", list(program, statement, wanted)),
-                    Lookup::Near { from, .. } => format!("grid lookup around {}", alias(*from)),
-                };
+                let how = probe.lookup.describe(|expr| program.show(statement, expr));
                 format!("an event of {} finds {} by {how}", alias(from), alias(probe.source))
             };
             probes.map(describe).collect()

@@ -24,6 +24,7 @@ pub struct Engine {
     /// No timer is due before this.
     next_due: Time,
     faults: Vec<Fault>,
+    dispatched: u64,
 }
 
 /// One slice of a stage.
@@ -82,6 +83,7 @@ impl Engine {
             clock: start,
             next_due: start,
             faults: Vec::new(),
+            dispatched: 0,
         }
     }
 
@@ -193,6 +195,10 @@ impl Engine {
     }
 
     fn dispatch(&mut self, message: &Message, sink: &mut impl Sink) {
+        self.dispatched += 1;
+        let order = Order::input(message.order.at, Root { origin: 0, sequence: self.dispatched });
+        let numbered = (!self.ranked).then(|| Message { order, ..message.clone() });
+        let message = numbered.as_ref().unwrap_or(message);
         for reader in 0..self.readers[message.stream].0.len() {
             let slot = self.readers[message.stream].0[reader];
             self.act(slot, &message.order, sink, |operator, out, firings| operator.receive(message, out, firings));

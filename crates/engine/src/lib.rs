@@ -7,6 +7,8 @@ mod engine;
 mod limits;
 mod message;
 mod operator;
+mod pattern;
+mod recognize;
 mod state;
 
 pub use engine::{Area, Engine, Part};

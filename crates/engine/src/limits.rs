@@ -6,22 +6,24 @@ pub struct Limits {
     pub groups: usize,
     /// Rows that one firing builds and holds at once. Rows that only go to a sink are not held.
     pub rows: usize,
+    /// Partial matches that wait under one key, or in all where a pattern has no key.
+    pub partial_matches: usize,
 }
 
 /// Each is some gigabytes of state, and several times what ten million mobile nodes need.
 impl Default for Limits {
     fn default() -> Self {
-        Limits { window: 50_000_000, groups: 50_000_000, rows: 30_000_000 }
+        Limits { window: 50_000_000, groups: 50_000_000, rows: 30_000_000, partial_matches: 10_000_000 }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub statement: usize,
     pub cause: Overflow,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Overflow {
     #[error("a window passed the limit of {0} events")]
     Window(usize),
@@ -29,6 +31,10 @@ pub enum Overflow {
     Groups(usize),
     #[error("one firing passed the limit of {0} rows")]
     Rows(usize),
+    #[error("its partial matches passed the limit of {0}")]
+    PartialMatches(usize),
+    #[error("{0}")]
+    Function(Box<str>),
 }
 
 impl Limits {

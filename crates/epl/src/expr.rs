@@ -1,5 +1,7 @@
 use throng_model::{Type, Value};
 
+use crate::{Enumeration, ExternalFunction, Function, StreamId};
+
 /// A checked expression: names are resolved, declared expressions are written out, constants are folded, and both
 /// operands of an operator have one representation.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,8 @@ pub enum Expr {
     Aggregate(usize),
     /// `current_timestamp`.
     Now,
+    /// The parameter of a lambda, by a number that no other in its statement has.
+    Local(usize),
     Call(Op, Vec<Expr>),
 }
 
@@ -53,6 +57,38 @@ pub enum Op {
     Math(Math),
     /// Latitude and longitude of one point, then of the other. Null if either is off the globe.
     Distance,
+    Function(Function),
+    Enumerate(Enumeration),
+    External(ExternalFunction),
+    Read(Read),
+}
+
+/// What an expression reads besides the events of its row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    /// A filter sees the `settled` value: that from before any statement saw the present event.
+    Variable { stream: StreamId, settled: bool },
+    /// A property of the context's partition.
+    Context(usize),
+    /// The statement's subquery of this number. The operands are its arguments.
+    Subquery(usize),
+    /// The row of a table. The operands are its primary key.
+    TableRow(StreamId),
+    /// An event of a source's window. The operands are the source's `Event`, and how many places away it lies.
+    Previous(Previous),
+    /// The event that arrived this many before the `Event` that is the operand.
+    Prior(usize),
+    /// `istream()`.
+    Arriving,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Previous {
+    FromNewest,
+    FromOldest,
+    Count,
+    /// An array, newest first.
+    All,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,12 +137,13 @@ impl Expr {
         match self {
             Expr::Event(source) | Expr::Field { source, .. } => 1 << source,
             Expr::Call(_, operands) => operands.iter().fold(0, |sources, operand| sources | operand.sources()),
-            Expr::Const(_) | Expr::Aggregate(_) | Expr::Now => 0,
+            Expr::Const(_) | Expr::Aggregate(_) | Expr::Now | Expr::Local(_) => 0,
         }
     }
 
-    pub fn reads_clock(&self) -> bool {
-        self.any(&mut |part| matches!(part, Expr::Now))
+    /// Whether its value takes more than the events of its row, so that only the running statement can work it out.
+    pub fn is_volatile(&self) -> bool {
+        self.any(&mut |part| matches!(part, Expr::Now | Expr::Call(Op::Read(_) | Op::External(_), _)))
     }
 
     /// Whether rows that agree on all these keys agree on this too.
@@ -116,7 +153,7 @@ impl Expr {
                 Expr::Field { source, .. } => keys.contains(&Expr::Event(*source)),
                 Expr::Event(_) => false,
                 Expr::Call(_, operands) => operands.iter().all(|operand| operand.follows_from(keys)),
-                Expr::Const(_) | Expr::Aggregate(_) | Expr::Now => true,
+                Expr::Const(_) | Expr::Aggregate(_) | Expr::Now | Expr::Local(_) => true,
             }
     }
 

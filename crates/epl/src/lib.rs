@@ -3,13 +3,23 @@
 mod ast;
 mod check;
 mod diagnostic;
+mod enumeration;
 mod expr;
+mod external;
+mod function;
 mod lexer;
 mod parser;
+mod pattern;
 mod print;
 mod program;
+mod recognize;
 
 pub use check::{Checked, Module, Parameter, check};
 pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span};
-pub use expr::{Arithmetic, Comparison, Expr, Math, Op, Pattern};
-pub use program::{Aggregate, AggregateKind, Peaks, Program, SortKey, Source, Statement, Stream, StreamId, Window};
+pub use enumeration::*;
+pub use expr::*;
+pub use external::*;
+pub use function::*;
+pub use pattern::*;
+pub use program::*;
+pub use recognize::*;

@@ -17,6 +17,7 @@ impl Program {
                 if statement.sources.len() == 1 { name.clone() } else { format!("{}.{name}", from.alias) }
             }
             Expr::Aggregate(number) => format!("aggregate {}", number + 1),
+            Expr::Local(number) => format!("x{}", number + 1),
             Expr::Now => "current_timestamp".into(),
             Expr::Call(Op::Member(field), operands) => match self.path_type(statement, &operands[0]) {
                 Some(Type::Event(schema)) => format!("{}.{}", show(&operands[0]), schema.fields[*field].name),

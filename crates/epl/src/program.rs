@@ -21,14 +21,24 @@ pub struct Stream {
     pub schema: Arc<Schema>,
     /// Whether `create schema` made it, so that its events may come from outside.
     pub declared: bool,
+    pub kind: StreamKind,
     /// Of its name, in `create schema` or else in the first statement that inserts into it.
     pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StreamKind {
+    Events,
+    /// A table from outside. Each event is a whole version of it: one array of all its rows.
+    Reference,
 }
 
 #[derive(Clone, Debug)]
 pub struct Statement {
     /// Of the name after `insert into`.
     pub span: Span,
+    /// The processing nodes that it is pinned to, by name. With none, any may run it.
+    pub nodes: Vec<String>,
     pub sources: Vec<Source>,
     /// `where` and each `on`.
     pub condition: Expr,

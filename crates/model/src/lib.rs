@@ -1,5 +1,6 @@
 //! Events, values, schemas, time, geometry and the vector kernel. Internal to Throng: not a stable API.
 
+pub mod calendar;
 pub mod geo;
 pub mod near;
 pub mod report;

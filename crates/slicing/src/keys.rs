@@ -39,7 +39,8 @@ pub fn divide(statement: &Statement) -> Result<Vec<Vec<Expr>>, WhyGlobal> {
 
 /// The lists of one expression per source that the join's condition makes equal.
 fn shared_by_all(statement: &Statement) -> Vec<Vec<Expr>> {
-    let equalities = equalities(&statement.condition);
+    let mut equalities = equalities(&statement.condition);
+    equalities.retain(|sides| sides.iter().all(|side| side.sources().is_power_of_two() && !side.is_volatile()));
     let from_first = |first: &Expr| {
         let mut class = vec![first];
         for _ in 1..statement.sources.len() {
@@ -60,7 +61,7 @@ fn divides(statement: &Statement, candidate: &[Expr]) -> bool {
     let keeps_keys = parts().all(|(source, part)| source.window.unique.iter().all(|key| part.follows_from(key)));
     let keeps_groups =
         !statement.is_aggregated() || candidate.iter().any(|part| part.follows_from(&statement.group_by));
-    agree && keeps_keys && keeps_groups && !candidate.iter().any(Expr::reads_clock)
+    agree && keeps_keys && keeps_groups && !candidate.iter().any(Expr::is_volatile)
 }
 
 pub fn code(key: &[Value]) -> u64 {

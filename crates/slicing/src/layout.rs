@@ -24,6 +24,8 @@ pub struct Stage {
     pub silent: Option<usize>,
     /// One for each source of the first statement. A tracker has one.
     pub inputs: Vec<Input>,
+    /// The processing nodes that its statements are pinned to, by name. With none, any may run it.
+    pub nodes: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -113,7 +115,13 @@ impl Layout {
         let inputs: Vec<_> = step.statement.sources.iter().zip(routes).map(input).collect();
         self.add_trackers(&step.statement.sources, &inputs);
         let silent = if let Method::Fused { into, .. } = step.method { Some(into) } else { None };
-        self.stages.push(Stage { kind, statements: silent.into_iter().chain([number]).collect(), silent, inputs });
+        self.stages.push(Stage {
+            kind,
+            statements: silent.into_iter().chain([number]).collect(),
+            silent,
+            inputs,
+            nodes: step.statement.nodes.clone(),
+        });
         self.stages.len() - 1
     }
 
@@ -133,6 +141,7 @@ impl Layout {
             kind: Kind::Tracker { serves, spot: Box::new(spot.clone()), source: Box::new(source.clone()) },
             statements: Vec::new(),
             silent: None,
+            nodes: Vec::new(),
             inputs: vec![Input { route: Route::ByKey(key.clone()), ..input.clone() }],
         }));
     }

@@ -100,7 +100,7 @@ impl Local {
         if !self.overflowed && sink.proceeds_to(last) {
             self.step(last + 1, &mut Until { last, sink });
         }
-        if self.overflowed { Err(TooManyResults) } else { Ok(self.faults().copied().collect()) }
+        if self.overflowed { Err(TooManyResults) } else { Ok(self.faults().cloned().collect()) }
     }
 
     fn step(&mut self, frontier: Time, sink: &mut impl Sink) {

@@ -1,15 +1,42 @@
 //! The values of checked expressions.
 
+mod enumerate;
+mod function;
 mod scalar;
 
 use smallvec::SmallVec;
-use throng_epl::{Expr, Op};
+use throng_epl::{Expr, ExternalFunction, Op, Read};
 use throng_model::{Row, Time, Value, geo};
+
+use crate::Overflow;
+use crate::operator::Entry;
 
 /// One event from each source, however it is stored.
 pub trait Fields {
     fn field(&self, source: usize, field: usize) -> Value;
-    fn event(&self, source: usize) -> Row;
+    /// Null on the missing side of an outer join.
+    fn event(&self, source: usize) -> Value;
+
+    /// The event as its window holds it, for `prev` and `prior`.
+    fn entry(&self, _source: usize) -> Option<&Entry> {
+        None
+    }
+}
+
+/// What a running statement knows besides the row at hand.
+pub trait World {
+    /// `entry` is that of the first operand, if this is a source's event.
+    fn read(&self, read: Read, operands: &[Value], entry: Option<(usize, &Entry)>, now: Time) -> Value;
+    /// Stops the statement before it emits anything more.
+    fn fail(&self, cause: Overflow);
+}
+
+/// When and where an expression is worked out.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub now: Time,
+    /// Only volatile expressions need one.
+    pub world: Option<&'a dyn World>,
 }
 
 /// The values of a list of expressions.
@@ -19,7 +46,11 @@ pub type Key = SmallVec<[Value; 2]>;
 pub struct Env<'a, F: ?Sized> {
     fields: &'a F,
     aggregates: &'a [Value],
-    now: Time,
+    moment: Moment<'a>,
+    /// Whether the row is one that leaves.
+    leaving: bool,
+    /// The parameters of the lambdas that are being applied, by number.
+    locals: &'a [(usize, Value)],
 }
 
 /// The value of an expression that reads no event.
@@ -34,15 +65,35 @@ impl Fields for Row {
         self[field].clone()
     }
 
-    fn event(&self, _: usize) -> Row {
-        self.clone()
+    fn event(&self, _: usize) -> Value {
+        Value::Row(self.clone())
+    }
+}
+
+impl<const N: usize> Fields for [&Row; N] {
+    #[inline]
+    fn field(&self, source: usize, field: usize) -> Value {
+        self[source][field].clone()
+    }
+
+    fn event(&self, source: usize) -> Value {
+        Value::Row(self[source].clone())
     }
 }
 
 impl<'a, F: Fields + ?Sized> Env<'a, F> {
     #[inline]
     pub fn new(fields: &'a F, now: Time) -> Self {
-        Env { fields, aggregates: &[], now }
+        Env::at(fields, Moment { now, world: None })
+    }
+
+    #[inline]
+    pub(crate) fn at(fields: &'a F, moment: Moment<'a>) -> Self {
+        Env { fields, aggregates: &[], moment, leaving: false, locals: &[] }
+    }
+
+    pub(crate) fn leaving(self, leaving: bool) -> Self {
+        Env { leaving, ..self }
     }
 
     pub(crate) fn with_aggregates(self, aggregates: &'a [Value]) -> Self {
@@ -53,10 +104,11 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
     pub fn value(&self, expr: &Expr) -> Value {
         match expr {
             Expr::Const(value) => value.clone(),
-            Expr::Event(source) => Value::Row(self.fields.event(*source)),
+            Expr::Event(source) => self.fields.event(*source),
             Expr::Field { source, field } => self.fields.field(*source, *field),
             Expr::Aggregate(number) => self.aggregates[*number].clone(),
-            Expr::Now => Value::Int(self.now),
+            Expr::Now => Value::Int(self.moment.now),
+            Expr::Local(number) => self.local(*number),
             Expr::Call(op, operands) => self.call(op, operands),
         }
     }
@@ -124,6 +176,31 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
                 let known = geo::on_globe(lat_a, lon_a) && geo::on_globe(lat_b, lon_b);
                 if known { Value::Float(geo::distance(lat_a, lon_a, lat_b, lon_b)) } else { Value::Null }
             }
+            Op::Function(function) => self.function(function, operands),
+            Op::Enumerate(enumeration) => self.enumerate(enumeration, operands),
+            Op::External(function) => self.external(function, &self.key(operands)),
+            Op::Read(Read::Arriving) => Value::Bool(!self.leaving),
+            Op::Read(Read::Previous(_)) if self.leaving => Value::Null,
+            Op::Read(read) => {
+                let entry = match operands {
+                    [Expr::Event(source), ..] => self.fields.entry(*source).map(|entry| (*source, entry)),
+                    _ => None,
+                };
+                self.moment
+                    .world
+                    .map_or(Value::Null, |world| world.read(*read, &self.key(operands), entry, self.moment.now))
+            }
         }
+    }
+
+    fn external(&self, ExternalFunction(function): &ExternalFunction, arguments: &[Value]) -> Value {
+        if arguments.iter().any(Value::is_null) {
+            return Value::Null;
+        }
+        function.call(arguments).unwrap_or_else(|cause| {
+            let cause = format!("the function `{}` failed: {cause}", function.name());
+            self.moment.world.into_iter().for_each(|world| world.fail(Overflow::Function(cause.as_str().into())));
+            Value::Null
+        })
     }
 }

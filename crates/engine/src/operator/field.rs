@@ -1,6 +1,5 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::sync::Arc;
 
 use throng_epl::Expr;
 use throng_model::near::{Grid, Points};
@@ -129,6 +128,11 @@ impl Pair<'_> {
     fn row(&self, source: usize) -> usize {
         self.points[source] - self.starts[source]
     }
+
+    fn whole(&self, source: usize) -> Row {
+        let build = || self.rosters[source].table().row(self.row(source));
+        self.built.get(self.points[source]).map_or_else(build, |built| built.get_or_init(build).clone())
+    }
 }
 
 impl Fields for Pair<'_> {
@@ -137,20 +141,14 @@ impl Fields for Pair<'_> {
         self.rosters[source].table().columns[field].get(self.row(source))
     }
 
-    fn event(&self, source: usize) -> Row {
-        let build = || self.rosters[source].table().row(self.row(source));
-        self.built.get(self.points[source]).map_or_else(build, |built| built.get_or_init(build).clone())
+    fn event(&self, source: usize) -> Value {
+        Value::Row(self.whole(source))
     }
 }
 
 impl Tuple for Pair<'_> {
     fn entries(&self) -> Entries {
-        let entry = |source: usize| Entry {
-            serial: 0,
-            order: self.rosters[source].order(self.row(source)),
-            row: self.event(source),
-        };
-        (0..2).map(|source| Arc::new(entry(source))).collect()
+        (0..2).map(|source| Entry::new(self.rosters[source].order(self.row(source)), self.whole(source))).collect()
     }
 
     fn rank(&self) -> Rank {

@@ -4,6 +4,7 @@ mod accumulator;
 mod dispatch;
 mod field;
 mod groups;
+mod index;
 mod join;
 mod metronome;
 mod peaks;
@@ -23,10 +24,12 @@ use crate::eval::{Env, Fields};
 use crate::{Limits, Overflow};
 pub use dispatch::Operator;
 pub use groups::Group;
+pub use index::Index;
+pub use queue::Queue;
 use select::Select;
 pub use sweep::Firing;
 use sweep::Sweep;
-pub use tuple::Entry;
+pub use tuple::{Entry, Match};
 
 /// What an operator is told when it acts, and where its rows go.
 pub struct Output<'a> {

@@ -216,8 +216,8 @@ impl Fields for At<'_> {
         self.0.columns[field].get(self.1)
     }
 
-    fn event(&self, _: usize) -> Row {
-        self.0.row(self.1)
+    fn event(&self, _: usize) -> Value {
+        Value::Row(self.0.row(self.1))
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Select {
     running: Running,
     whole: Whole,
     snapshots: Option<Metronome>,
-    serial: u64,
+
     /// Scratch for the rows that enter, and for those that leave.
     changes: [Vec<Change>; 2],
 }
@@ -40,7 +40,7 @@ impl Select {
             running: Running::new(statement),
             whole: Whole::new(statement, step.is_batched()),
             snapshots: statement.snapshot.map(|period| Metronome::new(period, start)),
-            serial: 0,
+
             changes: Default::default(),
             step,
         }
@@ -54,7 +54,6 @@ impl Select {
 
     /// An event enters all the sources that read its stream at once.
     pub fn event(&mut self, stream: usize, order: &Order, row: &Row, out: &mut Output) -> Fired {
-        self.serial += 1;
         let mut entry = None;
         for (number, (source, window)) in self.step.statement.sources.iter().zip(&mut self.windows).enumerate() {
             if source.stream != stream || !Env::new(row, out.now).holds(&source.filter) {
@@ -64,7 +63,7 @@ impl Select {
                 window.displace(&source.window, row);
                 continue;
             }
-            let new = || Arc::new(Entry { serial: self.serial, order: order.clone(), row: row.clone() });
+            let new = || Entry::new(order.clone(), row.clone());
             window.insert(&source.window, entry.get_or_insert_with(new));
             out.limits.check_window(window.len())?;
         }
@@ -156,9 +155,7 @@ impl Select {
         found: &mut Vec<Change>,
         out: &Output,
     ) -> Result<(), Overflow> {
-        let has_changed = |(window, entry): (&Window, &Arc<Entry>)| {
-            changed(window).binary_search_by_key(&entry.serial, |changed| changed.serial).is_ok()
-        };
+        let has_changed = |(window, entry): (&Window, &Arc<Entry>)| changed(window).binary_search(entry).is_ok();
         for (cause, window) in self.windows.iter().enumerate() {
             for entry in changed(window) {
                 self.join.extend(cause, entry, &mut |row| {
@@ -203,8 +200,7 @@ impl Select {
     pub fn restore(&mut self, mut held: Held, now: Time) {
         for waiting in [false, true] {
             for event in held.events.iter().filter(|event| event.waiting == waiting) {
-                self.serial += 1;
-                let entry = Arc::new(Entry { serial: self.serial, ..event.entry.clone() });
+                let entry = Arc::new(event.entry.clone());
                 self.windows[event.source].insert(&self.step.statement.sources[event.source].window, &entry);
             }
             for (source, window) in self.step.statement.sources.iter().zip(&mut self.windows) {

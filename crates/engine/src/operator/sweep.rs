@@ -161,7 +161,7 @@ impl Sweep {
     pub fn save(&self, number: usize) -> Vec<(usize, Held)> {
         let mut held = Held::default();
         for (source, roster) in self.rosters.iter().enumerate() {
-            let entry = |row| Entry { serial: 0, order: roster.order(row), row: roster.table().row(row) };
+            let entry = |row| Entry { order: roster.order(row), row: roster.table().row(row), priors: None };
             held.events.extend(roster.living().map(|row| HeldEvent { source, waiting: false, entry: entry(row) }));
         }
         self.own.save(&mut held);

@@ -1,5 +1,6 @@
 //! Events as operators hold them, and the rows of `from`.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,13 +9,20 @@ use throng_model::{Order, Rank, Row, Value};
 
 use crate::eval::Fields;
 
+/// An event that an operator holds. Its order tells it from all others, and is all that entries are compared by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    /// Rises with `order`, and is cheaper to compare. It means nothing outside one operator.
-    #[serde(skip)]
-    pub serial: u64,
     pub order: Order,
     pub row: Row,
+    /// The events that came before it, the last first, if `prior` reads them.
+    pub priors: Option<Row>,
+}
+
+/// What a pattern or a `match_recognize` has found.
+pub struct Match {
+    pub row: Row,
+    /// Its first event, if it has any. The matches that one tick gives come in the order of these.
+    pub witness: Option<Arc<Entry>>,
 }
 
 /// One event from each source, in the order of `from`.
@@ -32,6 +40,36 @@ pub trait Tuple: Fields {
 pub struct Change {
     pub cause: usize,
     pub entries: Entries,
+}
+
+impl Entry {
+    #[inline]
+    pub fn new(order: Order, row: Row) -> Arc<Entry> {
+        Arc::new(Entry { order, row, priors: None })
+    }
+}
+
+impl PartialEq for Entry {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for Entry {}
+
+impl PartialOrd for Entry {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Entry {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if std::ptr::eq(self, other) { Ordering::Equal } else { self.order.cmp(&other.order) }
+    }
 }
 
 impl Change {
@@ -52,8 +90,8 @@ impl Fields for [Arc<Entry>] {
         self[source].row[field].clone()
     }
 
-    fn event(&self, source: usize) -> Row {
-        self[source].row.clone()
+    fn event(&self, source: usize) -> Value {
+        Value::Row(self[source].row.clone())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::eval::{Env, Key};
 /// One source's data windows, intersected.
 pub struct Window {
     /// For a batch window, the batch that is filling.
-    held: Queue,
+    held: Queue<Arc<Entry>>,
     by_key: Vec<HashMap<Key, Arc<Entry>>>,
     /// The last batch.
     released: Vec<Arc<Entry>>,
@@ -71,7 +71,7 @@ impl Window {
         while let Some(oldest) = self.held.first().filter(|_| spec.length.is_some_and(|most| self.held.len() > most)) {
             self.remove(spec, oldest.clone());
         }
-        self.left.sort_unstable_by_key(|entry| entry.serial);
+        self.left.sort_unstable();
         self.await_release(spec, entry.order.at);
     }
 
@@ -82,11 +82,11 @@ impl Window {
                 self.remove(spec, old.clone());
             }
         }
-        self.left.sort_unstable_by_key(|entry| entry.serial);
+        self.left.sort_unstable();
     }
 
     fn remove(&mut self, spec: &Spec, entry: Arc<Entry>) {
-        self.held.remove(entry.serial);
+        self.held.remove(&entry);
         for (key, by_key) in spec.unique.iter().zip(&mut self.by_key) {
             by_key.remove(&Env::new(&entry.row, 0).key(key));
         }

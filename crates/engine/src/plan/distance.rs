@@ -40,7 +40,7 @@ impl DistanceJoin {
     /// The tightest bound between sources `a` and `b`.
     pub fn find(condition: &Expr, a: usize, b: usize) -> Option<DistanceJoin> {
         let tests = condition.conjuncts().into_iter().filter(|test| test.sources() == 1 << a | 1 << b);
-        let joins = tests.filter(|test| !test.reads_clock()).filter_map(|test| Self::from_test(test, [a, b]));
+        let joins = tests.filter(|test| !test.is_volatile()).filter_map(|test| Self::from_test(test, [a, b]));
         joins.min_by(|x, y| x.longest().total_cmp(&y.longest()))
     }
 

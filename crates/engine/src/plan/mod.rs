@@ -3,6 +3,7 @@
 mod bounds;
 mod distance;
 mod fusion;
+mod join;
 mod lookup;
 mod sweep;
 
@@ -13,7 +14,8 @@ use throng_model::Row;
 
 use crate::Limits;
 pub use distance::{DistanceJoin, Spot, same_points};
-pub use lookup::{Lookup, Probe, equalities};
+pub use join::Probe;
+pub use lookup::{Lookup, equalities};
 pub use sweep::{Pass, Strategy};
 
 #[derive(Debug)]
@@ -97,14 +99,14 @@ impl Step {
             Some(join) if optimize && sweep::suits(statement) => {
                 Method::Sweep(Pass::new(statement, join, statement.snapshot.is_none()))
             }
-            _ => Method::Incremental(lookup::probes(statement, optimize)),
+            _ => Method::Incremental(join::probes(statement, optimize)),
         };
         Step::with_method(statement.clone(), distance, method)
     }
 
     fn with_method(statement: Statement, distance: Option<DistanceJoin>, method: Method) -> Step {
         let mut deciding = Statement { columns: Vec::new(), ..statement.clone() };
-        let reads_clock = deciding.expressions_mut().iter().any(|expr| expr.reads_clock());
+        let reads_clock = deciding.expressions_mut().iter().any(|expr| expr.is_volatile());
         Step { statement, distance, method, reads_clock, shares_instants: false }
     }
 

@@ -108,7 +108,7 @@ pub fn groups_are_fresh(statement: &Statement, batched: bool) -> bool {
     let rejects_empty = |test: &Expr| {
         let known =
             |part: &Expr| if let Expr::Aggregate(n) = part { Some(Expr::Const(empty[*n].clone())) } else { None };
-        test.sources() == 0 && !test.reads_clock() && !fold(&test.rewrite(&known)).is_true()
+        test.sources() == 0 && !test.is_volatile() && !fold(&test.rewrite(&known)).is_true()
     };
     let vanished_are_silent =
         || !statement.is_row_per_group() || statement.having.conjuncts().into_iter().any(rejects_empty);

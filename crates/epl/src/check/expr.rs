@@ -56,7 +56,8 @@ impl Scope<'_, '_> {
 
     /// Folds the call if its operands are constants.
     pub fn call(&self, op: Op, operands: Vec<Expr>, ty: Type) -> Typed {
-        let constant = operands.iter().all(|operand| matches!(operand, Expr::Const(_)));
+        let constant = !matches!(op, Op::Read(_) | Op::External(_))
+            && operands.iter().all(|operand| matches!(operand, Expr::Const(_)));
         let expr = Expr::call(op, operands);
         Typed { expr: if constant { Expr::Const((self.checker.fold)(&expr)) } else { expr }, ty }
     }
@@ -90,6 +91,11 @@ impl Scope<'_, '_> {
     }
 
     fn by_kind(&mut self, expr: &ast::Expr) -> Outcome<Typed> {
+        if self.matching.is_some()
+            && let Some(typed) = self.in_match(expr)?
+        {
+            return Ok(typed);
+        }
         match &expr.kind {
             ExprKind::Literal(value, ty) => Ok(Typed::constant(value.clone(), ty.clone())),
             ExprKind::Period(parts) => self.period(parts),
@@ -98,6 +104,11 @@ impl Scope<'_, '_> {
             ExprKind::Member(of, name) => self.member(of, name),
             ExprKind::Index(operands) => self.index(operands),
             ExprKind::Call(call) => self.function(call, expr.span),
+            ExprKind::Method(of, call) => self.method(of, call, expr.span),
+            ExprKind::Lambda(..) => {
+                Err(Diagnostic::error(expr.span, "a lambda is an argument of enumeration methods only"))
+            }
+            ExprKind::Descending(_) => Err(Diagnostic::error(expr.span, "this takes no `desc`")),
             ExprKind::Cast(value, ty) => self.cast(value, ty),
             ExprKind::Negate(operand) => {
                 let operand = self.number(operand)?;

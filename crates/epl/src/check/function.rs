@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use throng_model::Type;
 
 use super::Outcome;
-use super::aggregate::AGGREGATES;
 use super::scope::{Scope, Typed};
+use super::stateful::stateful_names;
 use crate::{Diagnostic, Expr, Math, Op, Span, ast};
 
 impl Scope<'_, '_> {
@@ -14,9 +14,10 @@ impl Scope<'_, '_> {
         let name = call.name.text.to_ascii_lowercase();
         let arguments = &call.arguments[..];
         let declared = self.declared(&call.name.text);
-        let scalar_extreme = ["min", "max"].contains(&name.as_str()) && arguments.len() > 1;
-        if declared.is_none() && AGGREGATES.contains(&name.as_str()) && !scalar_extreme {
-            return self.aggregate(&name, call, span);
+        if declared.is_none()
+            && let Some(typed) = self.stateful(&name, call, span)?
+        {
+            return Ok(typed);
         }
         if LEFT_OUT.contains(&name.as_str()) && declared.is_none() {
             return Err(Diagnostic::unsupported(call.name.span, &format!("the function `{name}`")));
@@ -27,10 +28,17 @@ impl Scope<'_, '_> {
         if let Some(declared) = declared {
             return self.write_out(declared, span, arguments);
         }
+        if let Some(external) = self.external(&call.name.text) {
+            let types = external.0.parameters();
+            count_arguments(&call.name.text, span, arguments.len(), types.len()..=types.len())?;
+            let operands = arguments.iter().zip(types).map(|(argument, ty)| self.expr_of(argument, ty));
+            let operands = operands.collect::<Outcome<_>>()?;
+            return Ok(self.call(Op::External(external.clone()), operands, external.0.result().clone()));
+        }
         let bare = name.strip_prefix("math.").unwrap_or(&name);
         let Some((_, op, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == bare) else {
             let declared = self.declared_expressions().map(|declared| declared.name.text.as_str());
-            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(AGGREGATES.iter().copied()).chain(declared);
+            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(stateful_names()).chain(declared);
             return Err(Diagnostic::error(call.name.span, format!("unknown function `{}`", call.name.text))
                 .with_choices(bare, known));
         };

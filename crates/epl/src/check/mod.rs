@@ -4,18 +4,25 @@ mod aggregate;
 mod expr;
 mod function;
 mod lint;
+mod method;
+mod pattern;
 mod predicate;
+mod recognize;
+mod schedule;
 mod scope;
 mod select;
 mod source;
+mod stateful;
 mod types;
 
 use std::collections::HashSet;
 
-use throng_model::{Type, Value};
+use std::sync::Arc;
+
+use throng_model::{Schema, Type, Value};
 
 use crate::ast::{self, Item};
-use crate::{Diagnostic, Expr, FileId, Program, Severity, SourceFile, Span, Statement, parser};
+use crate::{Diagnostic, Expr, ExternalFunction, FileId, Program, Severity, SourceFile, Span, Statement, parser};
 use scope::{Globals, Scope};
 
 /// Files that share parameters, constants and declared expressions: one network, or one file of rules. Event types and
@@ -29,6 +36,14 @@ pub struct Module {
     pub borrows: bool,
     /// Its event types give way to those of the same name in a module of higher precedence.
     pub precedence: i8,
+    /// The external functions that it may call.
+    pub functions: Vec<ExternalFunction>,
+    /// The reference tables that it declares, each named as its schema is. All modules may read them.
+    pub tables: Vec<Arc<Schema>>,
+    /// Goes before the name of each stream, named window, table and variable that it makes, unless that is renamed.
+    pub prefix: String,
+    /// Names of streams as its files spell them, each with the name that it stands for.
+    pub renames: Vec<(String, String)>,
 }
 
 /// A constant from outside the text. It replaces the value of a `create constant variable` of its name.
@@ -112,7 +127,7 @@ impl<'a> Checker<'a> {
     }
 
     fn globals<'t>(&mut self, module: &'t Module, items: &'t [Item]) -> Globals<'t> {
-        let mut globals = Globals::new(&module.parameters);
+        let mut globals = Globals::new(module);
         let mut seen: Vec<&ast::Name> = Vec::new();
         for item in items {
             let name = match item {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use throng_model::{Schema, Type, Value};
 
-use super::{Checker, Outcome, Parameter};
+use super::recognize::Matching;
+use super::{Checker, Module, Outcome, Parameter};
 use crate::ast::{self, Name};
-use crate::{Aggregate, Diagnostic, Expr, Span};
+use crate::{Aggregate, Diagnostic, Expr, ExternalFunction, Span, StreamId};
 
 /// The checking of one statement.
 pub struct Scope<'s, 'f> {
@@ -16,9 +17,13 @@ pub struct Scope<'s, 'f> {
     local_expressions: &'s [ast::Declared],
     /// The sources in sight, by alias.
     pub sources: Vec<(String, Arc<Schema>)>,
-    /// The arguments of the declared expressions being written out, innermost last. Only those of the last are in
-    /// sight.
-    calls: Vec<(&'s ast::Declared, Vec<Typed>)>,
+    /// Names that come before all others, the last first: parameters, tags and the like.
+    pub bound: Vec<(String, Typed)>,
+    /// The declared expressions being written out, innermost last.
+    calls: Vec<&'s ast::Declared>,
+    /// How many parameters of lambdas have been given their number.
+    pub locals: usize,
+    pub matching: Option<Matching>,
     pub aggregates: Vec<Aggregate>,
     /// Where the expression stands, if no aggregate may.
     pub no_aggregates_in: Option<&'static str>,
@@ -29,7 +34,7 @@ pub struct Scope<'s, 'f> {
 
 /// What all the statements of a module see.
 pub struct Globals<'t> {
-    parameters: &'t [Parameter],
+    module: &'t Module,
     pub constants: BTreeMap<String, Typed>,
     pub expressions: Vec<&'t ast::Declared>,
 }
@@ -41,9 +46,9 @@ pub struct Typed {
 }
 
 impl<'t> Globals<'t> {
-    pub fn new(parameters: &'t [Parameter]) -> Self {
+    pub fn new(module: &'t Module) -> Self {
         let constant = |p: &Parameter| (p.name.clone(), Typed::constant(p.value.clone(), p.ty.clone()));
-        Globals { parameters, constants: parameters.iter().map(constant).collect(), expressions: Vec::new() }
+        Globals { module, constants: module.parameters.iter().map(constant).collect(), expressions: Vec::new() }
     }
 }
 
@@ -60,7 +65,10 @@ impl<'s, 'f> Scope<'s, 'f> {
             globals,
             local_expressions,
             sources: Vec::new(),
+            bound: Vec::new(),
             calls: Vec::new(),
+            locals: 0,
+            matching: None,
             aggregates: Vec::new(),
             no_aggregates_in: Some("a constant"),
             work: 0,
@@ -84,7 +92,20 @@ impl<'s, 'f> Scope<'s, 'f> {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&'s Parameter> {
-        self.globals.parameters.iter().rfind(|parameter| parameter.name == name)
+        self.globals.module.parameters.iter().rfind(|parameter| parameter.name == name)
+    }
+
+    pub fn external(&self, name: &str) -> Option<&'s ExternalFunction> {
+        self.globals.module.functions.iter().find(|function| function.0.name() == name)
+    }
+
+    /// A stream whose events can be waited for.
+    pub fn stream(&self, name: &Name) -> Outcome<StreamId> {
+        let program = &self.checker.program;
+        program.stream_named(&name.text).ok_or_else(|| {
+            Diagnostic::error(name.span, format!("unknown stream `{}`", name.text))
+                .with_choices(&name.text, program.names())
+        })
     }
 
     /// The value of an expression that must not depend on events.
@@ -97,10 +118,8 @@ impl<'s, 'f> Scope<'s, 'f> {
 
     pub fn name(&mut self, name: &Name) -> Outcome<Typed> {
         let text = name.text.as_str();
-        if let Some((declared, arguments)) = self.calls.last()
-            && let Some(place) = declared.parameters.iter().position(|parameter| parameter.text == text)
-        {
-            return Ok(arguments[place].clone());
+        if let Some((_, bound)) = self.bound.iter().rfind(|(bound, _)| bound == text) {
+            return Ok(bound.clone());
         }
         if let Some(found) = self.source_or_field(name)? {
             return Ok(found);
@@ -118,8 +137,8 @@ impl<'s, 'f> Scope<'s, 'f> {
             _ => {
                 let sources = self.sources_in_sight().iter();
                 let of_sources = sources.flat_map(|(alias, schema)| schema.field_names().chain([alias.as_str()]));
-                let parameters = self.calls.last().into_iter().flat_map(|(declared, _)| &declared.parameters);
-                let others = parameters.map(|p| &p.text).chain(self.globals.constants.keys()).map(String::as_str);
+                let bound = self.bound.iter().map(|(name, _)| name);
+                let others = bound.chain(self.globals.constants.keys()).map(String::as_str);
                 Err(Diagnostic::error(name.span, format!("unknown name `{text}`"))
                     .with_choices(text, of_sources.chain(others)))
             }
@@ -161,15 +180,18 @@ impl<'s, 'f> Scope<'s, 'f> {
     /// A declared expression is checked anew at each use, with the types of that use.
     pub fn write_out(&mut self, declared: &'s ast::Declared, span: Span, arguments: &[ast::Expr]) -> Outcome<Typed> {
         let name = &declared.name.text;
-        if self.calls.iter().any(|(open, _)| std::ptr::eq(*open, declared)) {
+        if self.calls.iter().any(|open| std::ptr::eq(*open, declared)) {
             return Err(Diagnostic::error(span, format!("`{name}` uses itself")));
         }
         let wanted = declared.parameters.len();
         super::function::count_arguments(name, span, arguments.len(), wanted..=wanted)?;
-        let arguments = arguments.iter().map(|argument| self.expr(argument)).collect::<Outcome<_>>()?;
-        self.calls.push((declared, arguments));
+        let bind = |(name, argument): (&Name, _)| Ok((name.text.clone(), self.expr(argument)?));
+        let arguments = declared.parameters.iter().zip(arguments).map(bind).collect::<Outcome<_>>()?;
+        let outer = std::mem::replace(&mut self.bound, arguments);
+        self.calls.push(declared);
         let body = self.expr(&declared.body);
         self.calls.pop();
+        self.bound = outer;
         body.map_err(|error| match error.help {
             None => error.with_help(format!("in `{name}`, as used at {}", span.place(self.checker.files))),
             Some(_) => error,

@@ -29,8 +29,18 @@ impl Scope<'_, '_> {
         })?;
         let (target, columns) = self.insert(&select.into, columns)?;
         let (span, aggregates) = (select.into.span, std::mem::take(&mut self.aggregates));
-        let mut statement =
-            Statement { span, sources, condition, group_by, aggregates, having, columns, snapshot, target };
+        let mut statement = Statement {
+            span,
+            nodes: Vec::new(),
+            sources,
+            condition,
+            group_by,
+            aggregates,
+            having,
+            columns,
+            snapshot,
+            target,
+        };
         if let Some(period) = &select.snapshot {
             check_snapshot(&statement, period.span)?;
         }
@@ -100,7 +110,12 @@ impl Scope<'_, '_> {
         let own = new_schema(&into.text, into.span, types.collect())?;
         let program = &mut self.checker.program;
         let target = program.stream_named(&into.text).unwrap_or_else(|| {
-            program.streams.push(Stream { schema: own, declared: false, span: into.span });
+            program.streams.push(Stream {
+                schema: own,
+                declared: false,
+                kind: crate::StreamKind::Events,
+                span: into.span,
+            });
             program.streams.len() - 1
         });
         let schema = program.streams[target].schema.clone();
@@ -138,7 +153,7 @@ fn check_clock(statement: &Statement) -> Outcome<()> {
         remembered = Statement { condition: Expr::TRUE, group_by: Vec::new(), aggregates: Vec::new(), ..remembered };
     }
     let mut unique_keys = statement.sources.iter().flat_map(|source| source.window.unique.iter().flatten());
-    if unique_keys.any(Expr::reads_clock) || remembered.expressions_mut().iter().any(|expr| expr.reads_clock()) {
+    if unique_keys.any(Expr::is_volatile) || remembered.expressions_mut().iter().any(|expr| expr.is_volatile()) {
         let what = "`current_timestamp` in a key of `#unique`, or in what decides an aggregate over a window,";
         return Err(Diagnostic::unsupported(statement.span, what)
             .with_help("select it into a stream of its own first, and read that"));

@@ -36,9 +36,12 @@ impl Checker<'_> {
             }
             for schema in ready {
                 match self.schema(schema) {
-                    Ok(checked) => {
-                        self.program.streams.push(Stream { schema: checked, declared: true, span: schema.name.span })
-                    }
+                    Ok(checked) => self.program.streams.push(Stream {
+                        schema: checked,
+                        declared: true,
+                        kind: crate::StreamKind::Events,
+                        span: schema.name.span,
+                    }),
                     Err(diagnostic) => self.diagnostics.push(diagnostic),
                 }
             }

@@ -20,7 +20,8 @@ impl Parser<'_> {
         if height > MAX_NESTING { Err(too_deep(span)) } else { Ok(Expr { kind, span, height }) }
     }
 
-    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+    /// Every recursion of the parser passes through here.
+    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
             return Err(too_deep(self.peek().span));
         }

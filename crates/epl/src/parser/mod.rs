@@ -1,7 +1,9 @@
 //! Recursive descent. After an error it resumes at the next statement, so one run reports each broken statement.
 
 mod expr;
+mod pattern;
 mod primary;
+mod recognize;
 mod select;
 mod statement;
 
@@ -140,6 +142,11 @@ impl<'a> Parser<'a> {
                 .with_help(format!("`{word}` is a keyword; as a name, write it in backticks")));
         }
         self.word(what)
+    }
+
+    /// The name of a stream that the statement reads.
+    fn stream_name(&mut self) -> Parsed<Name> {
+        self.name("a stream's name")
     }
 
     /// A name in a place where no keyword can stand.

@@ -13,12 +13,17 @@ impl Parser<'_> {
         let start = self.peek().span;
         let mut expr = self.primary()?;
         loop {
+            // `first(a.*)` is `first(a)`.
+            if self.at(".") && self.is(1, "*") && (self.is(2, ")") || self.is(2, ",")) {
+                self.next += 2;
+            }
             let kind = if self.eat(".") {
                 let member = self.word("a field's name")?;
-                if self.at("(") {
-                    return Err(Diagnostic::unsupported(member.span, &format!("the method `{}`", member.text)));
+                if self.eat("(") {
+                    ExprKind::Method(Box::new(expr), self.arguments(member)?)
+                } else {
+                    ExprKind::Member(Box::new(expr), member)
                 }
-                ExprKind::Member(Box::new(expr), member)
             } else if self.eat("[") {
                 let index = self.expr()?;
                 self.expect("]")?;
@@ -142,9 +147,30 @@ impl Parser<'_> {
             self.expect(")")?;
             return Ok(ExprKind::Cast(Box::new(value), ty));
         }
+        self.arguments(name).map(ExprKind::Call)
+    }
+
+    /// From after the opening bracket.
+    pub(super) fn arguments(&mut self, name: Name) -> Parsed<Call> {
         let mut call = Call { name, distinct: self.eat("distinct"), arguments: Vec::new(), named: Vec::new() };
         self.list_until(")", |p| p.argument(&mut call))?;
-        Ok(ExprKind::Call(call))
+        Ok(call)
+    }
+
+    /// The parameters of a lambda or a declared expression and the arrow after them, if they come next.
+    pub(super) fn parameters(&mut self) -> Parsed<Option<Vec<Name>>> {
+        let arrow = |p: &Self, skip| p.is(skip, "=>") || p.is(skip, "->");
+        let mut close = if self.is(1, ")") { 1 } else { 2 };
+        while self.is(close, ",") {
+            close += 2;
+        }
+        if !(arrow(self, 1) || self.at("(") && self.is(close, ")") && arrow(self, close + 1)) {
+            return Ok(None);
+        }
+        let parameter = |p: &mut Self| p.name("a parameter");
+        let parameters = if self.eat("(") { self.list_until(")", parameter)? } else { vec![parameter(self)?] };
+        self.bump();
+        Ok(Some(parameters))
     }
 
     fn argument(&mut self, call: &mut Call) -> Parsed<()> {
@@ -160,8 +186,16 @@ impl Parser<'_> {
                 vec![self.sort_key()?]
             };
             call.named.push(Named { name, values });
+        } else if let Some(parameters) = self.parameters()? {
+            let body = Box::new(self.expr()?);
+            call.arguments.push(self.node(start, ExprKind::Lambda(parameters, body))?);
         } else {
-            call.arguments.push(self.expr()?);
+            let (value, descending) = self.sort_key()?;
+            call.arguments.push(if descending {
+                self.node(start, ExprKind::Descending(Box::new(value)))?
+            } else {
+                value
+            });
         }
         Ok(())
     }

@@ -90,16 +90,7 @@ impl Parser<'_> {
     pub(super) fn declared(&mut self) -> Parsed<Declared> {
         let name = self.name("the expression's name")?;
         self.expect("{")?;
-        let arrow = |p: &Self, skip| p.is(skip, "=>") || p.is(skip, "->");
-        let bracketed = self.at("(") && (self.is(1, ")") || self.is(2, ",") || self.is(2, ")") && arrow(self, 3));
-        let mut parameters = Vec::new();
-        if bracketed || arrow(self, 1) {
-            let parameter = |p: &mut Self| p.name("a parameter");
-            parameters = if self.eat("(") { self.list_until(")", parameter)? } else { vec![parameter(self)?] };
-            if !self.eat("->") {
-                self.expect("=>")?;
-            }
-        }
+        let parameters = self.parameters()?.unwrap_or_default();
         let body = self.expr()?;
         self.expect("}")?;
         Ok(Declared { name, parameters, body })

@@ -1,8 +1,13 @@
 //! Rules as they were written, before any name is resolved.
 
+mod pattern;
+mod recognize;
+
 use throng_model::{Type, Value};
 
 use crate::{Arithmetic, Comparison, Span};
+pub use pattern::*;
+pub use recognize::*;
 
 #[derive(Debug)]
 pub enum Item {
@@ -119,6 +124,12 @@ pub enum ExprKind {
     Member(Box<Expr>, Name),
     Index(Box<[Expr; 2]>),
     Call(Call),
+    /// `value.name(…)`.
+    Method(Box<Expr>, Call),
+    /// `(a, b) => body`, as an argument.
+    Lambda(Vec<Name>, Box<Expr>),
+    /// `value desc`, as an argument.
+    Descending(Box<Expr>),
     Cast(Box<Expr>, TypeName),
     Negate(Box<Expr>),
     Not(Box<Expr>),
@@ -157,15 +168,13 @@ impl ExprKind {
         match self {
             Literal(..) | Name(_) | Star => Vec::new(),
             Period(parts) => parts.iter().map(|(amount, _)| amount).collect(),
-            Member(one, _) | Cast(one, _) | Negate(one) | Not(one) => vec![one],
+            Member(one, _) | Cast(one, _) | Negate(one) | Not(one) | Lambda(_, one) | Descending(one) => vec![one],
             Index(two) | Arithmetic(_, two) | Compare(_, two) | Is(two) | Concat(two) | Regexp(two) => {
                 two.iter().collect()
             }
             And(list) | Or(list) | In(list) | Array(list) => list.iter().collect(),
-            Call(call) => {
-                let named = call.named.iter().flat_map(|named| &named.values).map(|(value, _)| value);
-                call.arguments.iter().chain(named).collect()
-            }
+            Call(call) => call.children().collect(),
+            Method(of, call) => call.children().chain([&**of]).collect(),
             Between { operands, .. } => operands.iter().collect(),
             Like { operands, escape } => operands.iter().chain(escape.as_deref()).collect(),
             Case { subject, branches, otherwise } => {
@@ -173,5 +182,11 @@ impl ExprKind {
             }
             Record(fields) => fields.iter().map(|(_, value)| value).collect(),
         }
+    }
+}
+
+impl Call {
+    fn children(&self) -> impl Iterator<Item = &Expr> {
+        self.arguments.iter().chain(self.named.iter().flat_map(|named| &named.values).map(|(value, _)| value))
     }
 }

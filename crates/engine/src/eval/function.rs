@@ -1,0 +1,12 @@
+//! The built-in functions.
+
+use throng_epl::{Expr, Function};
+use throng_model::Value;
+
+use super::{Env, Fields};
+
+impl<F: Fields + ?Sized> Env<'_, F> {
+    pub(super) fn function(&self, function: &Function, _operands: &[Expr]) -> Value {
+        match *function {}
+    }
+}

@@ -1,0 +1,99 @@
+use foldhash::HashMap;
+use throng_model::near::MovingGrid;
+use throng_model::{Row, Value};
+
+use super::queue::Queue;
+use crate::eval::{Env, Fields, Key};
+use crate::plan::{Lookup, Spot};
+
+/// Items filed by a row each, as a [`Lookup`] says. It holds no plan, so every call is given a lookup that files alike.
+#[derive(Clone)]
+pub enum Index<T> {
+    All(Queue<T>),
+    ByKey(HashMap<Key, Queue<T>>),
+    Grid(MovingGrid<T>),
+}
+
+impl<T: Ord + Clone> Index<T> {
+    pub fn new(lookup: &Lookup) -> Self {
+        match lookup {
+            Lookup::Scan => Index::All(Queue::default()),
+            Lookup::Equal { .. } => Index::ByKey(HashMap::default()),
+            Lookup::Near { .. } => Index::Grid(MovingGrid::default()),
+        }
+    }
+
+    pub fn insert(&mut self, lookup: &Lookup, row: &Row, item: T) {
+        match (self, lookup) {
+            (Index::All(all), _) => all.push(item),
+            (Index::ByKey(by_key), Lookup::Equal { key, .. }) => {
+                let key = Env::new(row, 0).key(key);
+                if !key.iter().any(Value::is_null) {
+                    by_key.entry(key).or_default().push(item);
+                }
+            }
+            (Index::Grid(grid), Lookup::Near { spot, .. }) => {
+                let [lat, lon, reach] = locate(spot, &Env::new(row, 0));
+                grid.insert(lat, lon, reach, item);
+            }
+            _ => unreachable!("an index is used with its own lookup"),
+        }
+    }
+
+    /// `row` is the one that the item was filed by.
+    pub fn remove(&mut self, lookup: &Lookup, row: &Row, item: &T) {
+        match (self, lookup) {
+            (Index::All(all), _) => drop(all.remove(item)),
+            (Index::ByKey(by_key), Lookup::Equal { key, .. }) => {
+                let key = Env::new(row, 0).key(key);
+                if by_key.get_mut(&key).is_some_and(|queue| queue.remove(item) && queue.is_empty()) {
+                    by_key.remove(&key);
+                }
+            }
+            (Index::Grid(grid), Lookup::Near { spot, .. }) => {
+                let [lat, lon, reach] = locate(spot, &Env::new(row, 0));
+                grid.remove(lat, lon, reach, |held| held == item);
+            }
+            _ => unreachable!("an index is used with its own lookup"),
+        }
+    }
+
+    /// The items that may satisfy the lookup's condition beside the `known` sources, in their order.
+    pub fn find<'i, F: Fields + ?Sized>(&'i self, lookup: &Lookup, known: &Env<F>) -> Found<'i, T> {
+        match (self, lookup) {
+            (Index::All(all), _) => Found::Held(all),
+            (Index::ByKey(by_key), Lookup::Equal { wanted, .. }) => {
+                by_key.get(&known.key(wanted)).map_or(Found::Gathered(Vec::new()), Found::Held)
+            }
+            (Index::Grid(grid), Lookup::Near { around, .. }) => {
+                let ([lat, lon, reach], mut near) = (locate(around, known), Vec::new());
+                grid.any(lat, lon, reach, |item| {
+                    near.push(item.clone());
+                    false
+                });
+                near.sort_unstable();
+                Found::Gathered(near)
+            }
+            _ => unreachable!("an index is used with its own lookup"),
+        }
+    }
+}
+
+pub enum Found<'i, T> {
+    Held(&'i Queue<T>),
+    Gathered(Vec<T>),
+}
+
+impl<T: Ord> Found<'_, T> {
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        let (held, gathered) = match self {
+            Found::Held(queue) => (Some(*queue), &[][..]),
+            Found::Gathered(items) => (None, &items[..]),
+        };
+        held.into_iter().flat_map(Queue::iter).chain(gathered)
+    }
+}
+
+fn locate(spot: &Spot, env: &Env<impl Fields + ?Sized>) -> [f64; 3] {
+    [&spot.lat, &spot.lon, &spot.reach].map(|part| env.number(part))
+}

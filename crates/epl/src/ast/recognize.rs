@@ -1,0 +1,4 @@
+//! `match_recognize` as it was written.
+
+#[derive(Debug)]
+pub struct Recognize {}
