@@ -13,6 +13,7 @@ mod pattern;
 mod print;
 mod program;
 mod recognize;
+mod space;
 
 pub use check::{Checked, Module, Parameter, check};
 pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span};
@@ -23,3 +24,4 @@ pub use function::*;
 pub use pattern::*;
 pub use program::*;
 pub use recognize::*;
+pub use space::*;

@@ -3,6 +3,7 @@
 mod enumerate;
 mod function;
 mod scalar;
+mod space;
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, ExternalFunction, Op, Read};

@@ -6,6 +6,7 @@ use throng_model::Type;
 
 use super::Outcome;
 use super::scope::{Scope, Typed};
+use super::signature::Signature;
 use super::stateful::stateful_names;
 use crate::{Diagnostic, Expr, Math, Op, Span, ast};
 
@@ -35,10 +36,17 @@ impl Scope<'_, '_> {
             let operands = operands.collect::<Outcome<_>>()?;
             return Ok(self.call(Op::External(external.clone()), operands, external.0.result().clone()));
         }
+        let overloads = Signature::named(&name);
+        if !overloads.is_empty() {
+            let arguments = arguments.iter().map(|argument| Ok((self.expr(argument)?, argument.span)));
+            let arguments = arguments.collect::<Outcome<_>>()?;
+            return self.resolve(&overloads, arguments, span);
+        }
         let bare = name.strip_prefix("math.").unwrap_or(&name);
         let Some((_, op, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == bare) else {
             let declared = self.declared_expressions().map(|declared| declared.name.text.as_str());
-            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(stateful_names()).chain(declared);
+            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(Signature::names());
+            let known = known.chain(stateful_names()).chain(declared);
             return Err(Diagnostic::error(call.name.span, format!("unknown function `{}`", call.name.text))
                 .with_choices(bare, known));
         };
@@ -72,7 +80,6 @@ const FUNCTIONS: &[(&str, Option<Op>, RangeInclusive<usize>)] = &[
     ("ceil", Some(Op::Math(Math::Ceil)), 1..=1),
     ("coalesce", Some(Op::Coalesce), 2..=usize::MAX),
     ("current_timestamp", None, 0..=0),
-    ("distance", Some(Op::Distance), 4..=4),
     ("floor", Some(Op::Math(Math::Floor)), 1..=1),
     ("max", Some(Op::Greatest), 2..=usize::MAX),
     ("min", Some(Op::Least), 2..=usize::MAX),

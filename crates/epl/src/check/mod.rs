@@ -11,7 +11,9 @@ mod recognize;
 mod schedule;
 mod scope;
 mod select;
+mod signature;
 mod source;
+mod space;
 mod stateful;
 mod types;
 
