@@ -22,6 +22,7 @@ use throng_model::{Rank, Row, Time, Value};
 
 use crate::eval::{Env, Fields};
 use crate::{Limits, Overflow};
+pub use accumulator::Accumulator;
 pub use dispatch::Operator;
 pub use groups::Group;
 pub use index::Index;
