@@ -24,6 +24,10 @@ def from_timer(depth: int, path: bytes, row: object) -> object:
     return {"stream": 3, "order": order, "row": row}
 
 
+def path(*positions: tuple[float, float]) -> object:
+    return {"positions": [{"x": x, "y": y} for x, y in positions]}
+
+
 GATEWAY = {
     "address": "127.0.0.1:4747",
     "fingerprint": "ab12",
@@ -56,6 +60,16 @@ FIRING = [
     from_timer(2, bytes([0, 1, 255, 0, 2, 255]), 0),
 ]
 
+CIRCLE = {"surface": "PLANE", "radius": 3, "points": [{"x": 1, "y": 2}], "lines": [], "polygons": []}
+PARTS = {
+    "surface": "GLOBE",
+    "radius": 0,
+    "points": [],
+    "lines": [path((1, 2), (3, 4))],
+    "polygons": [{"rings": [path((5, 6), (7, 8), (9, 6), (5, 6))]}],
+}
+SHAPES = {**REPORT, "row": {"fields": [{"shape": CIRCLE}, {"shape": PARTS}]}}
+
 EXPECTED = {
     "observer": member("observer", 0),
     "gateway": member("gateway", {"gateway": GATEWAY}),
@@ -66,4 +80,5 @@ EXPECTED = {
     "reports": batch({"gateway": 4}, {"slice": SLICE}, [REPORT]),
     "firing": batch({"slice": SLICE}, {"watching": {"watcher": 31, "since": -1}}, FIRING),
     "cut-off": batch({"gateway": 0}, {"cut_off": 32}, []),
+    "shapes": batch({"gateway": 4}, {"slice": SLICE}, [SHAPES]),
 }

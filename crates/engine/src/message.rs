@@ -33,6 +33,7 @@ fn weigh(values: &[Value]) -> usize {
     let inner = |value: &Value| match value {
         Value::Text(text) => text.len(),
         Value::Row(row) => weigh(row),
+        Value::Geometry(geometry) => geometry.weight(),
         _ => 0,
     };
     values.iter().map(|value| size_of::<Value>() + inner(value)).sum()

@@ -65,6 +65,7 @@ fn spell(values: &[Value]) -> String {
         Value::Int(n) => n.to_string(),
         Value::Float(x) => format!("{x:?}"),
         Value::Text(text) => text.to_string(),
+        Value::Geometry(geometry) => geometry.to_string(),
         Value::Row(row) => format!("[{}]", spell(row)),
     };
     values.iter().map(one).collect::<Vec<_>>().join(" ")

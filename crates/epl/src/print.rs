@@ -55,6 +55,7 @@ fn show_value(value: &Value) -> String {
         Value::Int(n) => n.to_string(),
         Value::Float(x) => x.to_string(),
         Value::Text(text) => format!("'{}'", text.escape_debug()),
+        Value::Geometry(_) => "geometry(…)".into(),
         Value::Row(row) => format!("{{{}}}", row.iter().map(show_value).collect::<Vec<_>>().join(", ")),
     }
 }

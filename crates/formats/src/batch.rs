@@ -287,6 +287,7 @@ fn expectation(ty: &Type) -> &'static str {
         Type::Long => "is not a whole number of 64 bits",
         Type::Double => "is not a number",
         Type::String => "is not text",
+        Type::Geometry => "is not a shape in GeoJSON or WKT, with longitude before latitude",
         Type::Array(_) => "is not an array of the declared type",
         Type::Event(_) => "is not an object of the declared type",
     }

@@ -1,6 +1,6 @@
 //! Reads one value from text.
 
-use throng_model::{Type, Value};
+use throng_model::{Geometry, Surface, Type, Value};
 
 /// The mark before a number's fraction, as far as the file shows it. It only matters for the likes of `1,234` and
 /// `1.234`.
@@ -23,6 +23,7 @@ pub(crate) fn parse(text: &str, ty: &Type, decimal: Decimal) -> Option<Value> {
         Type::Long => whole(text, decimal).map(Value::Int),
         Type::Int => whole(text, decimal).filter(|&n| i32::try_from(n).is_ok()).map(Value::Int),
         Type::Bool => boolean(text).map(Value::Bool),
+        Type::Geometry => Geometry::parse(text, Surface::Globe).ok().map(Value::Geometry),
         Type::Null | Type::Array(_) | Type::Event(_) => None,
     }
 }

@@ -30,7 +30,7 @@ impl<W: Write> ReportWriter<W> {
             Some(Value::Int(time)) if self.ts == Some(field) && !PLAIN_TIMES.contains(time) => {
                 line.extend(itoa::Buffer::new().format(*time).bytes().chain(*b"ms"));
             }
-            Some(value @ Value::Row(_)) => {
+            Some(value @ (Value::Row(_) | Value::Geometry(_))) => {
                 let mut json = Vec::new();
                 write_value(&mut json, ty, value);
                 write_cell(line, &String::from_utf8_lossy(&json));
@@ -83,6 +83,7 @@ fn write_value(out: &mut Vec<u8>, ty: &Type, value: &Value) {
         }
         (Value::Null | Value::Float(_), _) => out.extend_from_slice(b"null"),
         (Value::Text(text), _) => write_string(out, text),
+        (Value::Geometry(geometry), _) => out.extend_from_slice(geometry.to_string().as_bytes()),
         (Value::Row(row), Type::Event(schema)) => write_object(out, schema, row),
         (Value::Row(items), _) => {
             let element = if let Type::Array(element) = ty { element } else { &Type::Null };

@@ -3,7 +3,7 @@
 use throng_epl::{Program, StreamId};
 use throng_link::{Event, Value as Sent};
 use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
-use throng_model::{Row, Schema, Type, Value, nearest_name};
+use throng_model::{Geometry, Row, Schema, Surface, Type, Value, nearest_name};
 
 #[derive(Debug, PartialEq)]
 pub struct Admitted {
@@ -84,6 +84,9 @@ fn convert(value: &Sent, ty: &Type, dropped: &mut u64) -> Value {
         (Sent::Int(n), Type::String) => n.to_string().as_str().into(),
         (Sent::Float(x), Type::Double) if x.is_finite() => Value::Float(*x),
         (Sent::Text(text), Type::String) => text.as_str().into(),
+        (Sent::Text(text), Type::Geometry) if let Ok(shape) = Geometry::parse(text, Surface::Globe) => {
+            Value::Geometry(shape)
+        }
         (Sent::List(members), Type::Array(ty)) => {
             Value::Row(Row::new(members.iter().map(|member| convert(member, ty, dropped))))
         }

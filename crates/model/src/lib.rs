@@ -6,12 +6,14 @@ pub mod near;
 pub mod report;
 pub mod time;
 
+mod geometry;
 mod order;
 mod schema;
 mod suggest;
 mod table;
 mod value;
 
+pub use geometry::{Geometry, GeometryError, Position, Surface};
 pub use order::{Order, Phase, Rank, Root};
 pub use schema::{Field, Schema, Type};
 pub use suggest::nearest_name;

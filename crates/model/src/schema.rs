@@ -26,6 +26,7 @@ pub enum Type {
     Long,
     Double,
     String,
+    Geometry,
     /// Held in `Value::Row`.
     Array(Box<Type>),
     /// Held in `Value::Row`.
@@ -62,6 +63,7 @@ impl fmt::Display for Type {
             Type::Long => f.write_str("long"),
             Type::Double => f.write_str("double"),
             Type::String => f.write_str("string"),
+            Type::Geometry => f.write_str("geometry"),
             Type::Array(element) => write!(f, "{element}[]"),
             Type::Event(schema) if schema.name.is_empty() => {
                 let fields: Vec<_> = schema.fields.iter().map(|field| format!("{} {}", field.name, field.ty)).collect();

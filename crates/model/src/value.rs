@@ -6,6 +6,8 @@ use std::ops::Deref;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use triomphe::ThinArc;
 
+use crate::Geometry;
+
 /// One field of an event. Cloning never allocates.
 ///
 /// Equality, order and hash are those of keys: null equals null and sorts first, NaN equals NaN, and 0.0 equals -0.0.
@@ -20,6 +22,7 @@ pub enum Value {
     Text(Text),
     /// An array's elements, or a nested event's fields. The static type tells which.
     Row(Row),
+    Geometry(Geometry),
 }
 
 /// A string that needs no allocation up to 16 bytes, which covers most ids.
@@ -58,6 +61,7 @@ impl Value {
             Value::Float(_) => 3,
             Value::Text(_) => 4,
             Value::Row(_) => 5,
+            Value::Geometry(_) => 6,
         }
     }
 }
@@ -98,6 +102,7 @@ impl Ord for Value {
             (Value::Float(a), Value::Float(b)) => canonical(*a).total_cmp(&canonical(*b)),
             (Value::Text(a), Value::Text(b)) => a.as_bytes().cmp(b.as_bytes()),
             (Value::Row(a), Value::Row(b)) => a[..].cmp(&b[..]),
+            (Value::Geometry(a), Value::Geometry(b)) => a.cmp(b),
             _ => self.variant().cmp(&other.variant()),
         }
     }
@@ -114,6 +119,7 @@ impl Hash for Value {
             Value::Float(x) => state.write_u64(canonical(*x).to_bits()),
             Value::Text(text) => state.write(text.as_bytes()),
             Value::Row(row) => row.iter().for_each(|value| value.hash(state)),
+            Value::Geometry(geometry) => geometry.hash(state),
         }
     }
 }

@@ -8,7 +8,7 @@ use byteorder::LittleEndian;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use throng_engine::Message;
-use throng_model::{Order, Rank, Root, Row, Value};
+use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Value};
 use throng_slicing::wire::{
     Assignment, Batch, Cuts, GatewayState, Member, NodeState, Origin, Placement, Role, SliceId, Target, VERSION,
 };
@@ -60,6 +60,10 @@ fn batches_have_the_recorded_bytes() {
         Message { stream: 3, order: timer.derive(2, &Rank::new(&[0], [&input])), row: Some(nested) },
         Message { stream: 3, order: timer.derive(1, &Rank::last()).derive(2, &Rank::last()), row: None },
     ];
+    let circle = Geometry::circle(Surface::Plane, [1.0, 2.0], 3.0).unwrap();
+    let parts = "GEOMETRYCOLLECTION(LINESTRING(1 2, 3 4), POLYGON((5 6, 7 8, 9 6, 5 6)))";
+    let shapes = row(&[circle, Geometry::parse(parts, Surface::Globe).unwrap()].map(Value::Geometry));
+    let shapes = vec![Message { stream: 1, order: input.clone(), row: Some(shapes) }];
     let reports = vec![Message { stream: 1, order: input, row: Some(scalars) }];
     let slice = SliceId { stage: 1, slice: 2 };
     let batch = |from, to, messages| Batch { epoch: 7, from, to, messages, frontier: AT + 2_000 };
@@ -67,6 +71,7 @@ fn batches_have_the_recorded_bytes() {
         ("reports", batch(Origin::Gateway(4), Target::Slice(slice), reports)),
         ("firing", batch(Origin::Slice(slice), Target::Watcher { watcher: 31, since: -1 }, firing)),
         ("cut-off", batch(Origin::Gateway(0), Target::CutOff { watcher: 32 }, Vec::new())),
+        ("shapes", batch(Origin::Gateway(4), Target::Slice(slice), shapes)),
     ];
     assert_recorded("Batch", &batches);
 }

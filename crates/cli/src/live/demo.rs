@@ -86,6 +86,7 @@ fn describe(value: &Value, ty: &Type) -> String {
         (Value::Int(n), _) => n.to_string(),
         (Value::Float(x), _) => format!("{x:.5}"),
         (Value::Text(text), _) => format!("{:4}", harmless(text)),
+        (Value::Geometry(geometry), _) => geometry.to_string(),
         (Value::Null | Value::Row(_), _) => "null".into(),
     }
 }

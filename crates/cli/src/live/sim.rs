@@ -195,6 +195,7 @@ fn sent(value: &Value, ty: &Type) -> Sent {
         (Value::Text(text), _) => Sent::Text(text.to_string()),
         (Value::Row(members), Type::Array(ty)) => Sent::List(members.iter().map(|member| sent(member, ty)).collect()),
         (Value::Row(values), Type::Event(schema)) => Sent::Record(fields(schema, values)),
+        (Value::Geometry(geometry), _) => Sent::Text(geometry.to_string()),
         (Value::Null | Value::Row(_), _) => Sent::Null,
     }
 }

@@ -26,7 +26,7 @@ impl Scope<'_, '_> {
     /// Expressions of one type that has an order.
     pub fn ordered(&mut self, operands: &[ast::Expr]) -> Outcome<(Vec<Expr>, Type)> {
         match self.alike(operands)? {
-            (_, ty @ (Type::Bool | Type::Array(_) | Type::Event(_))) => {
+            (_, ty @ (Type::Bool | Type::Geometry | Type::Array(_) | Type::Event(_))) => {
                 Err(Diagnostic::error(operands[0].span, format!("expected a number or a string, found {ty}")))
             }
             ordered => Ok(ordered),

@@ -136,4 +136,5 @@ const SIMPLE_TYPES: &[(&str, Type)] = &[
     ("long", Type::Long),
     ("double", Type::Double),
     ("float", Type::Double),
+    ("geometry", Type::Geometry),
 ];

@@ -37,6 +37,7 @@ pub(crate) fn parse_value(json: &str, ty: &Type) -> Option<Value> {
             });
             Some(Value::Row(Row::new(values.collect::<Option<Vec<_>>>()?)))
         }
+        (b'{', Type::Geometry) => scalar::parse(json, ty, Decimal::Point),
         (b'[' | b'{', _) | (_, Type::Array(_) | Type::Event(_)) => None,
         (b'"', _) => match string(json)? {
             text if text.is_empty() && *ty != Type::String => Some(Value::Null),

@@ -124,6 +124,7 @@ impl Layout {
                     continue;
                 }
                 Type::Array(_) | Type::Event(_) => json::parse_value(cell.text().trim(), ty),
+                Type::Geometry => scalar::parse(&cell.text(), ty, *decimal),
                 _ => scalar::parse(cell.trimmed(), ty, *decimal),
             };
             builder.set(*field, value, cell.trimmed());
