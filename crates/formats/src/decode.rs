@@ -195,7 +195,7 @@ fn shifted(fault: Fault, lines_before: u64) -> Fault {
     Fault { line: fault.line.map(|line| line + lines_before), ..fault }
 }
 
-fn note_encoding(legacy: bool, summary: &mut Summary) {
+pub(crate) fn note_encoding(legacy: bool, summary: &mut Summary) {
     if legacy {
         summary.note("lines that are not UTF-8 are read as Windows-1252".to_owned());
     }

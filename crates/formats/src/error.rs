@@ -53,6 +53,9 @@ pub enum Cause {
     ReorderedHeader,
     #[error("{0}; without --strict this is counted, and reading goes on")]
     Strict(String),
+    /// Why a reference table cannot be read.
+    #[error("{0}")]
+    Table(String),
     #[error("has no usable row{0}")]
     NoUsableRow(String),
 }

@@ -8,7 +8,8 @@ pub(crate) fn refuse(head: &[u8]) -> Result<(), Cause> {
     recognize(head).map_or(Ok(()), |(looks_like, advice)| Err(Cause::Foreign { looks_like, advice }))
 }
 
-fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
+/// What it looks like, and what to do about it.
+pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
     let holds = |text: &str| memmem::find(head, text.as_bytes()).is_some();
     let dense: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let dense_holds = |text: &str| memmem::find(&dense, text.as_bytes()).is_some();
@@ -18,7 +19,7 @@ fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
         [b'P', b'K', 3, 4, ..] if holds("[Content_Types]") || holds("xl/") || holds("spreadsheet") => {
             ("a spreadsheet (xlsx or ods)", SAVE)
         }
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => ("a zip archive", UNPACK),
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => (ZIP, UNPACK),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a spreadsheet (xls)", SAVE),
         [b'P', b'A', b'R', b'1', ..] => ("a Parquet file", CONVERT),
         [b'A', b'R', b'R', b'O', b'W', b'1', ..] => ("an Arrow file", CONVERT),
@@ -30,7 +31,7 @@ fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
         [0x1f, 0x8b, ..] => ("gzip data within gzip", UNPACK),
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => ("UTF-32 text", "save it as UTF-8"),
         [b'\n', _, b'\n', 1..=5, b'0'..=b'9', ..] => ("a GTFS Realtime feed (Protocol Buffers)", CONVERT),
-        _ if head.starts_with(b"SQLite format") => ("an SQLite database", CONVERT),
+        _ if head.starts_with(b"SQLite format") => (SQLITE, CONVERT),
         _ if head.get(257..262) == Some(b"ustar") && head.contains(&0) => ("a tar archive", UNPACK),
         _ if head.starts_with(b"version https://git-lfs") => {
             ("a Git LFS pointer", "fetch the file with `git lfs pull`")
@@ -48,6 +49,9 @@ fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
         },
     })
 }
+
+pub(crate) const ZIP: &str = "a zip archive";
+pub(crate) const SQLITE: &str = "an SQLite database";
 
 const SAVE: &str = "save it as CSV";
 const UNPACK: &str = "unpack it first (gzip is read as it is)";

@@ -2,6 +2,7 @@
 //!
 //! `source` and `blocks` turn bytes into blocks of whole lines. `decode` finds the format, and has `table` or `json`
 //! parse each block into a `batch`. Then `replay` (a file) or `reorder` (a stream) puts the events in order of time.
+//! `reference` reads the tables that rules join against.
 
 mod batch;
 mod blocks;
@@ -12,6 +13,7 @@ mod foreign;
 mod json;
 mod options;
 mod reader;
+mod reference;
 mod reorder;
 mod replay;
 mod scalar;
@@ -26,6 +28,7 @@ mod write;
 pub use error::{Cause, Error};
 pub use options::{ColumnMap, ColumnMapError, Options};
 pub use reader::Reader;
+pub use reference::{Container, Sheet};
 pub use source::{Progress, Source};
 pub use summary::{Effect, Finding, Summary};
-pub use write::{ReportWriter, write_event};
+pub use write::{ReportWriter, write_event, write_value};

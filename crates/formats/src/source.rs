@@ -83,8 +83,15 @@ impl Read for Counted {
     }
 }
 
-/// Takes off gzip, UTF-16 and a byte-order mark, and refuses what is plainly another format.
-pub(crate) fn unwrap_text(mut bytes: Bytes) -> Result<Bytes, Fault> {
+/// Unwraps an input, and refuses what is plainly another format.
+pub(crate) fn unwrap_text(bytes: Bytes) -> Result<Bytes, Fault> {
+    let (head, rest) = unwrap(bytes)?;
+    foreign::refuse(head.get_ref())?;
+    Ok(Box::new(head.chain(rest)))
+}
+
+/// Takes off gzip, UTF-16 and a byte-order mark. Gives the first bytes, and the rest.
+pub(crate) fn unwrap(mut bytes: Bytes) -> io::Result<(Cursor<Vec<u8>>, Bytes)> {
     let rejoin = |head: Vec<u8>, rest: Bytes| Cursor::new(head).chain(rest);
     let mut head = peek(&mut bytes)?;
     if head.starts_with(b"\x1f\x8b") {
@@ -98,8 +105,7 @@ pub(crate) fn unwrap_text(mut bytes: Bytes) -> Result<Bytes, Fault> {
     if head.starts_with(UTF8_MARK) {
         head.drain(..UTF8_MARK.len());
     }
-    foreign::refuse(&head)?;
-    Ok(Box::new(rejoin(head, bytes)))
+    Ok((Cursor::new(head), bytes))
 }
 
 /// Says that an error comes from decompression, which flate2's own messages do not.
@@ -141,4 +147,4 @@ const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MAGIC_BYTES: usize = 8;
 
 /// Enough to reach the name of a zip file's first member, or the type of a GeoJSON document.
-const HEAD_BYTES: usize = 1024;
+pub(crate) const HEAD_BYTES: usize = 1024;

@@ -10,6 +10,8 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     /// The choices made for the user, such as which column fills which field.
     pub notes: Vec<String>,
+    /// What the findings count their places in, if not in lines.
+    pub place: Option<&'static str>,
 }
 
 /// The rows that share one oddity.
@@ -104,25 +106,24 @@ impl Finding {
     fn subject(&self) -> String {
         if self.field.is_empty() { self.cause.to_owned() } else { format!("{} {}", self.field, self.cause) }
     }
-}
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// `place` is what `first_line` counts.
+    pub(crate) fn tell(&self, place: &str) -> String {
         let Finding { count, first_line, example, .. } = self;
         let (rows, first) = if *count == 1 { ("row", "") } else { ("rows", "first on ") };
-        match self.effect {
-            Effect::Skipped => write!(f, "skipped {count} {rows}"),
-            Effect::Nulled => write!(f, "kept {count} {rows} with a null"),
-            Effect::Noted => write!(f, "note: in {count} {rows}"),
-        }?;
-        write!(f, ": {} ({first}line {first_line}: {example})", self.subject())
+        let effect = match self.effect {
+            Effect::Skipped => format!("skipped {count} {rows}"),
+            Effect::Nulled => format!("kept {count} {rows} with a null"),
+            Effect::Noted => format!("note: in {count} {rows}"),
+        };
+        format!("{effect}: {} ({first}{place} {first_line}: {example})", self.subject())
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
-        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{}", finding.tell(self.place.unwrap_or("line"))))?;
         match self.skipped() {
             0 => Ok(()),
             skipped => writeln!(f, "used {} of {} rows", self.used, self.used + skipped),

@@ -72,7 +72,8 @@ fn write_object(out: &mut Vec<u8>, schema: &Schema, row: &[Value]) {
     out.push(b'}');
 }
 
-fn write_value(out: &mut Vec<u8>, ty: &Type, value: &Value) {
+/// Appends one value as JSON.
+pub fn write_value(out: &mut Vec<u8>, ty: &Type, value: &Value) {
     match (value, ty) {
         (Value::Bool(true), _) => out.extend_from_slice(b"true"),
         (Value::Bool(false), _) => out.extend_from_slice(b"false"),

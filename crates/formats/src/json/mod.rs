@@ -1,6 +1,6 @@
 //! JSON lines: our own output, flat events, clock lines, and objects with no type, which are read like a table's rows.
 
-mod value;
+pub(crate) mod value;
 
 pub(crate) use value::parse_value;
 

@@ -10,10 +10,10 @@ use throng_model::{Row, Type, Value};
 use crate::scalar::{self, Decimal};
 
 /// A key, and its value as JSON text.
-pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
+pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
 
 /// Puts an object's members in `members`. False if the text is anything but one object.
-pub(super) fn parse_object<'a>(text: &'a str, members: &mut Vec<Member<'a>>) -> bool {
+pub(crate) fn parse_object<'a>(text: &'a str, members: &mut Vec<Member<'a>>) -> bool {
     members.clear();
     let mut json = serde_json::Deserializer::from_str(text);
     json.deserialize_map(Members(members)).and_then(|()| json.end()).is_ok()
@@ -49,18 +49,18 @@ pub(crate) fn parse_value(json: &str, ty: &Type) -> Option<Value> {
 }
 
 /// Of repeated keys the last counts, as in most parsers.
-pub(super) fn member<'a>(members: &[Member<'a>], key: &str) -> Option<&'a str> {
+pub(crate) fn member<'a>(members: &[Member<'a>], key: &str) -> Option<&'a str> {
     members.iter().rfind(|(name, _)| name == key).map(|&(_, json)| json)
 }
 
 /// The text of a JSON string.
-pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
     if inner.contains('\\') { serde_json::from_str::<String>(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
 }
 
 /// Python writes `NaN` and `Infinity`, which are not JSON. This makes them [`NOT_FINITE`]; None if there are none.
-pub(super) fn mend_not_finite(line: &str) -> Option<String> {
+pub(crate) fn mend_not_finite(line: &str) -> Option<String> {
     let mut mended = String::with_capacity(line.len());
     let (mut rest, mut in_string, mut escaped) = (line, false, false);
     while let Some(c) = rest.chars().next() {
@@ -79,7 +79,7 @@ pub(super) fn mend_not_finite(line: &str) -> Option<String> {
 }
 
 /// Valid JSON, but too large for any type.
-pub(super) const NOT_FINITE: &str = "1e999";
+pub(crate) const NOT_FINITE: &str = "1e999";
 
 struct Members<'a, 'b>(&'b mut Vec<Member<'a>>);
 

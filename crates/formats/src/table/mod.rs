@@ -1,7 +1,7 @@
 //! Delimited tables.
 
-mod sniff;
-mod split;
+pub(crate) mod sniff;
+pub(crate) mod split;
 
 pub(crate) use sniff::{Format, sniff};
 
@@ -172,6 +172,6 @@ impl Layout {
     }
 }
 
-const BAD_QUOTE: &str = "a quote is not closed properly";
-const TOO_WIDE: &str = "row has more cells than the table has columns";
-const TOO_NARROW: &str = "row has fewer cells than the table has columns";
+pub(crate) const BAD_QUOTE: &str = "a quote is not closed properly";
+pub(crate) const TOO_WIDE: &str = "row has more cells than the table has columns";
+pub(crate) const TOO_NARROW: &str = "row has fewer cells than the table has columns";

@@ -46,8 +46,8 @@ pub(crate) fn sniff(text: &str, ended: bool, context: &Context) -> Result<Option
         (rest, line) = (after, line + 1);
         if content.trim().is_empty() {
             continue;
-        } else if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter] = content.trim_matches('"').as_bytes() {
-            delimiters = vec![*delimiter];
+        } else if let Some(delimiter) = declared_delimiter(content) {
+            delimiters = vec![delimiter];
             continue;
         } else if header.is_none() && is_json(content) {
             return Ok(Some(Sniffed { format: Format::JsonLines, skip: (0, 0), notes: Vec::new() }));
@@ -201,7 +201,7 @@ fn layout(
     Ok(Sniffed { format: Format::Table(layout), skip, notes })
 }
 
-fn sample(mut text: &str, delimiter: u8) -> Vec<Vec<Cell<'_>>> {
+pub(crate) fn sample(mut text: &str, delimiter: u8) -> Vec<Vec<Cell<'_>>> {
     let mut splitter = Splitter::new(delimiter);
     let mut rows = Vec::new();
     for _ in 0..SAMPLE_ROWS {
@@ -274,10 +274,18 @@ fn explain(seen: &[Row], context: &Context) -> Fault {
 }
 
 /// The greatest, among equally common ones.
-fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
+pub(crate) fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
     let mut values: Vec<_> = values.collect();
     values.sort_unstable();
     values.chunk_by(PartialEq::eq).max_by_key(|run| run.len()).map(|run| run[0])
+}
+
+/// A spreadsheet's `sep=;`.
+pub(crate) fn declared_delimiter(line: &str) -> Option<u8> {
+    match line.trim_matches('"').as_bytes() {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter] => Some(*delimiter),
+        _ => None,
+    }
 }
 
 /// A GUID in braces may start a table's row too.
@@ -290,7 +298,7 @@ fn is_time_of_day(text: &str) -> bool {
 }
 
 /// The comma comes last, and so loses ties, because it may be the decimal mark.
-const DELIMITERS: [u8; 4] = *b"\t;|,";
+pub(crate) const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 /// Lines that are not blank above a table's first row. Loggers and agencies write a few dozen.
 const MAX_TITLE_LINES: usize = 200;

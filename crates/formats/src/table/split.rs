@@ -6,20 +6,20 @@ use crate::blocks::count_line_ends;
 
 /// Splits rows into cells, as RFC 4180 does. Unlike a general CSV parser it gives up on a quote that does not close
 /// properly, so that one stray quote costs one row and not all that follow.
-pub(super) struct Splitter<'a> {
+pub(crate) struct Splitter<'a> {
     pub cells: Vec<Cell<'a>>,
     delimiter: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cell<'a> {
+pub(crate) struct Cell<'a> {
     /// Between the quotes, if there are any.
     raw: &'a str,
     pub quoted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Split {
+pub(crate) enum Split {
     /// The row takes this many bytes and lines.
     Row {
         bytes: usize,

@@ -2,6 +2,7 @@
 
 mod json;
 mod properties;
+mod references;
 mod streams;
 mod tables;
 
