@@ -187,7 +187,7 @@ impl Tally {
         }
         let mut causes: Vec<_> = self.summary.findings.iter().filter(|found| found.effect == Effect::Skipped).collect();
         causes.sort_by_key(|finding| std::cmp::Reverse(finding.count));
-        let mut text: String = causes.iter().map(|finding| format!("\n  {}", finding.tell("line"))).collect();
+        let mut text: String = causes.iter().map(|finding| format!("\n  {finding}")).collect();
         match (&self.unbound, causes.first()) {
             (Some(unbound), _) => text += &format!("\n  {unbound}"),
             (None, None) => text += ", only a header",

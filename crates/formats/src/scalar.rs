@@ -86,7 +86,7 @@ fn respell(text: &str, decimal: Decimal) -> Option<throng_model::Text> {
 }
 
 /// Whether these are digits in groups of three, with one kind of mark between them.
-fn is_grouped(text: &str) -> bool {
+pub(crate) fn is_grouped(text: &str) -> bool {
     let Some(mark) = text.chars().find(|c| GROUP_MARKS.contains(c)) else { return false };
     !text.starts_with('0')
         && text.split(mark).enumerate().all(|(place, group)| {

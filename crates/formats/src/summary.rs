@@ -108,7 +108,7 @@ impl Finding {
     }
 
     /// `place` is what `first_line` counts.
-    pub(crate) fn tell(&self, place: &str) -> String {
+    fn tell(&self, place: &str) -> String {
         let Finding { count, first_line, example, .. } = self;
         let (rows, first) = if *count == 1 { ("row", "") } else { ("rows", "first on ") };
         let effect = match self.effect {
@@ -117,6 +117,12 @@ impl Finding {
             Effect::Noted => format!("note: in {count} {rows}"),
         };
         format!("{effect}: {} ({first}{place} {first_line}: {example})", self.subject())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.tell("line"))
     }
 }
 

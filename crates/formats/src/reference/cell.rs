@@ -7,12 +7,13 @@ use crate::scalar::{self, Decimal};
 use crate::time::{Stamp, TimeFormat};
 use crate::write::write_value;
 
-pub(super) fn infer<'a>(column: &Heading, values: impl Iterator<Item = &'a Value>) -> Type {
+/// Also gives the first value that keeps a column of mostly numbers from being one.
+pub(super) fn infer<'a>(column: &Heading, values: impl Iterator<Item = &'a Value>) -> (Type, Option<&'a Value>) {
     let by_spelling = match &column.typing {
-        Typing::Known(ty) => return ty.clone(),
+        Typing::Known(ty) => return (ty.clone(), None),
         typing => matches!(typing, Typing::BySpelling),
     };
-    let mut found = None;
+    let (mut found, mut odd, mut lead_of_numbers) = (None, None, 0_i64);
     for value in values {
         let ty = match value {
             Value::Text(text) if by_spelling && is_missing(text) => continue,
@@ -20,18 +21,17 @@ pub(super) fn infer<'a>(column: &Heading, values: impl Iterator<Item = &'a Value
             Value::Bool(_) => Type::Bool,
             Value::Int(_) => Type::Long,
             Value::Float(_) => Type::Double,
-            Value::Geometry(_) => Type::Geometry,
             _ => Type::String,
         };
-        found = match found {
-            _ if ty == Type::String => return ty,
-            None => Some(ty),
-            Some(known) if known == ty => Some(known),
-            Some(known) if known.is_numeric() && ty.is_numeric() => Some(Type::Double),
-            Some(_) => return Type::String,
-        };
+        lead_of_numbers += if ty.is_numeric() { 1 } else { -1 };
+        odd = odd.or((!ty.is_numeric()).then_some(value));
+        found = Some(match found {
+            Some(known) if known != ty && Type::is_numeric(&known) && ty.is_numeric() => Type::Double,
+            Some(known) if known != ty => Type::String,
+            _ => ty,
+        });
     }
-    found.unwrap_or(Type::String)
+    (found.unwrap_or(Type::String), odd.filter(|_| lead_of_numbers > 0))
 }
 
 /// A number is one only if nothing is lost by it: `007`, `+4912` and `12E3` are codes.
@@ -43,12 +43,21 @@ fn spelled_type(text: &str, decimal: Decimal) -> Type {
         || digits.contains(['e', 'E']) && !digits.contains(['.', ',', '-', '+'])
         || decimal != Decimal::Comma && digits.matches('.').count() > 1;
     match scalar::double(text, decimal).filter(|_| !is_code) {
-        Some(_) if !is_whole => Type::Double,
+        Some(_) if !is_whole && !is_grouped_whole(digits, decimal) => Type::Double,
         Some(_) if scalar::parse(text, &Type::Long, decimal).is_some() => Type::Long,
         _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Type::Bool,
         _ if text.ends_with([')', '}']) && scalar::parse(text, &Type::Geometry, decimal).is_some() => Type::Geometry,
         _ => Type::String,
     }
+}
+
+fn is_grouped_whole(digits: &str, decimal: Decimal) -> bool {
+    let marks: &[char] = match decimal {
+        Decimal::Point => &['.'],
+        Decimal::Comma => &[','],
+        Decimal::Either | Decimal::Unknown => &['.', ','],
+    };
+    !digits.contains(marks) && scalar::is_grouped(digits)
 }
 
 /// Whether a column of this name holds ids, which stay text because those of reports are.

@@ -54,6 +54,13 @@ pub(super) fn read(whole: &str, expected: Option<&Schema>) -> Result<Sheet, Faul
     if let Some(fault) = sheet.summary.first_fault().filter(|_| sheet.rows.is_empty()) {
         return Err(Cause::NoUsableRow(format!("; {}", fault.describe())).at(fault.first_line));
     }
+    // It stays, since that may be a name too.
+    if let Some((line, last)) = sheet.rows.last()
+        && let Some(Value::Text(first)) = last.first()
+        && ["total", "totals", "sum", "grand total"].contains(&&*first.trim_end_matches(':').to_lowercase())
+    {
+        sheet.summary.count(Effect::Noted, "", "what may be a total is read as data", *line, || quoted(first));
+    }
     find_decimal_marks(&mut sheet, delimiter);
     Ok(sheet)
 }

@@ -5,22 +5,33 @@
 use std::collections::HashMap;
 
 use serde_json::value::RawValue;
-use throng_model::{Geometry, Surface, Type, Value};
+use throng_model::{Geometry, GeometryError, Surface, Type, Value};
 
 use super::cell::{names_an_id, spell};
 use super::sheet::{Sheet, Typing};
+use crate::blocks::{count_line_ends, split_line};
 use crate::error::{Fault, escaped, quoted};
 use crate::json::value::{Member, member, mend_not_finite, parse_object, string};
 use crate::{Cause, Effect};
 
 pub(super) fn is_json(text: &str) -> bool {
-    let mut marks = text.chars().filter(|&c| !c.is_whitespace() && c != RECORD_SEPARATOR);
+    let mut marks = uncommented(text).chars().filter(|&c| !c.is_whitespace() && c != RECORD_SEPARATOR);
     matches!((marks.next(), marks.next()), (Some('{'), Some('"' | '}')) | (Some('['), Some('{' | ']')))
 }
 
-pub(super) fn read(text: &str) -> Result<Sheet, Fault> {
+/// People put comments above JSON, which has none.
+fn uncommented(mut text: &str) -> &str {
+    while ["//", "#"].iter().any(|mark| text.trim_start().starts_with(mark)) {
+        text = split_line(text.trim_start()).1;
+    }
+    text
+}
+
+pub(super) fn read(whole: &str) -> Result<Sheet, Fault> {
+    let text = uncommented(whole);
+    let lines_above = "\n".repeat(count_line_ends(&whole[..whole.len() - text.len()]));
     let mended = mend_not_finite(text);
-    let text = mended.as_deref().unwrap_or(text).replace(RECORD_SEPARATOR, " ");
+    let text = lines_above + &mended.as_deref().unwrap_or(text).replace(RECORD_SEPARATOR, " ");
     let mut reader = Reader::default();
     reader.sheet.sparse = true;
     reader.sheet.summary.place = Some("object");
@@ -75,13 +86,11 @@ impl Reader {
         };
         self.is_geojson |= is_feature || geometry.is_some();
         let geometry = geometry.filter(|json| *json != "null").map_or(Value::Null, |json| {
-            Geometry::parse(string(json).as_deref().unwrap_or(json), Surface::Globe)
-                .map(Value::Geometry)
-                .unwrap_or_else(|error| {
-                    let why = || escaped(&error.to_string().chars().take(MAX_CAUSE_CHARS).collect::<String>());
-                    self.sheet.summary.count(Effect::Nulled, "", "the geometry cannot be read", self.objects, why);
-                    Value::Null
-                })
+            shape(json).map(Value::Geometry).unwrap_or_else(|error| {
+                let why = || escaped(&error.to_string().chars().take(MAX_CAUSE_CHARS).collect::<String>());
+                self.sheet.summary.count(Effect::Nulled, "", "the geometry cannot be read", self.objects, why);
+                Value::Null
+            })
         });
         self.extras.push((id.map_or(Value::Null, |id| value(id, true)), geometry));
         let mut row = Vec::new();
@@ -142,6 +151,16 @@ impl Reader {
 fn object(json: &str) -> Option<Vec<Member<'_>>> {
     let mut members = Vec::new();
     parse_object(json, &mut members).then_some(members)
+}
+
+/// Some writers put a whole geometry in a string, and some each coordinate.
+fn shape(json: &str) -> Result<Geometry, GeometryError> {
+    Geometry::parse(string(json).as_deref().unwrap_or(json), Surface::Globe).or_else(|error| {
+        let Some(coordinates) = object(json).and_then(|members| member(&members, "coordinates")) else {
+            return Err(error);
+        };
+        Geometry::parse(&json.replacen(coordinates, &coordinates.replace('"', ""), 1), Surface::Globe).or(Err(error))
+    })
 }
 
 /// Arrays, objects and whole numbers past 64 bits stay as their text.

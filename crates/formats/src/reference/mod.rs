@@ -80,11 +80,18 @@ impl Sheet {
 fn whole_text(bytes: Bytes) -> Result<(String, bool), Fault> {
     let (head, rest) = source::unwrap(bytes)?;
     let (text, legacy) = to_text(whole(head.chain(rest))?);
+    let text = unfenced(text);
     let head = &text.as_bytes()[..text.len().min(source::HEAD_BYTES)];
     match foreign::recognize(head).filter(|_| !features::is_json(&text)) {
         Some((looks_like, advice)) => Err(foreign_table(looks_like, advice)),
         None => Ok((text, legacy)),
     }
+}
+
+/// Without the Markdown fence that came along with pasted text. Its lines keep their numbers.
+fn unfenced(text: String) -> String {
+    let inside = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    inside.and_then(|inside| Some(inside[inside.find(['\r', '\n'])?..].to_owned())).unwrap_or(text)
 }
 
 fn foreign_table(looks_like: &str, advice: &str) -> Fault {

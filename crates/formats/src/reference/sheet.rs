@@ -102,12 +102,17 @@ impl Sheet {
     }
 
     /// Gives each column the narrowest type that holds all its values.
-    pub fn infer(&self, name: &str) -> Schema {
-        let field = |(place, column): (usize, &Heading)| Field {
-            name: column.name.clone(),
-            ty: cell::infer(column, self.cells(place)),
-        };
-        Schema { name: name.to_owned(), fields: self.columns.iter().enumerate().map(field).collect() }
+    pub fn infer(&mut self, name: &str) -> Schema {
+        let mut fields = Vec::new();
+        for (place, column) in self.columns.iter().enumerate() {
+            let (ty, odd) = cell::infer(column, self.cells(place));
+            if let Some(odd) = odd.map(|odd| quoted(&cell::spell(odd))) {
+                let name = quoted(&column.name);
+                self.summary.note(format!("{name} is text, because of {odd}; for numbers, declare `columns`"));
+            }
+            fields.push(Field { name: column.name.clone(), ty });
+        }
+        Schema { name: name.to_owned(), fields }
     }
 
     /// The rows, each a `Value::Row` with the schema's fields. A value that does not fit its field is null, and counted.

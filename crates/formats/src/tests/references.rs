@@ -9,7 +9,7 @@ use crate::{Container, Error, Sheet, write_value};
 
 /// The columns, each row as JSON, and the summary.
 fn show(sheet: Result<Sheet, Error>, declared: Option<Schema>) -> Result<Vec<String>, String> {
-    let sheet = sheet.map_err(|error| error.to_string())?;
+    let mut sheet = sheet.map_err(|error| error.to_string())?;
     let schema = Arc::new(declared.unwrap_or_else(|| sheet.infer("")));
     let (rows, summary) = sheet.conform(&schema).map_err(|cause| cause.to_string())?;
     let json = |row| {
@@ -45,6 +45,12 @@ fn a_column_is_a_number_only_if_nothing_is_lost() {
     ];
     assert_eq!(read(text), expected);
     assert_eq!(read("paid,grid\n1,2")[0], "{paid long, grid long}");
+    assert_eq!(read("a;b\n1.500;2,5")[..2], ["{a long, b double}", "[1500,2.5]"]);
+    let notes = [
+        "note: `n` is text, because of `#DIV/0!`; for numbers, declare `columns`",
+        "note: in 1 row: what may be a total is read as data (line 4: `Total`)",
+    ];
+    assert_eq!(read("name,n\na,1\nb,#DIV/0!\nTotal,1")[4..], notes);
 }
 
 #[test]
@@ -54,7 +60,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let utf16: Vec<u8> = "\u{feff}".encode_utf16().chain(plain.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(plain.as_bytes()).unwrap();
-    let forms: [&[u8]; 7] = [
+    let forms: [&[u8]; 8] = [
+        &format!("```csv\n{plain}```\n").into_bytes(),
         plain.as_bytes(),
         &utf16,
         &gzip.finish().unwrap(),
@@ -112,10 +119,11 @@ fn what_is_no_table_is_refused_with_the_cause() {
 
 #[test]
 fn slightly_invalid_geojson_loads() {
-    let text = r#"{"features": [
+    let text = r#"// Drawn by hand
+    {"features": [
         {"type": "Feature", "id": 7, "properties": {"name": "open ring", "zone_id": 13.0, "limit": 30, "tags": ["a"]},
          "geometry": {"type": "Polygon", "coordinates": [[[0, 0, 5], [1, 0, 5], [1, 1, 5]]]}},
-        {"properties": null, "geometry": {"type": "Point", "coordinates": [-43.5, -22.5]}},
+        {"properties": null, "geometry": {"type": "Point", "coordinates": ["-43.5", "-22.5"]}},
         null,
         {"type": "Feature", "properties": {"name": "007", "limit": NaN}, "geometry": null},
         {"type": "Feature", "properties": {"limit": 2.5}, "geometry": {"type": "Polygon", "coordinates": "none"}}

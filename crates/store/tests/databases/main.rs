@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The columns, and then each row as JSON.
 fn read(database: &Database, query: Query) -> Result<Vec<String>, String> {
-    let sheet = database.read(query).map_err(|error| error.to_string())?;
+    let mut sheet = database.read(query).map_err(|error| error.to_string())?;
     let schema = Arc::new(sheet.infer(""));
     let (rows, summary) = sheet.conform(&schema).unwrap();
     let json = |row| {
