@@ -1,6 +1,7 @@
 //! Stages, slices, halos and routing, and what the members of a deployment tell each other, all with no I/O. Internal
 //! to Throng: not a stable API.
 
+pub mod pattern;
 pub mod wire;
 
 mod cells;

@@ -69,7 +69,7 @@ impl Scope<'_, '_> {
         Ok(self.call(Op::Matches(Pattern(regex)), vec![text], Type::Bool))
     }
 
-    fn constant_text(&mut self, expr: &ast::Expr) -> Outcome<String> {
+    pub fn constant_text(&mut self, expr: &ast::Expr) -> Outcome<String> {
         match self.constant(expr, &Type::String)? {
             Value::Text(text) => Ok(text.to_string()),
             _ => Err(Diagnostic::error(expr.span, "this must not be null")),
