@@ -17,7 +17,7 @@ pub enum Expr {
     Aggregate(usize),
     /// `current_timestamp`.
     Now,
-    /// The parameter of a lambda, by a number that no other in its statement has.
+    /// The parameter of a lambda, by a number above those of the lambdas around it.
     Local(usize),
     Call(Op, Vec<Expr>),
 }

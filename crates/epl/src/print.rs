@@ -89,7 +89,8 @@ fn function(op: &Op) -> String {
         Op::Between { negated: true, .. } => "not_between".into(),
         Op::Between { .. } => "between".into(),
         Op::Matches(_) => "matches".into(),
-        Op::Function(function) => function.name().into(),
+        Op::Function(function) => function.name(),
+        Op::Enumerate(enumeration) => enumeration.name(),
         Op::Math(math) => format!("Math.{}", format!("{math:?}").to_lowercase()),
         other => format!("{other:?}").to_lowercase(),
     }

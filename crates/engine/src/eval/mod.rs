@@ -1,9 +1,15 @@
 //! The values of checked expressions.
 
+mod date;
 mod enumerate;
 mod function;
+mod layout;
+mod memo;
+mod number;
 mod scalar;
 mod space;
+mod spell;
+mod text;
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, ExternalFunction, Op, Read};
@@ -52,6 +58,7 @@ pub struct Env<'a, F: ?Sized> {
     leaving: bool,
     /// The parameters of the lambdas that are being applied, by number.
     locals: &'a [(usize, Value)],
+    budget: Option<&'a enumerate::Budget>,
 }
 
 /// The value of an expression that reads no event.
@@ -90,7 +97,7 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
 
     #[inline]
     pub(crate) fn at(fields: &'a F, moment: Moment<'a>) -> Self {
-        Env { fields, aggregates: &[], moment, leaving: false, locals: &[] }
+        Env { fields, aggregates: &[], moment, leaving: false, locals: &[], budget: None }
     }
 
     pub(crate) fn leaving(self, leaving: bool) -> Self {
@@ -198,10 +205,8 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         if arguments.iter().any(Value::is_null) {
             return Value::Null;
         }
-        function.call(arguments).unwrap_or_else(|cause| {
-            let cause = format!("the function `{}` failed: {cause}", function.name());
-            self.moment.world.into_iter().for_each(|world| world.fail(Overflow::Function(cause.as_str().into())));
-            Value::Null
-        })
+        function
+            .call(arguments)
+            .unwrap_or_else(|cause| self.fail(format!("the function `{}` failed: {cause}", function.name())))
     }
 }

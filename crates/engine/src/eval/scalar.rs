@@ -159,11 +159,11 @@ pub fn math(math: Math, first: &Value, second: Option<Value>) -> Value {
         (Math::Round, Value::Float(x)) => Value::Int(if x - x.floor() >= 0.5 { x.ceil() } else { x.floor() } as i64),
         (Math::Sqrt, Value::Float(x)) => Value::Float(x.sqrt()),
         (Math::Pow, Value::Float(x)) => {
-            second.and_then(|y| y.as_f64()).map_or(Value::Null, |y| Value::Float(x.powf(y)))
+            second.and_then(|y| y.as_f64()).map_or(Value::Null, |y| Value::Float(libm::pow(*x, y)))
         }
         _ => Value::Null,
     }
 }
 
 /// `||` gives null past this: a chain of rules that each double a text would otherwise fill the memory.
-const MAX_TEXT_BYTES: usize = 1 << 20;
+pub const MAX_TEXT_BYTES: usize = 1 << 20;

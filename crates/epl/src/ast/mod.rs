@@ -116,8 +116,8 @@ pub struct Expr {
 #[derive(Debug)]
 pub enum ExprKind {
     Literal(Value, Type),
-    /// `1 min 30 sec`: amounts, each with its unit in milliseconds.
-    Period(Vec<(Expr, i64)>),
+    /// `1 min 30 sec`: amounts, each with its unit.
+    Period(Vec<(Expr, Unit)>),
     Name(Name),
     /// The argument of `count(*)`.
     Star,
@@ -160,6 +160,12 @@ pub enum ExprKind {
     Array(Vec<Expr>),
     /// `new { name = value }`.
     Record(Vec<(Name, Expr)>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Unit {
+    Millis(i64),
+    Months(i64),
 }
 
 impl ExprKind {

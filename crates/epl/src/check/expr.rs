@@ -150,10 +150,14 @@ impl Scope<'_, '_> {
     }
 
     /// A length of time is a number of seconds, as in Esper.
-    fn period(&mut self, parts: &[(ast::Expr, i64)]) -> Outcome<Typed> {
+    fn period(&mut self, parts: &[(ast::Expr, ast::Unit)]) -> Outcome<Typed> {
         let double = |x: i64| Typed::constant(Value::Float(x as f64), Type::Double);
         let mut millis = double(0);
         for (amount, unit) in parts {
+            let ast::Unit::Millis(unit) = unit else {
+                return Err(Diagnostic::unsupported(amount.span, "a length of time in months or years")
+                    .with_help("their length varies, so only `plus` and `minus` take them"));
+            };
             let amount = self.number(amount)?;
             millis =
                 self.arithmetic(Arithmetic::Add, millis, self.arithmetic(Arithmetic::Multiply, amount, double(*unit)));

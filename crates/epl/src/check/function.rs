@@ -8,7 +8,7 @@ use super::Outcome;
 use super::scope::{Scope, Typed};
 use super::signature::Signature;
 use super::stateful::stateful_names;
-use crate::{Diagnostic, Expr, Math, Op, Span, ast};
+use crate::{Diagnostic, Expr, Function, Op, Span, ast};
 
 impl Scope<'_, '_> {
     pub fn function(&mut self, call: &ast::Call, span: Span) -> Outcome<Typed> {
@@ -36,30 +36,52 @@ impl Scope<'_, '_> {
             let operands = operands.collect::<Outcome<_>>()?;
             return Ok(self.call(Op::External(external.clone()), operands, external.0.result().clone()));
         }
-        let overloads = Signature::named(&name);
-        if !overloads.is_empty() {
-            let arguments = arguments.iter().map(|argument| Ok((self.expr(argument)?, argument.span)));
-            let arguments = arguments.collect::<Outcome<_>>()?;
-            return self.resolve(&overloads, arguments, span);
+        if let Some(typed) = self.of_any_number(&name, call, span)? {
+            return Ok(typed);
         }
-        let bare = name.strip_prefix("math.").unwrap_or(&name);
-        let Some((_, op, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == bare) else {
+        let overloads: Vec<_> = Signature::functions().filter(|function| function.is_named(&name)).collect();
+        if overloads.is_empty() {
+            let in_class = name.contains('.');
+            let built_in = Signature::functions().map(Signature::name).chain(OF_ANY_NUMBER);
+            let built_in = built_in.map(|known| if in_class { known } else { known.trim_start_matches("Math.") });
             let declared = self.declared_expressions().map(|declared| declared.name.text.as_str());
-            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(Signature::names());
-            let known = known.chain(stateful_names()).chain(declared);
             return Err(Diagnostic::error(call.name.span, format!("unknown function `{}`", call.name.text))
-                .with_choices(bare, known));
+                .with_choices(&name, built_in.chain(stateful_names()).chain(declared)));
+        }
+        let arguments = self.arguments(call)?;
+        self.resolve(&overloads, arguments, span)
+    }
+
+    pub fn arguments(&mut self, call: &ast::Call) -> Outcome<Vec<(Typed, Span)>> {
+        call.arguments.iter().map(|argument| Ok((self.expr(argument)?, argument.span))).collect()
+    }
+
+    /// The functions that no signature describes.
+    fn of_any_number(&mut self, name: &str, call: &ast::Call, span: Span) -> Outcome<Option<Typed>> {
+        let arguments = &call.arguments[..];
+        let count = |wanted| count_arguments(&call.name.text, span, arguments.len(), wanted);
+        let (op, (operands, ty)) = match name {
+            "coalesce" => (Op::Coalesce, count(2..=usize::MAX).and_then(|()| self.alike(arguments))?),
+            "max" | "math.max" => (Op::Greatest, count(2..=usize::MAX).and_then(|()| self.ordered(arguments))?),
+            "min" | "math.min" => (Op::Least, count(2..=usize::MAX).and_then(|()| self.ordered(arguments))?),
+            "hash" => {
+                count(1..=usize::MAX)?;
+                let operands = self.arguments(call)?.into_iter().map(|(typed, _)| typed.expr).collect();
+                (Op::Function(Function::Hash), (operands, Type::Long))
+            }
+            "concat" => return count(1..=usize::MAX).and_then(|()| self.concat(arguments)).map(Some),
+            "string.format" => {
+                count(1..=usize::MAX)?;
+                return self.format(&arguments[0], &arguments[1..], span).map(Some);
+            }
+            "current_timestamp" => return count(0..=0).map(|()| Some(Typed { expr: Expr::Now, ty: Type::Long })),
+            "random" | "math.random" => {
+                return Err(Diagnostic::unsupported(call.name.span, &format!("the function `{}`", call.name.text))
+                    .with_help("a replay must give the same answer; `hash(id, ts) % 100 < 5` samples 5 %"));
+            }
+            _ => return Ok(None),
         };
-        count_arguments(&call.name.text, span, arguments.len(), count.clone())?;
-        let Some(op) = op.clone() else { return Ok(Typed { expr: Expr::Now, ty: Type::Long }) };
-        let (operands, ty) = match op {
-            Op::Coalesce => self.alike(arguments)?,
-            Op::Least | Op::Greatest => self.ordered(arguments)?,
-            Op::Math(Math::Abs) => self.number(&arguments[0]).map(|number| (vec![number.expr], number.ty))?,
-            Op::Math(Math::Round) => (vec![self.expr_of(&arguments[0], &Type::Double)?], Type::Long),
-            _ => return self.all_of(op, arguments, Type::Double),
-        };
-        Ok(self.call(op, operands, ty))
+        Ok(Some(self.call(op, operands, ty)))
     }
 }
 
@@ -74,50 +96,8 @@ pub fn count_arguments(name: &str, span: Span, given: usize, wanted: RangeInclus
     Err(Diagnostic::error(span, format!("`{name}` takes {wanted}, not {given}")))
 }
 
-/// Each with its operator (none for the clock) and how many arguments it takes.
-const FUNCTIONS: &[(&str, Option<Op>, RangeInclusive<usize>)] = &[
-    ("abs", Some(Op::Math(Math::Abs)), 1..=1),
-    ("ceil", Some(Op::Math(Math::Ceil)), 1..=1),
-    ("coalesce", Some(Op::Coalesce), 2..=usize::MAX),
-    ("current_timestamp", None, 0..=0),
-    ("floor", Some(Op::Math(Math::Floor)), 1..=1),
-    ("max", Some(Op::Greatest), 2..=usize::MAX),
-    ("min", Some(Op::Least), 2..=usize::MAX),
-    ("pow", Some(Op::Math(Math::Pow)), 2..=2),
-    ("round", Some(Op::Math(Math::Round)), 1..=1),
-    ("sqrt", Some(Op::Math(Math::Sqrt)), 1..=1),
-];
+const OF_ANY_NUMBER: [&str; 7] =
+    ["coalesce", "concat", "current_timestamp", "hash", "Math.max", "Math.min", "String.format"];
 
 /// Esper's functions that are refused by name, so that nobody hunts for a misspelling.
-const LEFT_OUT: &[&str] = &[
-    "avedev",
-    "countever",
-    "first",
-    "firstever",
-    "fmax",
-    "fmin",
-    "grouping",
-    "instanceof",
-    "istream",
-    "last",
-    "lastever",
-    "leaving",
-    "maxby",
-    "maxbyever",
-    "maxever",
-    "median",
-    "minby",
-    "minbyever",
-    "minever",
-    "nth",
-    "prev",
-    "prevcount",
-    "prevtail",
-    "prevwindow",
-    "prior",
-    "rate",
-    "sorted",
-    "stddev",
-    "typeof",
-    "window",
-];
+const LEFT_OUT: &[&str] = &["instanceof", "typeof"];

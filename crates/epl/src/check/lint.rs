@@ -34,6 +34,10 @@ impl Scope<'_, '_> {
         }
     }
 
+    pub fn is_in_seconds(&self, expr: &ast::Expr) -> bool {
+        self.unit(expr) == Some(Unit::Seconds)
+    }
+
     /// As far as the spelling tells.
     fn unit(&self, expr: &ast::Expr) -> Option<Unit> {
         let is_time = |name: &ast::Name| name.text == "ts" || name.text.eq_ignore_ascii_case("current_timestamp");

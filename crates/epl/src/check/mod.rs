@@ -1,10 +1,13 @@
 //! Resolves names and types, and turns the syntax tree into a [`Program`].
 
 mod aggregate;
+mod date;
+mod enumeration;
 mod expr;
 mod function;
 mod lint;
 mod method;
+mod number;
 mod pattern;
 mod predicate;
 mod recognize;
@@ -15,6 +18,7 @@ mod signature;
 mod source;
 mod space;
 mod stateful;
+mod text;
 mod types;
 
 use std::collections::HashSet;

@@ -1,12 +1,11 @@
 //! Comparisons, ranges and text patterns.
 
-use regex::RegexBuilder;
 use throng_model::{Type, Value};
 
 use super::Outcome;
 use super::scope::{Scope, Typed};
 use crate::ast;
-use crate::{Comparison, Diagnostic, Expr, Op, Pattern};
+use crate::{Comparison, Diagnostic, Expr, Function, Op, Pattern, TextFunction};
 
 impl Scope<'_, '_> {
     /// A test on operands of one type.
@@ -33,40 +32,37 @@ impl Scope<'_, '_> {
         }
     }
 
-    pub fn like(&mut self, [text, pattern]: &[ast::Expr; 2], escape: Option<&ast::Expr>) -> Outcome<Typed> {
+    pub fn like(&mut self, operands: &[ast::Expr; 2], escape: Option<&ast::Expr>) -> Outcome<Typed> {
         let escape = match escape {
             None => '\\',
             Some(escape) => (self.constant_text(escape)?.parse())
                 .map_err(|_| Diagnostic::error(escape.span, "the escape must be one character"))?,
         };
-        let written = self.constant_text(pattern)?;
-        let mut regex = String::from("(?s)");
-        let mut chars = written.chars();
-        while let Some(c) = chars.next() {
-            match c {
-                _ if c == escape => regex += &regex::escape(&chars.next().unwrap_or(c).to_string()),
-                '%' => regex += ".*",
-                '_' => regex += ".",
-                _ => regex += &regex::escape(&c.to_string()),
+        self.matches(operands, TextFunction::Like(escape), |written| Pattern::like(written, escape))
+    }
+
+    pub fn regexp(&mut self, operands: &[ast::Expr; 2]) -> Outcome<Typed> {
+        self.matches(operands, TextFunction::Matches, Pattern::regexp)
+    }
+
+    /// A number is matched by its spelling, as in Esper.
+    fn matches(
+        &mut self,
+        [text, pattern]: &[ast::Expr; 2],
+        varying: TextFunction,
+        compile: impl Fn(&str) -> Result<Pattern, String>,
+    ) -> Outcome<Typed> {
+        let subject = match self.expr(text)? {
+            number if number.ty.is_numeric() => self.call(Op::Cast(Type::String), vec![number.expr], Type::String).expr,
+            other => self.assign(other, &Type::String, text.span)?,
+        };
+        Ok(match self.expr_of(pattern, &Type::String)? {
+            Expr::Const(Value::Text(written)) => {
+                let compiled = compile(&written).map_err(|cause| Diagnostic::error(pattern.span, cause))?;
+                self.call(Op::Matches(compiled), vec![subject], Type::Bool)
             }
-        }
-        self.matches(text, pattern, &regex)
-    }
-
-    pub fn regexp(&mut self, [text, pattern]: &[ast::Expr; 2]) -> Outcome<Typed> {
-        let regex = self.constant_text(pattern)?;
-        self.matches(text, pattern, &regex)
-    }
-
-    fn matches(&mut self, text: &ast::Expr, pattern: &ast::Expr, regex: &str) -> Outcome<Typed> {
-        let compile = |regex: &str| RegexBuilder::new(regex).size_limit(MAX_PATTERN_BYTES).build();
-        // Alone first, or a stray bracket could pair with one of the anchoring group.
-        let regex = compile(regex).and_then(|_| compile(&format!("^(?:{regex})$"))).map_err(|error| {
-            let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            Diagnostic::error(pattern.span, format!("bad pattern: {cause}"))
-        })?;
-        let text = self.expr_of(text, &Type::String)?;
-        Ok(self.call(Op::Matches(Pattern(regex)), vec![text], Type::Bool))
+            pattern => self.call(Op::Function(Function::Text(varying)), vec![subject, pattern], Type::Bool),
+        })
     }
 
     pub fn constant_text(&mut self, expr: &ast::Expr) -> Outcome<String> {
@@ -76,6 +72,3 @@ impl Scope<'_, '_> {
         }
     }
 }
-
-/// The size of one compiled pattern.
-const MAX_PATTERN_BYTES: usize = 4 << 20;

@@ -132,7 +132,7 @@ impl<'s, 'f> Scope<'s, 'f> {
             return self.write_out(declared, name.span, &[]);
         }
         match text {
-            "Math.PI" => Ok(Typed::constant(Value::Float(std::f64::consts::PI), Type::Double)),
+            _ if let Some(constant) = super::number::constant(text) => Ok(constant),
             _ if text.eq_ignore_ascii_case("current_timestamp") => Ok(Typed { expr: Expr::Now, ty: Type::Long }),
             _ => {
                 let sources = self.sources_in_sight().iter();

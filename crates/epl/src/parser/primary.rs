@@ -5,7 +5,7 @@ use throng_model::{Type, Value};
 
 use super::{Parsed, Parser};
 use crate::Diagnostic;
-use crate::ast::{Call, Expr, ExprKind, Name, Named};
+use crate::ast::{Call, Expr, ExprKind, Name, Named, Unit};
 use crate::lexer::Kind;
 
 impl Parser<'_> {
@@ -38,12 +38,17 @@ impl Parser<'_> {
     }
 
     /// A unit of one letter must touch its number, as in `30s`, or it could be an alias.
-    fn unit(&self, skip: usize) -> Option<i64> {
+    fn unit(&self, skip: usize) -> Option<Unit> {
         let (before, token) = (self.tokens[self.next + skip - 1], self.ahead(skip));
         let touches = before.kind == Kind::Number && before.span.end == token.span.start;
         let word = self.spelling(token);
         // `50m` reads as metres to anybody who writes about distances, so `m` is no unit of time in a rule.
-        unit_millis(word).filter(|_| word.len() > 1 || touches && ["s", "h"].contains(&word))
+        let millis = unit_millis(word).filter(|_| word.len() > 1 || touches && ["s", "h"].contains(&word));
+        match word.to_ascii_lowercase().as_str() {
+            "month" | "months" => Some(Unit::Months(1)),
+            "year" | "years" => Some(Unit::Months(12)),
+            _ => millis.map(Unit::Millis),
+        }
     }
 
     fn period(&mut self, first: Expr) -> Parsed<ExprKind> {
@@ -131,9 +136,9 @@ impl Parser<'_> {
 
     fn name_or_call(&mut self) -> Parsed<ExprKind> {
         let mut name = self.name("a name")?;
-        if name.text == "Math" && self.eat(".") {
+        if ["Boolean", "Double", "Integer", "Long", "Math", "String"].contains(&name.text.as_str()) && self.eat(".") {
             let function = self.word("a function's name")?;
-            name = Name { text: format!("Math.{}", function.text), span: name.span.to(function.span) };
+            name = Name { text: format!("{}.{}", name.text, function.text), span: name.span.to(function.span) };
         }
         if !self.eat("(") {
             return Ok(ExprKind::Name(name));
@@ -144,6 +149,15 @@ impl Parser<'_> {
                 self.expect(",")?;
             }
             let ty = self.type_name()?;
+            if self.at(",") && self.is(1, "dateformat") && self.is(2, ":") {
+                if ty.array || !ty.name.text.eq_ignore_ascii_case("long") {
+                    return Err(Diagnostic::error(ty.name.span, "a time is a `long`, of milliseconds"));
+                }
+                self.next += 3;
+                let (name, arguments) = (Name { text: "parse_time".into(), ..name }, vec![value, self.expr()?]);
+                self.expect(")")?;
+                return Ok(ExprKind::Call(Call { name, distinct: false, arguments, named: Vec::new() }));
+            }
             self.expect(")")?;
             return Ok(ExprKind::Cast(Box::new(value), ty));
         }
