@@ -125,7 +125,7 @@ fn faults_are_marked_and_named() {
 fn what_is_left_out_is_refused_by_name() {
     for (rules, name) in [
         ("insert into A select id from Fix#sort(3, speed desc)", "the window `#sort`"),
-        ("insert into A select median(speed) from Fix", "the function `median`"),
+        ("insert into A select typeof(speed) from Fix", "the function `typeof`"),
         ("insert into A select id from Fix output last every 1 sec", "`output last`"),
         ("insert into A select id from Fix order by id", "`order by`"),
         ("insert into A select * from pattern [every Fix]", "a pattern"),

@@ -105,7 +105,7 @@ impl<'z> Local<'z> {
         [civil.year().into(), month, day, hour, minute, second, civil.millisecond().into()]
     }
 
-    /// Of a time that the clocks show twice, this takes the one with the present offset. One that they skip is moved on.
+    /// Of a time that the clocks show twice, this takes the one with the present offset. One they skip is moved on.
     fn moved_to(&self, civil: DateTime) -> Option<Time> {
         let same = self.zone.to_offset(self.instant).to_timestamp(civil).ok();
         let same = same.filter(|instant| self.zone.to_datetime(*instant) == civil);
@@ -115,7 +115,11 @@ impl<'z> Local<'z> {
     fn set(&self, field: DateField, value: i64) -> Option<Time> {
         let mut parts = self.parts();
         parts[place(field)] = match field {
-            Week => value.checked_sub(self.get(Week))?.checked_mul(7)?.checked_add(self.get(Day))?,
+            Week => {
+                // Late in December, this is 53 where `get` gives week 1 of the next year.
+                let present = (self.get(DayOfYear) - self.get(DayOfWeek) + 13) / 7;
+                value.checked_sub(present)?.checked_mul(7)?.checked_add(self.get(Day))?
+            }
             _ => value,
         };
         self.moved_to(carry(parts)?)
