@@ -1,5 +1,6 @@
 //! The `throng` binary on files, as a user runs it.
 
+mod cases;
 mod clusters;
 mod input;
 mod rules;
@@ -39,6 +40,18 @@ fn piped(folder: &Path, arguments: &str, input: &str) -> Done {
 fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+/// A new repository, with these files written over its own.
+fn repository(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = folder(&[]);
+    assert_eq!(throng(folder.path(), "init").code, Some(0));
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
     folder
 }
 

@@ -39,6 +39,8 @@ pub enum Command {
     Check(Choice),
     /// Print the stages, slicing and rewrites of rules
     Explain(Planning),
+    /// Run the networks' test cases, whole and sliced, and show how the results differ from the expected ones
+    Test(Test),
     /// Run all roles as child processes, and restart any that dies
     Up(Up),
     /// Run a gateway, to which mobile nodes connect
@@ -117,6 +119,19 @@ pub struct Run {
     /// Run through the real routing and stages, each cut into N slices that divide this input
     #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
     pub slices: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Test {
+    /// Run only these: a case, a network, or NETWORK/CASE
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+    /// Test this network, from the repository or the library [default: all that the repository holds]
+    #[arg(long = "use", value_name = "NETWORK")]
+    pub networks: Vec<String>,
+    /// Write the results to expected.jsonl where they differ from it
+    #[arg(long)]
+    pub update: bool,
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ mod replay;
 mod rules;
 mod signal;
 mod terminal;
+mod test;
 
 use std::io;
 use std::process::ExitCode;
@@ -48,14 +49,15 @@ fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
             Repository::init(&dir)?;
             let dir = dir.display();
             Ok(say!(
-                "Wrote a repository to {dir}. Try:\n  throng run --repo {dir} --input FILE\n  throng up --repo {dir}"
+                "Wrote a repository to {dir}. Try:\n  throng test --repo {dir}\n  throng run --repo {dir} --input FILE\n  throng up --repo {dir}"
             )?)
         }
         Command::Run(run) => replay::run(&repository()?, &run),
         Command::Check(choice) => check::check(&repository()?, &choice),
         Command::Explain(planning) => explain::explain(&repository()?, &planning),
+        Command::Test(test) => test::test(&repository()?, &test),
         Command::Demo(demo) => live::block_on(live::demo::demo(repo.as_deref(), &demo)),
-        Command::Up(up) => live::block_on(live::up::up(running()?, &up)),
+        Command::Up(up) => live::block_on(live::up::up(Repository::open(&repo.unwrap_or(".".into()))?, &up)),
         Command::Gateway(gateway) => live::block_on(live::roles::gateway(running()?, &gateway)),
         Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
         Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),

@@ -31,16 +31,23 @@ pub fn load(repository: &Repository, choice: &Choice) -> Result<Rules> {
 }
 
 pub fn plan(repository: &Repository, planning: &Planning) -> Result<Planned> {
-    let rules = load(repository, &planning.choice)?;
-    let emitted = match &planning.emit[..] {
-        [] => rules.outputs.clone(),
-        globs => streams_matching(&rules.program, globs).context("--emit")?,
-    };
-    if emitted.is_empty() {
-        bail!("these rules insert into no stream, so there is nothing to print; `--emit TYPE` prints the input itself");
+    Planned::new(load(repository, &planning.choice)?, &planning.emit, !planning.no_optimize)
+}
+
+impl Planned {
+    pub fn new(rules: Rules, emit: &[String], optimize: bool) -> Result<Self> {
+        let emitted = match emit {
+            [] => rules.outputs.clone(),
+            globs => streams_matching(&rules.program, globs).context("--emit")?,
+        };
+        if emitted.is_empty() {
+            bail!(
+                "these rules insert into no stream, so there is nothing to print; `--emit TYPE` prints the input itself"
+            );
+        }
+        let plan = Arc::new(Plan::new(rules.program.clone(), &emitted, optimize));
+        Ok(Planned { rules, plan, emitted })
     }
-    let plan = Arc::new(Plan::new(rules.program.clone(), &emitted, !planning.no_optimize));
-    Ok(Planned { rules, plan, emitted })
 }
 
 /// `Name (file:line)`.

@@ -21,16 +21,37 @@ pub enum Files {
 pub const LIBRARY: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/library.rs"));
 
 impl Files {
-    pub fn read(&self, relative: &str) -> Result<Option<SourceFile>, Error> {
+    /// As the user should see it.
+    pub fn path(&self, relative: &str) -> PathBuf {
         match self {
-            Files::Folder(root) => match read(&root.join(relative)) {
+            Files::Folder(root) => root.join(relative),
+            Files::Library => Path::new("<library>").join(relative),
+        }
+    }
+
+    pub fn read(&self, relative: &str) -> Result<Option<SourceFile>, Error> {
+        self.read_up_to(relative, MAX_FILE_BYTES)
+    }
+
+    /// For a file that may be left out.
+    pub fn read_or_empty(&self, relative: &str) -> Result<SourceFile, Error> {
+        let empty = || SourceFile { path: self.path(relative).display().to_string(), text: String::new() };
+        Ok(self.read(relative)?.unwrap_or_else(empty))
+    }
+
+    pub fn read_up_to(&self, relative: &str, limit: u64) -> Result<Option<SourceFile>, Error> {
+        self.bytes(relative, limit)?.map(|bytes| decode(&self.path(relative), &bytes)).transpose()
+    }
+
+    pub fn bytes(&self, relative: &str, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        match self {
+            Files::Folder(root) => match bytes(&root.join(relative), limit) {
                 Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
                 other => other.map(Some),
             },
-            Files::Library => Ok(LIBRARY
-                .iter()
-                .find(|(path, _)| *path == relative)
-                .map(|(path, text)| SourceFile { path: format!("<library>/{path}"), text: (*text).to_owned() })),
+            Files::Library => {
+                Ok(LIBRARY.iter().find(|(path, _)| *path == relative).map(|(_, text)| text.as_bytes().to_vec()))
+            }
         }
     }
 
@@ -69,20 +90,34 @@ pub fn is_rules(name: &str) -> bool {
     name.to_ascii_lowercase().ends_with(".epl")
 }
 
-/// Reads text as editors save it: UTF-8, UTF-16 with a byte-order mark, or else Windows-1252, with any line ends.
 pub fn read(path: &Path) -> Result<SourceFile, Error> {
+    decode(path, &bytes(path, MAX_FILE_BYTES)?)
+}
+
+fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    let refuse = |what: String| Err(Error::File { path: path.to_owned(), what });
-    if read.map_err(|cause| Error::Io { path: path.to_owned(), cause })? as u64 > MAX_FILE_BYTES {
-        return refuse(format!("it is larger than the limit of {} MB", MAX_FILE_BYTES >> 20));
+    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| Error::Io { path: path.to_owned(), cause })? as u64 > limit {
+        let what = format!("it is larger than the limit of {} MB", limit >> 20);
+        return Err(Error::File { path: path.to_owned(), what });
     }
-    let unmarked = if str::from_utf8(&bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-    let text = unmarked.decode(&bytes).0;
+    Ok(bytes)
+}
+
+/// Reads text as editors save it: UTF-8, UTF-16 with a byte-order mark, or else Windows-1252, with any line ends.
+fn decode(path: &Path, bytes: &[u8]) -> Result<SourceFile, Error> {
+    let unmarked = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    let text = unmarked.decode(bytes).0;
     if text.contains('\0') {
-        return refuse("it is not text; save it as UTF-8".into());
+        return Err(Error::File { path: path.to_owned(), what: "it is not text; save it as UTF-8".into() });
     }
     Ok(SourceFile { path: path.display().to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+}
+
+/// Makes the folders on the way.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
+    written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
 /// Checks the format's version before all else, since a newer file may well have unknown keys.
@@ -120,7 +155,7 @@ pub fn fault(file: &SourceFile, range: std::ops::Range<usize>, message: String, 
     }
 }
 
-/// Of `throng.toml` and `network.toml`. A file that names none has this one.
+/// Of each kind of TOML file. A file that names none has this one.
 const FORMAT_VERSION: i64 = 1;
 
 /// Thousands of times a real file of rules or settings.

@@ -1,5 +1,6 @@
 //! Loads and validates a configuration repository. Internal to Throng: not a stable API.
 
+mod case;
 mod error;
 mod files;
 mod network;
@@ -8,6 +9,7 @@ mod repository;
 mod rules;
 mod settings;
 
+pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
 pub use error::Error;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};

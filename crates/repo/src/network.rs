@@ -11,12 +11,16 @@ use crate::parameter::{Kind, spell};
 
 /// One folder under `networks/`.
 pub struct Network {
+    pub name: String,
     pub agents: Vec<SourceFile>,
     /// Empty if the folder has no `network.toml`.
     pub manifest: SourceFile,
     pub outputs: Vec<Spanned<String>>,
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
 }
+
+/// Values for parameters, by name.
+pub type Values = BTreeMap<Spanned<String>, Spanned<toml::Value>>;
 
 /// `network.toml`.
 #[derive(Default, Deserialize)]
@@ -43,8 +47,7 @@ struct Declared {
 impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
-        let absent = || SourceFile { path: folder.clone(), text: String::new() };
-        let file = files.read(&format!("{folder}/network.toml"))?.unwrap_or_else(absent);
+        let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
         let Manifest { outputs, parameters, .. } = parse_toml(&file)?;
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
@@ -55,7 +58,11 @@ impl Network {
             read.map(|read| (name, read)).map_err(|cause| fault(&file, declared.default.span(), cause, None))
         };
         let parameters = parameters.into_iter().map(parameter).collect::<Result<_, _>>()?;
-        Ok(Network { agents: files.rules(&folder)?, manifest: file, outputs, parameters })
+        let agents = files.rules(&folder)?;
+        if agents.is_empty() {
+            return Err(Error::File { path: files.path(&folder), what: "this network has no .epl file".into() });
+        }
+        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters })
     }
 
     /// Says whether the network has such a parameter, or why the value does not suit it.
@@ -64,4 +71,21 @@ impl Network {
         *parameter = kind.read(name, text)?;
         Ok(true)
     }
+}
+
+/// Gives a value to each network that has the parameter. Says whether any has.
+pub fn set(networks: &mut [Network], name: &str, text: &str) -> Result<bool, String> {
+    networks.iter_mut().try_fold(false, |taken, network| Ok(network.set(name, text)? || taken))
+}
+
+/// Likewise for the values in a file, each of which some network must take.
+pub fn set_all(networks: &mut [Network], values: &Values, file: &SourceFile) -> Result<(), Error> {
+    for (name, value) in values {
+        let taken = set(networks, name.get_ref(), &spell(value.get_ref()));
+        if !taken.map_err(|cause| fault(file, value.span(), cause, None))? {
+            let known = networks.iter().flat_map(|network| network.parameters.keys()).map(String::as_str);
+            return Err(Error::unknown("parameters", "parameter", name.get_ref(), known).at(file, name.span()));
+        }
+    }
+    Ok(())
 }

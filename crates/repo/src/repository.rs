@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use throng_epl::SourceFile;
 use throng_model::StableHasher;
 
-use crate::files::{Files, LIBRARY, fault, is_rules, parse_toml};
+use crate::files::{Files, LIBRARY, is_rules, parse_toml, write};
 use crate::network::Network;
-use crate::parameter::spell;
 use crate::{Error, Settings};
 
 #[derive(Clone, Debug)]
@@ -90,25 +89,9 @@ impl Repository {
         Ok((bus.domain.unwrap_or(domain), bus.deployment.clone().unwrap_or(name)))
     }
 
-    /// Takes the repository's own network of that name, or else the library's, with the values that `throng.toml` gives
-    /// it.
+    /// Takes the repository's own network of that name, or else the library's, with its defaults.
     pub(crate) fn network(&self, name: &str) -> Result<Network, Error> {
-        let mut network = Network::load(self.home_of(name)?, name)?;
-        if network.agents.is_empty() {
-            return Err(Error::File {
-                path: network.manifest.path.into(),
-                what: "this network has no .epl file".into(),
-            });
-        }
-        for (parameter, value) in self.settings.parameters.get(name).into_iter().flatten() {
-            let set = network.set(parameter.get_ref(), &spell(value.get_ref()));
-            if !set.map_err(|cause| fault(&self.settings_file, value.span(), cause, None))? {
-                let known = network.parameters.keys().map(String::as_str);
-                return Err(Error::unknown(name, "parameter", parameter.get_ref(), known)
-                    .at(&self.settings_file, parameter.span()));
-            }
-        }
-        Ok(network)
+        Network::load(self.home_of(name)?, name)
     }
 
     pub(crate) fn home_of(&self, network: &str) -> Result<&Files, Error> {
@@ -123,11 +106,6 @@ impl Repository {
         known.dedup();
         Err(Error::unknown("--use", "network", network, known.iter().map(String::as_str)))
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<(), Error> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
-    written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
 /// Domains 1 to 100 have their ports below those that Linux hands out at random.

@@ -6,7 +6,7 @@ use throng_model::report::REPORT_TYPE;
 use throng_model::{StableHasher, Type};
 
 use crate::files::{self, Files};
-use crate::network::Network;
+use crate::network::{self, Network};
 use crate::parameter::Kind;
 use crate::{Error, Repository};
 
@@ -34,12 +34,15 @@ pub struct Choice {
 
 impl Repository {
     pub fn rules(&self, choice: &Choice) -> Result<Rules, Error> {
-        let mut networks = self.networks(choice)?;
+        self.assemble(self.networks(choice)?, choice, usize::MAX)
+    }
+
+    /// Checks networks together with the files of `choice`. Only the first `printed` of them have outputs.
+    pub(crate) fn assemble(&self, mut networks: Vec<Network>, choice: &Choice, printed: usize) -> Result<Rules, Error> {
         let mut loose = Module { borrows: true, ..Module::default() };
         for (name, text) in &choice.set {
             let unsuitable = |cause| Error::Value { place: format!("--set {name}"), cause };
-            let taken = networks.iter_mut().try_fold(false, |taken, network| Ok(network.set(name, text)? || taken));
-            if !taken.map_err(unsuitable)? {
+            if !network::set(&mut networks, name, text).map_err(unsuitable)? {
                 loose.parameters.push(Kind::guess(text).and_then(|kind| kind.read(name, text)).map_err(unsuitable)?);
             }
         }
@@ -80,7 +83,7 @@ impl Repository {
             known.dedup();
             return Err(Error::unknown("--set", "parameter", name, known));
         }
-        let outputs = outputs(&program, &modules[2..], &networks)?;
+        let outputs = outputs(&program, &modules[2..][..printed.min(networks.len() + 1)], &networks)?;
         let fingerprint = fingerprint(&files, &modules, self.settings.link.lateness);
         Ok(Rules { program, files, warnings: diagnostics, outputs, fingerprint })
     }
@@ -116,7 +119,13 @@ impl Repository {
             choice.networks.clone()
         };
         let distinct = names.iter().enumerate().filter(|(number, name)| !names[..*number].contains(name));
-        distinct.map(|(_, name)| self.network(name)).collect()
+        let mut networks = distinct.map(|(_, name)| self.network(name)).collect::<Result<Vec<_>, _>>()?;
+        for network in &mut networks {
+            if let Some(values) = self.settings.parameters.get(network.name.as_str()) {
+                network::set_all(std::slice::from_mut(network), values, &self.settings_file)?;
+            }
+        }
+        Ok(networks)
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use throng_model::time::{format_period, parse_period};
 use toml::Spanned;
 
+use crate::network::Values;
 use crate::parameter::spell;
 
 /// `throng.toml`.
@@ -16,7 +17,7 @@ pub struct Settings {
     _version: IgnoredAny,
     pub(crate) networks: Option<Vec<Spanned<String>>>,
     /// By network, then by name.
-    pub(crate) parameters: BTreeMap<Spanned<String>, BTreeMap<Spanned<String>, Spanned<toml::Value>>>,
+    pub(crate) parameters: BTreeMap<Spanned<String>, Values>,
     pub link: Link,
     pub bus: Bus,
 }

@@ -1,4 +1,4 @@
-//! `throng run`.
+//! `throng run`, and the replays of `throng test`.
 
 pub mod input;
 pub mod printer;
@@ -8,12 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail};
 use throng_engine::{Engine, Fault, Message, Sink};
+use throng_epl::StreamId;
+use throng_formats::Summary;
 use throng_model::time::next_boundary;
 use throng_model::{Chunk, Time};
 use throng_repo::Repository;
 use throng_slicing::{Layout, Local};
 
-use crate::args::Run;
+use crate::args::{Input, Run};
 use crate::progress::{Progress, Reading};
 use crate::rules::{Planned, plan, statement_name};
 use printer::Printer;
@@ -27,8 +29,7 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     });
     let bar = progress.bar();
     crate::signal::exit_on_signal(move || bar.finish_and_clear())?;
-    let read = planned.plan.running().flat_map(|(_, step)| &step.statement.sources).map(|source| source.stream);
-    let read: Vec<_> = read.chain(planned.emitted.iter().copied()).collect();
+    let read = streams_read(&planned);
     let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
     counts.total.store(reader.events().unwrap_or(0), Relaxed);
     let mut printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
@@ -38,7 +39,30 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     if faults.is_ok() || counts.replayed.load(Relaxed) > 0 {
         input::report(reader.summary());
     }
-    let faults = faults?;
+    check_faults(&planned, &faults?)
+}
+
+/// Gives the lines that `run` would print, up to `limit` bytes, and what became of the input's rows.
+pub fn capture(
+    repository: &Repository,
+    planned: &Planned,
+    input: &Input,
+    slices: Option<usize>,
+    limit: usize,
+) -> Result<(Vec<u8>, Summary)> {
+    let program = &planned.plan.program;
+    let mut reader = input::open(repository, program, &streams_read(planned), input, Arc::default())?;
+    let mut printer = Printer::new(program, &planned.emitted, None).keeping(limit);
+    check_faults(planned, &replay(planned, slices, &mut reader, &mut printer, &AtomicU64::default())?)?;
+    Ok((printer.into_kept(), reader.summary().clone()))
+}
+
+fn streams_read(planned: &Planned) -> Vec<StreamId> {
+    let read = planned.plan.running().flat_map(|(_, step)| &step.statement.sources).map(|source| source.stream);
+    read.chain(planned.emitted.iter().copied()).collect()
+}
+
+fn check_faults(planned: &Planned, faults: &[Fault]) -> Result<()> {
     let describe =
         |fault: &Fault| format!("{} was stopped: {}", statement_name(&planned.rules, fault.statement), fault.cause);
     if !faults.is_empty() {

@@ -16,12 +16,23 @@ pub struct Printer<'a> {
     failure: Option<io::Error>,
     /// A bar on the same screen, which must make way.
     bar: Option<ProgressBar>,
+    /// If it keeps its lines and prints none: how many bytes of them at most.
+    keeps: Option<usize>,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(program: &'a Program, streams: &[StreamId], bar: Option<ProgressBar>) -> Self {
         let wanted = (0..program.streams.len()).map(|stream| streams.contains(&stream)).collect();
-        Printer { program, wanted, lines: Vec::new(), failure: None, bar: bar.filter(|_| io::stdout().is_terminal()) }
+        let bar = bar.filter(|_| io::stdout().is_terminal());
+        Printer { program, wanted, lines: Vec::new(), failure: None, bar, keeps: None }
+    }
+
+    pub fn keeping(self, limit: usize) -> Self {
+        Printer { keeps: Some(limit), ..self }
+    }
+
+    pub fn into_kept(self) -> Vec<u8> {
+        self.lines
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -32,6 +43,11 @@ impl<'a> Printer<'a> {
     }
 
     fn write(&mut self) {
+        if let Some(limit) = self.keeps {
+            let too_many = || io::Error::other(format!("they are larger than the limit of {} MB", limit >> 20));
+            self.failure = (self.lines.len() > limit).then(too_many);
+            return;
+        }
         if self.failure.is_none() && !self.lines.is_empty() {
             let write = || {
                 let mut stdout = io::stdout().lock();
