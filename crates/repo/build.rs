@@ -6,7 +6,7 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../config-repo").canonicalize()?;
     let mut listed = String::new();
-    for part in ["throng.toml", "types", "networks"] {
+    for part in ["throng.toml", "types", "networks", "functions"] {
         println!("cargo::rerun-if-changed={}", root.join(part).display());
         list(&root, part, &mut listed)?;
     }

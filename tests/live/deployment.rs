@@ -36,11 +36,17 @@ pub fn alone() -> MutexGuard<'static, ()> {
 impl Deployment {
     /// `files` are written over those of a new repository.
     pub fn up(options: &str, files: &[(&str, &str)]) -> Self {
+        let deployment = Deployment::starting(options, files);
+        assert!(deployment.up.line().contains("ready"));
+        deployment
+    }
+
+    /// Likewise, but does not wait until it serves.
+    pub fn starting(options: &str, files: &[(&str, &str)]) -> Self {
         let (_alone, repo) = (alone(), TempDir::new().unwrap());
         Process::start(repo.path(), "init").finish();
         files.iter().for_each(|(name, text)| std::fs::write(repo.path().join(name), text).unwrap());
         let up = Process::start(repo.path(), &format!("up {options}"));
-        assert!(up.line().contains("ready"));
         Deployment { up, repo, _alone }
     }
 
@@ -51,7 +57,7 @@ impl Deployment {
     /// Returns once no event can be missed.
     pub fn watch(&self, types: &str) -> Process {
         let watch = self.start(&format!("watch {types}"));
-        while !watch.stderr.recv_timeout(PATIENCE).unwrap().starts_with("watching") {}
+        watch.wait_for_note("watching ");
         watch
     }
 
@@ -75,6 +81,10 @@ impl Process {
 
     pub fn line(&self) -> String {
         self.stdout.recv_timeout(PATIENCE).expect("a line of output")
+    }
+
+    pub fn wait_for_note(&self, part: &str) {
+        while !self.stderr.recv_timeout(PATIENCE).expect(part).contains(part) {}
     }
 
     pub fn event(&self) -> Value {

@@ -3,4 +3,5 @@
 mod cores;
 mod deployment;
 mod edge;
+mod pins;
 mod promise;

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use crate::deployment::{Deployment, Process, alone, each, eventually, signal};
 
-const SETTINGS: (&str, &str) = ("throng.toml", "[parameters.clusters]\nMAX_AGE = '4s'\nEVERY = '500ms'");
+pub const SETTINGS: (&str, &str) = ("throng.toml", "[parameters.clusters]\nMAX_AGE = '4s'\nEVERY = '500ms'");
 
 /// The square lies on a corner where slices meet, as a test of the cells makes sure.
-const CROWD: &str =
+pub const CROWD: &str =
     "sim attractor --nodes 200 --period 1s --centre -22.5,-45 --square 200m --stay 1..4 --accuracy 5 --record sent.csv";
 
-fn assert_equals_replay(deployment: &Deployment, watch: &Process, emit: &str) {
+pub fn assert_equals_replay(deployment: &Deployment, watch: &Process, emit: &str) {
     let replayed = deployment.start(&format!("run --input sent.csv {emit}")).finish();
     assert!(replayed.len() >= 8, "{replayed:?}");
     replayed.iter().for_each(|expected| assert_eq!(&watch.event(), expected));

@@ -1,9 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use throng_model::Time;
 use throng_slicing::wire::{Member, MemberId, Role};
-use throng_slicing::{Directory, assign};
-use tracing::warn;
+use throng_slicing::{Directory, Worker, assign};
+use tracing::{info, warn};
 
 /// Makes a new assignment whenever the gateways and nodes are no longer those of the last. It has no I/O and no clock.
 pub struct Balancer {
@@ -11,11 +11,13 @@ pub struct Balancer {
     lateness: i64,
     /// Since when the assignment has been out of date, for just these gateways and nodes.
     stale: Option<(Time, [Vec<MemberId>; 2])>,
+    /// The nodes of a pinned stage, if none of them is alive.
+    awaited: Option<Vec<String>>,
 }
 
 impl Balancer {
     pub fn new(directory: Directory, lateness: i64) -> Self {
-        Balancer { directory, lateness, stale: None }
+        Balancer { directory, lateness, stale: None, awaited: None }
     }
 
     pub fn announcement(&self) -> Member {
@@ -32,7 +34,11 @@ impl Balancer {
     pub fn decide(&mut self, now: Time) -> bool {
         let members =
             [self.members(|role| matches!(role, Role::Gateway(_))), self.members(|role| matches!(role, Role::Node(_)))];
-        if !self.leads() || members.iter().any(Vec::is_empty) || self.still_holds(&members) {
+        if !self.leads()
+            || members.iter().any(Vec::is_empty)
+            || self.awaits_pinned(&members[1])
+            || self.still_holds(&members)
+        {
             self.stale = None;
             return false;
         }
@@ -42,7 +48,7 @@ impl Balancer {
             return false;
         }
         let [gateways, nodes] = members;
-        let directory = &mut self.directory;
+        let directory = &self.directory;
         if directory.assignment().is_some_and(|(last, _)| last.gateways.iter().any(|id| !gateways.contains(id))) {
             warn!("a gateway was lost with the reports that it held, so the next results may lack them");
         }
@@ -50,7 +56,8 @@ impl Balancer {
         let epoch =
             directory.peers.values().chain([directory.me()]).map(|member| member.epoch + 1).fold(now as u64, u64::max);
         let origin = gateways.iter().map(|id| directory.peers[id].started).fold(now, Time::min) - self.lateness;
-        directory.follow(assign(&directory.layout, epoch, gateways, &nodes, origin, now - self.lateness));
+        let assignment = assign(&directory.layout, epoch, gateways, &self.named(&nodes), origin, now - self.lateness);
+        self.directory.follow(assignment);
         true
     }
 
@@ -70,14 +77,33 @@ impl Balancer {
         by_age.into_iter().map(|(id, member)| (&member.name, *id)).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
+    fn named(&self, nodes: &[MemberId]) -> Vec<Worker<'_>> {
+        nodes.iter().map(|id| (self.directory.peers[id].name.as_str(), *id)).collect()
+    }
+
+    /// To run a pinned stage elsewhere would break its pin, and to leave it out would change the answer. So all wait.
+    fn awaits_pinned(&mut self, nodes: &[MemberId]) -> bool {
+        let Directory { layout, peers, .. } = &self.directory;
+        let stranded = layout.stranded(|name| nodes.iter().any(|id| peers[id].name == name)).next();
+        let awaited = stranded.map(|stage| stage.nodes.clone());
+        if let Some(names) = awaited.as_ref().filter(|_| awaited != self.awaited) {
+            info!("all rules wait for a node named {}, to which an agent is pinned", names.join(" or "));
+        }
+        self.awaited = awaited;
+        self.awaited.is_some()
+    }
+
     fn still_holds(&self, [gateways, nodes]: &[Vec<MemberId>; 2]) -> bool {
         let Some((current, _)) = self.directory.assignment() else { return false };
-        let fresh = assign(&self.directory.layout, 0, gateways.clone(), nodes, 0, 0);
+        let nodes = self.named(nodes);
+        let mut stages = self.directory.layout.owners(&nodes).zip(&current.stages);
         let is_well = |id: MemberId| {
             let member = &self.directory.peers[&id];
             member.epoch < current.epoch || member.epoch == current.epoch && !member.broken
         };
-        current.members().collect::<BTreeSet<_>>() == fresh.members().collect() && current.members().all(is_well)
+        current.gateways == *gateways
+            && stages.all(|(owners, placement)| owners.eq(placement.owners.iter().copied()))
+            && current.members().all(is_well)
     }
 }
 

@@ -11,6 +11,7 @@ use throng_formats::ColumnMap;
 use throng_link::Fingerprint;
 use throng_model::geo::parse_distance;
 use throng_model::time::{PeriodError, parse_period};
+use throng_repo::member_name;
 use throng_slicing::MAX_SLICES;
 
 /// Finds patterns in the movement of many things while they move.
@@ -156,8 +157,8 @@ pub struct Up {
 
 #[derive(Args)]
 pub struct Role {
-    /// Its name in `status`; a process replaces an older one of its name [default: its role and process id]
-    #[arg(long, value_parser = name)]
+    /// Its name in `status` and in pins; a process replaces an older one of its name [default: its role and process id]
+    #[arg(long, value_parser = member_name)]
     pub name: Option<String>,
     /// Stop when standard input closes, as it does when `up` ends in any way
     #[arg(long, hide = true)]
@@ -263,17 +264,6 @@ fn range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
     let (least, most) = text.split_once("..").unwrap_or((text, text));
     least.parse().and_then(|least| Ok(least..=most.parse()?)).map_err(|_| "write it as N, or as MIN..MAX")
 }
-
-fn name(text: &str) -> Result<String, String> {
-    let plain = text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    match plain && (1..=MAX_NAME_BYTES).contains(&text.len()) {
-        true => Ok(text.to_owned()),
-        false => Err(format!("a name has 1 to {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores")),
-    }
-}
-
-/// As long as a host's name may be.
-const MAX_NAME_BYTES: usize = 253;
 
 /// More would not fit among the ports that DDS has for one host.
 const MAX_CHILDREN_PER_ROLE: usize = 32;

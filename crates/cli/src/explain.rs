@@ -18,6 +18,9 @@ pub fn explain(repository: &Repository, planning: &Planning) -> Result<()> {
     let named = |number| statement_name(&rules, number);
     for (number, stage) in layout.stages.iter().enumerate() {
         say!("stage {}: {}", number + 1, slicing(&layout, stage))?;
+        if let pins @ [_, ..] = layout.pins(stage) {
+            say!("  pinned to {}; all rules wait while no such node is alive", pins.join(", "))?;
+        }
         let mut reads: Vec<_> = stage.inputs.iter().map(|input| program.name(input.stream)).collect();
         reads.dedup();
         say!("  reads {}", reads.join(", "))?;

@@ -34,7 +34,9 @@ impl Error {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        let known: Vec<_> = known.into_iter().collect();
+        let mut known: Vec<_> = known.into_iter().collect();
+        known.sort_unstable();
+        known.dedup();
         let hint = match nearest_name(name, known.iter().copied()) {
             Some(nearest) => format!("; did you mean `{nearest}`?"),
             None if known.is_empty() => String::new(),

@@ -160,3 +160,6 @@ const FORMAT_VERSION: i64 = 1;
 
 /// Thousands of times a real file of rules or settings.
 const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Of WebAssembly. A compiled library with its debugging data is a few MB.
+pub const MAX_MODULE_BYTES: u64 = 32 << 20;

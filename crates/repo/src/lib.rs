@@ -3,14 +3,18 @@
 mod case;
 mod error;
 mod files;
+mod function;
+mod name;
 mod network;
 mod parameter;
+mod part;
 mod repository;
 mod rules;
 mod settings;
 
 pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
 pub use error::Error;
+pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
 pub use settings::{Link, Settings};

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,16 +9,39 @@ use toml::Spanned;
 use crate::Error;
 use crate::files::{Files, fault, parse_toml};
 use crate::parameter::{Kind, spell};
+use crate::part::Agent;
 
 /// One folder under `networks/`.
 pub struct Network {
     pub name: String,
-    pub agents: Vec<SourceFile>,
+    pub agents: Vec<Agent>,
     /// Empty if the folder has no `network.toml`.
     pub manifest: SourceFile,
     pub outputs: Vec<Spanned<String>>,
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
+    pub uses: Vec<Use>,
+    pub pins: Pins,
 }
+
+/// One `[[use]]`: agents of another network, which run as a part of this one.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Use {
+    pub network: Spanned<String>,
+    /// All, if it names none.
+    pub agents: Option<Spanned<Vec<Spanned<String>>>>,
+    #[serde(default)]
+    pub parameters: Values,
+    pub prefix: Option<Spanned<String>>,
+    /// From the other network's names to this one's.
+    #[serde(default)]
+    pub rename: BTreeMap<Spanned<String>, Spanned<String>>,
+    #[serde(default)]
+    pub pins: Pins,
+}
+
+/// By agent, the processing nodes that may run it. With none, any may.
+pub type Pins = BTreeMap<Spanned<String>, Vec<Spanned<String>>>;
 
 /// Values for parameters, by name.
 pub type Values = BTreeMap<Spanned<String>, Spanned<toml::Value>>;
@@ -32,6 +56,9 @@ struct Manifest {
     _description: String,
     outputs: Vec<Spanned<String>>,
     parameters: BTreeMap<String, Declared>,
+    #[serde(rename = "use")]
+    uses: Vec<Use>,
+    pins: Pins,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +75,7 @@ impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
         let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
-        let Manifest { outputs, parameters, .. } = parse_toml(&file)?;
+        let Manifest { outputs, parameters, uses, pins, .. } = parse_toml(&file)?;
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
             let read = declared
@@ -58,11 +85,16 @@ impl Network {
             read.map(|read| (name, read)).map_err(|cause| fault(&file, declared.default.span(), cause, None))
         };
         let parameters = parameters.into_iter().map(parameter).collect::<Result<_, _>>()?;
-        let agents = files.rules(&folder)?;
-        if agents.is_empty() {
-            return Err(Error::File { path: files.path(&folder), what: "this network has no .epl file".into() });
+        let agent = |file: SourceFile| {
+            let name = Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            Agent { name, file, nodes: Vec::new() }
+        };
+        let agents: Vec<_> = files.rules(&folder)?.into_iter().map(agent).collect();
+        if agents.is_empty() && uses.is_empty() {
+            let what = "this network has no .epl file, and uses no other".into();
+            return Err(Error::File { path: files.path(&folder), what });
         }
-        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters })
+        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters, uses, pins })
     }
 
     /// Says whether the network has such a parameter, or why the value does not suit it.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use throng_epl::SourceFile;
 use throng_model::StableHasher;
 
-use crate::files::{Files, LIBRARY, is_rules, parse_toml, write};
+use crate::files::{Files, LIBRARY, MAX_MODULE_BYTES, is_rules, parse_toml, write};
+use crate::function::is_part_of_module;
 use crate::network::Network;
 use crate::{Error, Settings};
 
@@ -28,7 +29,7 @@ impl Repository {
         Ok(Repository { home: Some(folder.to_owned()), ..Repository::open(copy)? })
     }
 
-    /// Replaces a folder with a copy of the settings, the types and the networks.
+    /// Replaces a folder with a copy of the settings, the types, the networks and the functions.
     pub fn copy_to(&self, copy: &Path) -> Result<(), Error> {
         if copy.exists() {
             fs::remove_dir_all(copy).map_err(|cause| Error::Io { path: copy.to_owned(), cause })?;
@@ -40,6 +41,13 @@ impl Repository {
                 let relative = format!("{folder}/{name}");
                 self.files.read(&relative)?.map(|file| write(&copy.join(relative), &file.text)).transpose()?;
             }
+        }
+        for name in self.files.list("functions")?.iter().filter(|name| is_part_of_module(name)) {
+            let relative = format!("functions/{name}");
+            self.files
+                .bytes(&relative, MAX_MODULE_BYTES)?
+                .map(|bytes| write(&copy.join(relative), bytes))
+                .transpose()?;
         }
         Ok(())
     }
@@ -102,8 +110,6 @@ impl Repository {
                 return Ok(files);
             }
         }
-        known.sort();
-        known.dedup();
         Err(Error::unknown("--use", "network", network, known.iter().map(String::as_str)))
     }
 }

@@ -1,13 +1,16 @@
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
-use throng_epl::{Checked, Diagnostic, Module, Program, SourceFile, StreamId, check};
+use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId, check};
 use throng_model::report::REPORT_TYPE;
 use throng_model::{StableHasher, Type};
 
 use crate::files::{self, Files};
+use crate::function::Functions;
 use crate::network::{self, Network};
 use crate::parameter::Kind;
+use crate::part::Part;
 use crate::{Error, Repository};
 
 /// Checked rules, with their parameters set.
@@ -19,7 +22,7 @@ pub struct Rules {
     pub warnings: Vec<Diagnostic>,
     /// The streams to print unless others are asked for.
     pub outputs: Vec<StreamId>,
-    /// Equal wherever the text, the parameters and the lateness are.
+    /// Equal wherever the text, the parameters, the pins, the functions and the lateness are.
     pub fingerprint: u64,
 }
 
@@ -58,16 +61,28 @@ impl Repository {
             Module { files: add(self.files.rules("types")?), precedence: -1, ..Module::default() },
             Module { files: add(Files::Library.rules("types")?), precedence: -2, ..Module::default() },
         ];
+        let functions = Functions::load(&self.files)?;
+        // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
+        let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
         for network in &networks {
-            let parameters: Vec<_> = network.parameters.values().map(|(_, parameter)| parameter.clone()).collect();
-            loose.parameters.extend(parameters.iter().cloned());
-            modules.push(Module { files: add(network.agents.clone()), parameters, ..Module::default() });
+            loose.parameters.extend(network.parameters.values().map(|(_, parameter)| parameter.clone()));
+            let first = modules.len();
+            for Part { agents, parameters, prefix, renames, .. } in self.parts(network)? {
+                let (texts, nodes): (_, Vec<_>) = agents.into_iter().map(|agent| (agent.file, agent.nodes)).unzip();
+                let files: Vec<_> = add(texts);
+                pins.extend(files.iter().copied().zip(nodes));
+                modules.push(Module { files, parameters, prefix, renames, ..Module::default() });
+            }
+            owned.push(modules[first..].iter().flat_map(|module| module.files.clone()).collect());
         }
         loose.files = add(choice.files.iter().map(|path| files::read(path)).collect::<Result<_, _>>()?);
+        owned.push(loose.files.clone());
+        owned.truncate(printed);
         modules.push(loose);
+        modules.iter_mut().for_each(|module| module.functions.clone_from(&functions.all));
 
         let Checked { program, mut diagnostics, used_constants } = check(&files, &modules, throng_engine::eval::fold);
-        let Some(program) = program else {
+        let Some(mut program) = program else {
             if networks.is_empty() && !choice.files.is_empty() {
                 self.point_to_networks(&files, &mut diagnostics);
             }
@@ -77,14 +92,16 @@ impl Repository {
             return Err(Error::Text { files, diagnostics: vec![fault] });
         }
         if let Some(name) = undeclared.iter().find(|name| choice.files.is_empty() || !used_constants.contains(*name)) {
-            let mut known: Vec<_> =
-                networks.iter().flat_map(|n| n.parameters.keys()).chain(&used_constants).map(String::as_str).collect();
-            known.sort_unstable();
-            known.dedup();
+            let own = used_constants.iter().filter(|_| !choice.files.is_empty());
+            let known = networks.iter().flat_map(|network| network.parameters.keys()).chain(own).map(String::as_str);
             return Err(Error::unknown("--set", "parameter", name, known));
         }
-        let outputs = outputs(&program, &modules[2..][..printed.min(networks.len() + 1)], &networks)?;
-        let fingerprint = fingerprint(&files, &modules, self.settings.link.lateness);
+        for statement in &mut program.statements {
+            statement.nodes = pins.get(&statement.span.file).cloned().unwrap_or_default();
+        }
+        let outputs = outputs(&program, &owned, &networks)?;
+        let fingerprint =
+            fingerprint(&files, &modules, &pins, [functions.fingerprint, self.settings.link.lateness as u64]);
         Ok(Rules { program, files, warnings: diagnostics, outputs, fingerprint })
     }
 
@@ -129,12 +146,12 @@ impl Repository {
     }
 }
 
-/// For each module, the outputs that its network names, or else its streams that no rule reads.
-fn outputs(program: &Program, modules: &[Module], networks: &[Network]) -> Result<Vec<StreamId>, Error> {
+/// For each list of files, the outputs that its network names, or else its streams that no rule reads.
+fn outputs(program: &Program, owned: &[Vec<FileId>], networks: &[Network]) -> Result<Vec<StreamId>, Error> {
     let mut outputs = Vec::new();
-    for (number, module) in modules.iter().enumerate() {
+    for (number, files) in owned.iter().enumerate() {
         let Some(network) = networks.get(number).filter(|network| !network.outputs.is_empty()) else {
-            let own = program.statements.iter().filter(|statement| module.files.contains(&statement.span.file));
+            let own = program.statements.iter().filter(|statement| files.contains(&statement.span.file));
             outputs.extend(own.map(|statement| statement.target).filter(|&stream| !program.is_read(stream)));
             continue;
         };
@@ -159,14 +176,21 @@ fn report_fault(program: &Program, types: &Module) -> Option<Diagnostic> {
     Some(Diagnostic::error(report.span, format!("{REPORT_TYPE} must have the field `{name} {ty}`")))
 }
 
-fn fingerprint(files: &[SourceFile], modules: &[Module], lateness: i64) -> u64 {
+fn fingerprint(files: &[SourceFile], modules: &[Module], pins: &BTreeMap<FileId, Vec<String>>, rest: [u64; 2]) -> u64 {
     let mut hasher = StableHasher::default();
-    files.iter().for_each(|file| hasher.write(file.text.as_bytes()));
-    for parameter in modules.iter().flat_map(|module| &module.parameters) {
-        hasher.write(parameter.name.as_bytes());
-        parameter.value.hash(&mut hasher);
+    for (number, file) in files.iter().enumerate() {
+        hasher.write(file.text.as_bytes());
+        pins.get(&number).into_iter().flatten().for_each(|node| hasher.write(node.as_bytes()));
     }
-    hasher.write_u64(lateness as u64);
+    for module in modules {
+        let renames = module.renames.iter().flat_map(|(old, new)| [old, new]);
+        renames.chain([&module.prefix]).for_each(|name| hasher.write(name.as_bytes()));
+        for parameter in &module.parameters {
+            hasher.write(parameter.name.as_bytes());
+            parameter.value.hash(&mut hasher);
+        }
+    }
+    rest.into_iter().for_each(|number| hasher.write_u64(number));
     hasher.finish()
 }
 

@@ -26,7 +26,7 @@ pub use layout::{Input, Kind, Layout, Route, Stage, WhyGlobal};
 pub use local::{Local, TooManyResults};
 pub use mail::Mail;
 pub use outbox::Outbox;
-pub use policy::assign;
+pub use policy::{Worker, assign};
 pub use router::Router;
 pub use slice::Slice;
 pub use watch::{Seen, Watch};

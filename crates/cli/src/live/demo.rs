@@ -51,7 +51,7 @@ async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Resu
     crowd.validate()?;
     note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
     let mut subscription = Subscription::new(deployment, deployment.outputs.clone())?;
-    let gateways = super::sim::gateways(&family.start(&deployment.repository, &Up { gateways: 1, nodes: 2 }).await?);
+    let gateways = super::sim::gateways(&family.start(deployment, &Up { gateways: 1, nodes: 2 }).await?);
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
     let control = Control::default();
     let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));

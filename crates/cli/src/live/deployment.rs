@@ -24,7 +24,7 @@ pub struct Deployment {
     pub layout: Arc<Layout>,
     /// The streams that its networks name as their outputs.
     pub outputs: Vec<StreamId>,
-    fingerprint: u64,
+    pub fingerprint: u64,
 }
 
 /// Looks on without taking part, and so needs no rules.

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use throng_repo::Repository;
+use throng_slicing::Stage;
 use throng_slicing::wire::{Member, Role};
 
-use super::deployment::{Observer, assigned};
+use super::deployment::{Deployment, Members, Observer, assigned};
 use crate::terminal::{harmless, say};
 
 pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
@@ -33,8 +34,9 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
             Role::Observer | Role::Watcher(_) => {}
         }
     }
+    let pins = pins(&repository, &members);
     if as_json {
-        return Ok(say!("{}", json!({ "gateways": gateways, "nodes": nodes, "balancers": balancers }))?);
+        return Ok(say!("{}", json!({ "gateways": gateways, "nodes": nodes, "balancers": balancers, "pins": pins }))?);
     }
     if gateways.is_empty() && nodes.is_empty() && balancers.is_empty() {
         bail!("nothing runs for {}; `throng up` starts it", repository.folder()?.display());
@@ -45,11 +47,19 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     let mut fingerprints: Vec<_> = gateways.iter().map(|gateway| cell(&gateway["fingerprint"])).collect();
     fingerprints.dedup();
     fingerprints.iter().try_for_each(|fingerprint| say!("gateway fingerprint: {fingerprint}"))?;
+    let list = |names: &Value, joint| names.as_array().into_iter().flatten().map(cell).collect::<Vec<_>>().join(joint);
+    for pin in &pins {
+        let (streams, nodes) = (list(&pin["streams"], ", "), list(&pin["nodes"], " or "));
+        match list(&pin["alive"], ", ").as_str() {
+            "" => say!("error: all rules wait for a node named {nodes}, to which the agent of {streams} is pinned"),
+            alive => say!("pinned: {streams} on {alive}"),
+        }?;
+    }
     for member in gateways.iter().chain(&nodes) {
         let name = cell(&member["name"]);
         if member["assigned"] == false && !working.is_empty() {
             say!(
-                "warning: {name} has no work: it has just started, a younger one has its name, or its rules are not the balancer's"
+                "warning: {name} has no work: it has just started, a younger one has its name, its rules are not the balancer's, or each stage is global or pinned elsewhere"
             )?;
         }
         member["faults"]
@@ -59,6 +69,22 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
             .try_for_each(|fault| say!("error: on {name}, {}", cell(fault)))?;
     }
     Ok(())
+}
+
+/// The pinned stages, with those of their nodes that are alive. There are none to tell of if no balancer runs the rules
+/// that the repository holds now.
+fn pins(repository: &Repository, members: &Members) -> Vec<Value> {
+    let Ok(Deployment { layout, fingerprint, .. }) = Deployment::load(repository.clone()) else { return Vec::new() };
+    let agreeing = || members.values().filter(|member| member.rules == fingerprint);
+    let is_alive = |name: &&String| agreeing().any(|node| matches!(node.role, Role::Node(_)) && node.name == **name);
+    let (program, runs) = (&layout.plan.program, agreeing().any(|member| matches!(member.role, Role::Balancer(_))));
+    let pinned = layout.stages.iter().filter(|stage| runs && !stage.nodes.is_empty() && !stage.statements.is_empty());
+    let describe = |stage: &Stage| {
+        let streams: Vec<_> = stage.statements.iter().map(|&n| program.name(program.statements[n].target)).collect();
+        let alive: Vec<_> = stage.nodes.iter().filter(is_alive).collect();
+        json!({ "streams": streams, "nodes": stage.nodes, "alive": alive })
+    };
+    pinned.map(describe).collect()
 }
 
 fn table(role: &str, members: &[Value], columns: &[&str]) -> Result<()> {

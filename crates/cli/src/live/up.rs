@@ -1,11 +1,13 @@
 //! `throng up`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
+use throng_slicing::Layout;
 use throng_slicing::wire::Role;
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -26,7 +28,7 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     let outcome = tokio::select! {
         () = interrupts.next() => Ok(()),
         failure = async {
-            let members = family.start(&deployment.repository, up).await?;
+            let members = family.start(&deployment, up).await?;
             let addresses: Vec<_> = super::sim::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
             let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
             // The deployment goes on even if nobody reads this.
@@ -73,10 +75,10 @@ impl Family {
         })
     }
 
-    /// Returns once all of them serve.
-    pub async fn start(&mut self, repository: &Repository, up: &Up) -> Result<Members> {
+    /// Returns once all of them serve. If agents are pinned to other nodes than these, it waits for those too.
+    pub async fn start(&mut self, deployment: &Deployment, up: &Up) -> Result<Members> {
         let roles = [("balancer", 1), ("gateway", up.gateways), ("node", up.nodes)];
-        let mut observer = Observer::join(repository)?;
+        let mut observer = Observer::join(&deployment.repository)?;
         let mut names = Vec::new();
         for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
         {
@@ -88,14 +90,23 @@ impl Family {
                 self.phase.subscribe(),
             ));
         }
+        let own_nodes = &names[names.len() - up.nodes..];
+        let stranded = deployment.layout.stranded(|name| own_nodes.iter().any(|own| own == name));
+        let awaited: BTreeSet<_> = stranded.map(|stage| &stage.nodes).collect();
+        for nodes in &awaited {
+            let (all, first) = (nodes.join(" or "), &nodes[0]);
+            note!(
+                "waiting for a node named {all}, to which an agent is pinned; `throng node --name {first}` starts it"
+            );
+        }
         let ready = async {
-            while !all_serve(&observer.members, &names) {
+            while !all_serve(&deployment.layout, &observer.members, &names) {
                 observer.listen().await;
             }
         };
         tokio::select! {
             Some(ended) = self.children.join_next() => ended??,
-            waited = timeout(LONGEST_START, ready) => if waited.is_err() {
+            waited = timeout(if awaited.is_empty() { LONGEST_START } else { Duration::MAX }, ready) => if waited.is_err() {
                 bail!("the roles did not find each other in {LONGEST_START:?}; check [bus] in throng.toml");
             },
         }
@@ -109,11 +120,16 @@ impl Family {
     }
 }
 
-/// Whether each is there, and follows an assignment in which all the gateways and nodes have a part.
-fn all_serve(members: &Members, names: &[String]) -> bool {
+/// Whether each is there, and follows an assignment in which all the gateways and nodes have their part. A node has
+/// none if each stage is global or pinned elsewhere.
+fn all_serve(layout: &Layout, members: &Members, names: &[String]) -> bool {
     let named: Vec<_> = members.iter().filter(|(_, member)| names.contains(&member.name)).collect();
+    let nodes = members.iter().filter(|(_, member)| matches!(member.role, Role::Node(_)));
+    let mut nodes: Vec<_> = nodes.map(|(id, member)| (member.name.as_str(), *id)).collect();
+    nodes.sort_unstable();
     let serves = |id, role: &Role| match role {
         Role::Balancer(assignment) => assignment.is_some(),
+        Role::Node(_) if layout.owners(&nodes).flatten().all(|owner| owner != id) => true,
         _ => super::deployment::assigned(members).is_some_and(|mut assigned| assigned.any(|other| other == id)),
     };
     named.len() == names.len()

@@ -1,0 +1,156 @@
+//! Turns a network, with the networks that it uses, into modules for the checker.
+
+use throng_epl::{Parameter, SourceFile};
+use toml::Spanned;
+
+use crate::files::fault;
+use crate::network::{Network, Pins, Use};
+use crate::parameter::{Kind, spell};
+use crate::{Error, Repository};
+
+/// The agents that one network has itself, or has from one use of another.
+pub struct Part {
+    pub agents: Vec<Agent>,
+    pub parameters: Vec<Parameter>,
+    pub prefix: String,
+    pub renames: Vec<(String, String)>,
+    /// The network that it comes by, as the outermost so far names it in `[[use]]`. None if it is that one's own.
+    by: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    /// Its file's, without `.epl`.
+    pub name: String,
+    pub file: SourceFile,
+    /// The processing nodes that it is pinned to, sorted.
+    pub nodes: Vec<String>,
+}
+
+impl Repository {
+    /// Those that it uses come first, and its own last.
+    pub(crate) fn parts(&self, network: &Network) -> Result<Vec<Part>, Error> {
+        self.parts_within(network, &mut Vec::new(), &mut 0)
+    }
+
+    /// `users` are the networks that lead to this one, and `count` counts the uses so far.
+    fn parts_within(&self, network: &Network, users: &mut Vec<String>, count: &mut usize) -> Result<Vec<Part>, Error> {
+        let (mut parts, file) = (Vec::new(), &network.manifest);
+        users.push(network.name.clone());
+        for used in &network.uses {
+            let name = used.network.get_ref();
+            let refuse = |message| Err(fault(file, used.network.span(), message, None));
+            *count += 1;
+            if users.contains(name) {
+                return refuse(format!("a network cannot use itself: {} uses {name}", users.join(" uses ")));
+            } else if users.len() > MAX_DEPTH {
+                return refuse(format!("uses are nested deeper than the limit of {MAX_DEPTH}"));
+            } else if *count > MAX_USES {
+                return refuse(format!("`{}` has more than the limit of {MAX_USES} uses in all", users[0]));
+            }
+            let mut inner = self.network(name).map_err(|error| error.at(file, used.network.span()))?;
+            pass_parameters(network, used, &mut inner)?;
+            let mut taken = self.parts_within(&inner, users, count)?;
+            if let Some(names) = &used.agents {
+                choose(&mut taken, names, file)?;
+            }
+            pin(&mut taken, &used.pins, file)?;
+            rename(&mut taken, used, file)?;
+            parts.extend(taken.into_iter().map(|part| Part { by: Some(name.clone()), ..part }));
+        }
+        users.pop();
+        let parameters = network.parameters.values().map(|(_, parameter)| parameter.clone()).collect();
+        parts.push(Part {
+            agents: network.agents.clone(),
+            parameters,
+            prefix: String::new(),
+            renames: vec![],
+            by: None,
+        });
+        pin(&mut parts, &network.pins, file)?;
+        Ok(parts)
+    }
+}
+
+fn pass_parameters(user: &Network, used: &Use, inner: &mut Network) -> Result<(), Error> {
+    let file = &user.manifest;
+    for (name, value) in &used.parameters {
+        let unknown = |name: &str, of: &Network, range| {
+            Error::unknown("parameters", "parameter", name, of.parameters.keys().map(String::as_str)).at(file, range)
+        };
+        let unsuitable = |cause| fault(file, value.span(), cause, None);
+        let (kind, _) =
+            inner.parameters.get(name.get_ref()).ok_or_else(|| unknown(name.get_ref(), inner, name.span()))?;
+        let text = match value.get_ref().as_table() {
+            None => spell(value.get_ref()),
+            Some(table) => {
+                let from = table.get("from").and_then(toml::Value::as_str).filter(|_| table.len() == 1);
+                let from = from.ok_or_else(|| unsuitable("write a value, or { from = \"PARAMETER\" }".into()))?;
+                let (given, parameter) = user.parameters.get(from).ok_or_else(|| unknown(from, user, value.span()))?;
+                // `5m` would pass as either.
+                if matches!((given, kind), (Kind::Distance, Kind::Duration) | (Kind::Duration, Kind::Distance)) {
+                    return Err(unsuitable(format!("of `{name}` and `{from}`, one is a distance and one a duration")));
+                }
+                parameter.text.clone()
+            }
+        };
+        inner.set(name.get_ref(), &text).map_err(unsuitable)?;
+    }
+    Ok(())
+}
+
+/// What a network calls an agent: its own by their names, and the others by the network that they come from.
+fn called<'a>(by: &'a Option<String>, agent: &'a Agent) -> &'a str {
+    by.as_ref().unwrap_or(&agent.name)
+}
+
+fn must_exist(parts: &[Part], name: &Spanned<String>, file: &SourceFile) -> Result<(), Error> {
+    let known = || parts.iter().flat_map(|part| part.agents.iter().map(|agent| called(&part.by, agent)));
+    match known().any(|known| known == name.get_ref()) {
+        true => Ok(()),
+        false => Err(Error::unknown("agents", "agent", name.get_ref(), known()).at(file, name.span())),
+    }
+}
+
+fn choose(parts: &mut [Part], names: &Spanned<Vec<Spanned<String>>>, file: &SourceFile) -> Result<(), Error> {
+    if names.get_ref().is_empty() {
+        return Err(fault(file, names.span(), "name an agent, or leave `agents` out to take all".into(), None));
+    }
+    names.get_ref().iter().try_for_each(|name| must_exist(parts, name, file))?;
+    for Part { agents, by, .. } in parts {
+        agents.retain(|agent| names.get_ref().iter().any(|name| name.get_ref() == called(by, agent)));
+    }
+    Ok(())
+}
+
+/// A pin replaces any that the agent had from further in.
+fn pin(parts: &mut [Part], pins: &Pins, file: &SourceFile) -> Result<(), Error> {
+    for (name, listed) in pins {
+        must_exist(parts, name, file)?;
+        let node = |node: &Spanned<String>| {
+            crate::member_name(node.get_ref()).map_err(|cause| fault(file, node.span(), cause, None))
+        };
+        let mut nodes = listed.iter().map(node).collect::<Result<Vec<_>, _>>()?;
+        nodes.sort();
+        nodes.dedup();
+        for Part { agents, by, .. } in &mut *parts {
+            let pinned = agents.iter_mut().filter(|agent| called(by, agent) == name.get_ref());
+            pinned.for_each(|agent| agent.nodes.clone_from(&nodes));
+        }
+    }
+    Ok(())
+}
+
+fn rename(parts: &mut [Part], used: &Use, _file: &SourceFile) -> Result<(), Error> {
+    for part in parts {
+        part.prefix.insert_str(0, used.prefix.as_ref().map_or("", |prefix| prefix.get_ref()));
+        part.renames.extend(used.rename.iter().map(|(old, new)| (old.get_ref().clone(), new.get_ref().clone())));
+    }
+    Ok(())
+}
+
+/// Real networks are two or three deep.
+const MAX_DEPTH: usize = 8;
+
+/// Uses multiply with depth, and each is checked and run by itself.
+const MAX_USES: usize = 1_000;
