@@ -13,7 +13,7 @@ mod suggest;
 mod table;
 mod value;
 
-pub use geometry::{Geometry, GeometryError, Position, Surface};
+pub use geometry::{Geometry, GeometryError, Neighbours, Position, Surface};
 pub use order::{Order, Phase, Rank, Root};
 pub use schema::{Field, Schema, Type};
 pub use suggest::nearest_name;

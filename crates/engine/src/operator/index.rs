@@ -1,3 +1,5 @@
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 use throng_model::near::MovingGrid;
 use throng_model::{Row, Value};
@@ -11,7 +13,7 @@ use crate::plan::{Lookup, Spot};
 pub enum Index<T> {
     All(Queue<T>),
     ByKey(HashMap<Key, Queue<T>>),
-    Grid(MovingGrid<T>),
+    Grids(HashMap<Key, MovingGrid<T>>),
 }
 
 impl<T: Ord + Clone> Index<T> {
@@ -19,7 +21,7 @@ impl<T: Ord + Clone> Index<T> {
         match lookup {
             Lookup::Scan => Index::All(Queue::default()),
             Lookup::Equal { .. } => Index::ByKey(HashMap::default()),
-            Lookup::Near { .. } => Index::Grid(MovingGrid::default()),
+            Lookup::Near { .. } => Index::Grids(HashMap::default()),
         }
     }
 
@@ -32,9 +34,11 @@ impl<T: Ord + Clone> Index<T> {
                     by_key.entry(key).or_default().push(item);
                 }
             }
-            (Index::Grid(grid), Lookup::Near { spot, .. }) => {
-                let [lat, lon, reach] = locate(spot, &Env::new(row, 0));
-                grid.insert(lat, lon, reach, item);
+            (Index::Grids(grids), Lookup::Near { key, spot, .. }) => {
+                let (key, [lat, lon, reach]) = (Env::new(row, 0).key(key), locate(spot, &Env::new(row, 0)));
+                if !key.iter().any(Value::is_null) {
+                    change(grids.entry(key), |grid| grid.insert(lat, lon, reach, item));
+                }
             }
             _ => unreachable!("an index is used with its own lookup"),
         }
@@ -50,9 +54,9 @@ impl<T: Ord + Clone> Index<T> {
                     by_key.remove(&key);
                 }
             }
-            (Index::Grid(grid), Lookup::Near { spot, .. }) => {
-                let [lat, lon, reach] = locate(spot, &Env::new(row, 0));
-                grid.remove(lat, lon, reach, |held| held == item);
+            (Index::Grids(grids), Lookup::Near { key, spot, .. }) => {
+                let (key, [lat, lon, reach]) = (Env::new(row, 0).key(key), locate(spot, &Env::new(row, 0)));
+                change(grids.entry(key), |grid| grid.remove(lat, lon, reach, |held| held == item));
             }
             _ => unreachable!("an index is used with its own lookup"),
         }
@@ -65,7 +69,8 @@ impl<T: Ord + Clone> Index<T> {
             (Index::ByKey(by_key), Lookup::Equal { wanted, .. }) => {
                 by_key.get(&known.key(wanted)).map_or(Found::Gathered(Vec::new()), Found::Held)
             }
-            (Index::Grid(grid), Lookup::Near { around, .. }) => {
+            (Index::Grids(grids), Lookup::Near { wanted, around, .. }) => {
+                let Some(grid) = grids.get(&known.key(wanted)) else { return Found::Gathered(Vec::new()) };
                 let ([lat, lon, reach], mut near) = (locate(around, known), Vec::new());
                 grid.any(lat, lon, reach, |item| {
                     near.push(item.clone());
@@ -94,6 +99,21 @@ impl<T: Ord> Found<'_, T> {
     }
 }
 
+/// Keeps no empty grid.
+fn change<T>(entry: Entry<Key, MovingGrid<T>>, change: impl FnOnce(&mut MovingGrid<T>)) {
+    let mut entry = match entry {
+        Entry::Occupied(entry) => entry,
+        Entry::Vacant(entry) => entry.insert_entry(MovingGrid::default()),
+    };
+    change(entry.get_mut());
+    if entry.get().is_empty() {
+        entry.remove();
+    }
+}
+
 fn locate(spot: &Spot, env: &Env<impl Fields + ?Sized>) -> [f64; 3] {
     [&spot.lat, &spot.lon, &spot.reach].map(|part| env.number(part))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,9 +1,10 @@
 //! Finds, in a join's condition, a bound on the distance between two sources.
 
-use throng_epl::{Arithmetic, Comparison, Expr, Op, Source};
+use throng_epl::{Arithmetic, Comparison, Expr, Function, Op, Source, Space};
 use throng_model::{Row, Type, Value};
 
 use super::bounds::{bounds, outcomes};
+use super::gap::{greatest_root, least_distance, least_gap, least_root};
 use crate::eval::{Env, fold};
 
 /// The condition holds only where the distance between the two spots is at most the sum of their reaches.
@@ -16,7 +17,7 @@ pub struct DistanceJoin {
     pub exact: bool,
 }
 
-/// Expressions over one event, as source 0.
+/// Expressions over one event, as source 0 unless said otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spot {
     pub lat: Expr,
@@ -27,6 +28,11 @@ pub struct Spot {
 impl Spot {
     pub fn position(&self, row: &Row) -> [f64; 2] {
         [&self.lat, &self.lon].map(|part| Env::new(row, 0).number(part))
+    }
+
+    pub(super) fn on_source(&self, source: usize) -> Spot {
+        let [lat, lon, reach] = [&self.lat, &self.lon, &self.reach].map(|part| part.on_source(source));
+        Spot { lat, lon, reach }
     }
 }
 
@@ -39,8 +45,15 @@ pub fn same_points((a, spot_a): (&Source, &Spot), (b, spot_b): (&Source, &Spot))
 impl DistanceJoin {
     /// The tightest bound between sources `a` and `b`.
     pub fn find(condition: &Expr, a: usize, b: usize) -> Option<DistanceJoin> {
-        let tests = condition.conjuncts().into_iter().filter(|test| test.sources() == 1 << a | 1 << b);
-        let joins = tests.filter(|test| !test.is_volatile()).filter_map(|test| Self::from_test(test, [a, b]));
+        let join = Self::between(condition, [1 << a, 1 << b])?;
+        Some(DistanceJoin { spots: join.spots.each_ref().map(|spot| spot.on_source(0)), ..join })
+    }
+
+    /// The same between two sets of sources, each with a bit for each. Its spots read them by their own numbers.
+    pub(super) fn between(condition: &Expr, sides: [u32; 2]) -> Option<DistanceJoin> {
+        let spans = |read: u32| read & !(sides[0] | sides[1]) == 0 && sides.iter().all(|side| read & side != 0);
+        let tests = condition.conjuncts().into_iter().filter(|test| spans(test.sources()));
+        let joins = tests.filter(|test| !test.is_volatile()).filter_map(|test| Self::from_test(test, sides));
         joins.min_by(|x, y| x.longest().total_cmp(&y.longest()))
     }
 
@@ -50,20 +63,24 @@ impl DistanceJoin {
         if sum.is_nan() { f64::INFINITY } else { sum.max(0.0) }
     }
 
-    fn from_test(test: &Expr, sources: [usize; 2]) -> Option<DistanceJoin> {
+    fn from_test(test: &Expr, sides: [u32; 2]) -> Option<DistanceJoin> {
         let (smaller, larger, exact) = inequality(test, false)?;
-        let mut sum = Sum { sources, position: None, terms: [Vec::new(), Vec::new()], constant: 0.0, exact };
+        let (smaller, larger, exact) = match least_root(&smaller) {
+            Some(root) => (root, greatest_root(&larger), false),
+            None => (smaller, larger, exact),
+        };
+        let mut sum = Sum { sides, position: None, terms: [Vec::new(), Vec::new()], constant: 0.0, exact };
         sum.add(&larger, 1.0)?;
         sum.add(&smaller, -1.0)?;
         let (position, factor) = sum.position?;
         // Adding a source's terms first rounds otherwise than the rule does, which matters where large ones cancel.
         let regrouped = sum.terms.iter().any(|terms| terms.len() > 1);
         let spots = [0, 1].map(|side| {
-            let terms = sum.terms[side].iter().map(|(term, weight)| scaled(term.on_source(0), weight / factor));
+            let terms = sum.terms[side].iter().map(|(term, weight)| scaled(term.clone(), weight / factor));
             let slack = terms.clone().filter(|_| regrouped).map(|term| scaled(positive_part(term), ROUNDING));
             let constant = (side == 0).then(|| number(sum.constant / factor));
             let reach = constant.into_iter().chain(terms).chain(slack).reduce(|a, b| double(Arithmetic::Add, a, b));
-            let [lat, lon] = position[side].clone().map(|part| part.on_source(0));
+            let [lat, lon] = position[side].clone();
             Spot { lat, lon, reach: reach.unwrap_or(number(0.0)) }
         });
         Some(DistanceJoin { spots, test: test.clone(), exact: sum.exact && !regrouped })
@@ -85,17 +102,26 @@ fn inequality(test: &Expr, negated: bool) -> Option<(Expr, Expr, bool)> {
         (Op::Between { negated: false, .. }, false) => {
             Some((operands[0].clone(), Expr::Call(Op::Greatest, operands[1..].to_vec()), false))
         }
+        (Op::Compare(Equal) | Op::Is, false) if operands[1] == Expr::TRUE => inequality(&operands[0], false),
+        (Op::Compare(Equal), false) => {
+            // NaN equals NaN, so here too the bound must be a constant that is not.
+            let mut orders = [(0, 1), (1, 0)].into_iter();
+            let (distance, other) = orders.find(|&(first, second)| is_plain(&operands[first], &operands[second]))?;
+            Some((operands[distance].clone(), operands[other].clone(), false))
+        }
+        (_, false) => Some((least_gap(test)?, number(0.0), false)),
         _ => None,
     }
 }
 
 fn is_plain(distance: &Expr, bound: &Expr) -> bool {
-    matches!((distance, bound), (Expr::Call(Op::Distance, _), Expr::Const(Value::Float(x))) if !x.is_nan())
+    matches!(distance, Expr::Call(Op::Distance | Op::Function(Function::Space(Space::Distance(_))), _))
+        && matches!(bound, Expr::Const(Value::Float(x)) if !x.is_nan())
 }
 
 /// An upper bound on `larger - smaller`: a constant, plus terms of each source, less a multiple of the distance.
 struct Sum {
-    sources: [usize; 2],
+    sides: [u32; 2],
     position: Option<([[Expr; 2]; 2], f64)>,
     terms: [Vec<(Expr, f64)>; 2],
     constant: f64,
@@ -111,6 +137,10 @@ impl Sum {
         if let Some(side) = self.side_of(expr) {
             self.terms[side].push((expr.clone(), weight));
             return Some(());
+        }
+        if let Some((least, same)) = least_distance(expr).filter(|_| weight < 0.0) {
+            self.exact &= same;
+            return self.add(&least, weight);
         }
         let Expr::Call(op, operands) = expr else { return None };
         self.exact &= !matches!(op, Op::Arithmetic(_, Type::Int | Type::Long));
@@ -133,8 +163,7 @@ impl Sum {
             (Op::Cast(Type::Double), [whole]) => self.add(whole, weight),
             (Op::Distance, [lat_a, lon_a, lat_b, lon_b]) if weight < 0.0 && self.position.is_none() => {
                 let mut points = [[lat_a.clone(), lon_a.clone()], [lat_b.clone(), lon_b.clone()]];
-                let side =
-                    |[lat, lon]: &[Expr; 2]| self.sources.iter().position(|s| lat.sources() | lon.sources() == 1 << s);
+                let side = |[lat, lon]: &[Expr; 2]| self.side_that_has(lat.sources() | lon.sources());
                 match (side(&points[0])?, side(&points[1])?) {
                     (0, 1) => {}
                     (1, 0) => points.reverse(),
@@ -165,7 +194,11 @@ impl Sum {
     }
 
     fn side_of(&self, expr: &Expr) -> Option<usize> {
-        self.sources.iter().position(|source| expr.sources() == 1 << source)
+        self.side_that_has(expr.sources())
+    }
+
+    fn side_that_has(&self, sources: u32) -> Option<usize> {
+        self.sides.iter().position(|side| sources != 0 && sources & !side == 0)
     }
 }
 
@@ -181,11 +214,11 @@ fn scaled(expr: Expr, factor: f64) -> Expr {
     if factor == 1.0 { expr } else { double(Arithmetic::Multiply, number(factor), expr) }
 }
 
-fn double(arithmetic: Arithmetic, a: Expr, b: Expr) -> Expr {
+pub(super) fn double(arithmetic: Arithmetic, a: Expr, b: Expr) -> Expr {
     Expr::Call(Op::Arithmetic(arithmetic, Type::Double), vec![a, b])
 }
 
-fn number(x: f64) -> Expr {
+pub(super) fn number(x: f64) -> Expr {
     Expr::Const(Value::Float(x))
 }
 

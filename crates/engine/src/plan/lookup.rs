@@ -2,6 +2,7 @@
 
 use throng_epl::{Comparison, Expr, Op};
 
+use super::gap::origin;
 use super::{DistanceJoin, Spot};
 
 /// Whoever looks up tests the whole condition afterwards, so a lookup may find too much. Expressions over the held event
@@ -14,8 +15,10 @@ pub enum Lookup {
         key: Vec<Expr>,
         wanted: Vec<Expr>,
     },
-    /// The events whose `spot` is in reach of the spot `around`.
+    /// The events whose `spot` is in reach of the spot `around`, among those whose `key`, if any, equals `wanted`.
     Near {
+        key: Vec<Expr>,
+        wanted: Vec<Expr>,
         spot: Box<Spot>,
         around: Box<Spot>,
     },
@@ -27,20 +30,22 @@ impl Lookup {
         if !optimize {
             return Lookup::Scan;
         }
-        // Always from the lower source to the higher, so that both directions split the reach alike.
-        let near = |from: usize| Some((from, DistanceJoin::find(condition, from.min(held), from.max(held))?));
-        let mut known_sources = (0..u32::BITS as usize).filter(|source| known >> source & 1 == 1);
-        if let Some((from, DistanceJoin { spots: [low, high], .. })) = known_sources.find_map(near) {
-            let (Spot { lat, lon, reach }, spot) = if from < held { (low, high) } else { (high, low) };
-            let around = Spot { lat: lat.on_source(from), lon: lon.on_source(from), reach: reach.on_source(from) };
-            return Lookup::Near { spot: Box::new(spot), around: Box::new(around) };
-        }
         let (key, wanted): (Vec<_>, Vec<_>) = equalities(condition)
             .into_iter()
             .filter(|[own, other]| own.sources() == 1 << held && !own.is_volatile() && other.sources() & !known == 0)
             .map(|[own, other]| (own.on_source(0), other.clone()))
             .unzip();
-        if key.is_empty() { Lookup::Scan } else { Lookup::Equal { key, wanted } }
+        // Always from the lower sources to the higher, so that both directions split the reach alike.
+        let (mut sides, own) = ([known & !(1 << held); 2], usize::from(known & ((1 << held) - 1) != 0));
+        sides[own] = 1 << held;
+        match DistanceJoin::between(condition, sides) {
+            Some(DistanceJoin { spots, .. }) => {
+                let (spot, around) = (Box::new(spots[own].on_source(0)), Box::new(spots[1 - own].clone()));
+                Lookup::Near { key, wanted, spot, around }
+            }
+            None if key.is_empty() => Lookup::Scan,
+            None => Lookup::Equal { key, wanted },
+        }
     }
 
     /// Whether one index can serve both.
@@ -48,19 +53,22 @@ impl Lookup {
         match (self, other) {
             (Lookup::Scan, Lookup::Scan) => true,
             (Lookup::Equal { key: a, .. }, Lookup::Equal { key: b, .. }) => a == b,
-            (Lookup::Near { spot: a, .. }, Lookup::Near { spot: b, .. }) => a == b,
+            (Lookup::Near { key, spot, .. }, Lookup::Near { key: a, spot: b, .. }) => (key, spot) == (a, b),
             _ => false,
         }
     }
 
     /// For `explain`. `show` spells an expression over the known sources.
     pub fn describe(&self, show: impl Fn(&Expr) -> String) -> String {
+        let list = |exprs: Vec<&Expr>| exprs.into_iter().map(&show).collect::<Vec<_>>().join(", ");
+        let by_key = |wanted: &[Expr]| format!("hash lookup of {}", list(wanted.iter().collect()));
         match self {
             Lookup::Scan => "a scan of all its events".to_owned(),
-            Lookup::Equal { wanted, .. } => {
-                format!("hash lookup of {}", wanted.iter().map(show).collect::<Vec<_>>().join(", "))
+            Lookup::Equal { wanted, .. } => by_key(wanted),
+            Lookup::Near { wanted, around, .. } => {
+                let grid = format!("grid lookup around {}", list(origin(&around.lat, &around.lon)));
+                if wanted.is_empty() { grid } else { format!("{}, then {grid}", by_key(wanted)) }
             }
-            Lookup::Near { around, .. } => format!("grid lookup around {}, {}", show(&around.lat), show(&around.lon)),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod bounds;
 mod distance;
 mod fusion;
+mod gap;
 mod join;
 mod lookup;
 mod sweep;

@@ -69,6 +69,7 @@ impl Scope<'_, '_> {
                 let operands = self.arguments(call)?.into_iter().map(|(typed, _)| typed.expr).collect();
                 (Op::Function(Function::Hash), (operands, Type::Long))
             }
+            "nearest" | "planar_nearest" => return self.nearest(name, arguments, span).map(Some),
             "concat" => return count(1..=usize::MAX).and_then(|()| self.concat(arguments)).map(Some),
             "string.format" => {
                 count(1..=usize::MAX)?;

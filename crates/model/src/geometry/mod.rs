@@ -3,6 +3,7 @@
 mod build;
 mod edges;
 mod measure;
+mod neighbours;
 mod relate;
 mod surface;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use smallvec::SmallVec;
 use triomphe::Arc;
 
 use self::edges::{Edge, Edges};
+pub use self::neighbours::Neighbours;
 pub use self::surface::{Position, Surface};
 
 /// A circle, or any number of points, lines and polygons. Cloning never allocates.

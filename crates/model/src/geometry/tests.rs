@@ -183,3 +183,29 @@ fn a_geohash_names_a_cell_that_holds_its_position() {
     assert_eq!([0, 13].map(|letters| Geometry::geohash([0.0; 2], letters)), [None, None]);
     assert_eq!(["", "a", "é", "u4pruydqqvjuu"].map(Geometry::geohash_cell), [None, None, None, None]);
 }
+
+#[test]
+fn the_tree_finds_the_same_neighbours_as_a_sort() {
+    let random = &mut ChaCha8Rng::seed_from_u64(3);
+    for (surface, centre) in [(Globe, [180.0, 10.0]), (Globe, [0.0, 89.99]), (Plane, [7e5, 7e6])] {
+        let mut shape = || {
+            let [kind, bearing, metres] = [8, 12, 9].map(|most| f64::from(random.random_range(0..most)));
+            let ends = [0.0, 20.0].map(|turn| surface.destination(centre, bearing * 30.0 + turn, metres * 400.0).unwrap());
+            match kind as u8 {
+                0 => None,
+                1 => Geometry::circle(surface, ends[0], 150.0),
+                2 => Geometry::line(&points(surface, &ends)),
+                _ => Geometry::point(surface, ends[0]),
+            }
+        };
+        let shapes: Vec<_> = (0..150).map(|_| shape()).collect();
+        let neighbours = Neighbours::new(shapes.clone());
+        for (to, count) in (0..40).filter_map(|n| Some((shape()?, [3, 0, 1, 20, 999][n % 5]))) {
+            let distance = |place: usize| shapes[place].as_ref()?.distance(&to);
+            let mut sorted: Vec<_> = (0..shapes.len()).filter_map(|place| Some((distance(place)?, place))).collect();
+            sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let expected: Vec<_> = sorted.iter().take(count).map(|(_, place)| *place).collect();
+            assert_eq!(neighbours.nearest(&to, count), expected);
+        }
+    }
+}

@@ -34,6 +34,10 @@ impl<T> MovingGrid<T> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.root.content, Content::Items(items) if items.is_empty())
+    }
+
     /// Calls `visit` on each item within `reach` plus its own reach, once and in any order, until it returns true.
     /// Returns whether it did. Items up to 1.5 cm and 4 millionths of the reaches farther, as a chord, may come too.
     pub fn any(&self, lat: f64, lon: f64, reach: f64, mut visit: impl FnMut(&T) -> bool) -> bool {
@@ -295,6 +299,6 @@ mod tests {
         assert!(cells(&grid.root) < 200);
         assert_eq!(grid.root.reach, 0.0);
         (9_500..10_000).for_each(|old| grid.remove(10.0, lon(old), 0.0, |&item| item == old));
-        assert!(matches!(&grid.root.content, Content::Items(items) if items.is_empty()));
+        assert!(grid.is_empty());
     }
 }
