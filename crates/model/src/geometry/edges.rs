@@ -89,24 +89,53 @@ impl Edges {
 
     /// Of equally near ones, the first.
     pub fn nearest(&self, to: Position) -> Option<Foot> {
-        let mut best = None;
-        self.descend(self.tree.root(), to, &mut best);
-        best
+        self.nearer_than(f64::INFINITY, to)
     }
 
-    fn descend(&self, node: &ParentNode<Filed>, to: Position, best: &mut Option<Foot>) {
-        let mut children: SmallVec<[_; 8]> =
-            node.children().iter().map(|child| (self.least_distance(child.envelope(), to), child)).collect();
-        children.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (least, child) in children {
-            match child {
-                _ if best.is_some_and(|best| least > best.distance + ROUNDING) => return,
-                RTreeNode::Parent(parent) => self.descend(parent, to, best),
-                RTreeNode::Leaf(filed) => {
-                    let (distance, fraction) = Edge::from(filed).nearest(self.surface, to);
-                    let foot = Foot { distance, edge: filed.data.0, fraction };
-                    *best = best.filter(|best| *best < foot).or(Some(foot));
+    pub fn nearer_than(&self, distance: f64, to: Position) -> Option<Foot> {
+        let mut best = Foot { distance, edge: u32::MAX, fraction: 0.0 };
+        self.search_node(self.tree.root(), to, &mut best);
+        (best.edge != u32::MAX).then_some(best)
+    }
+
+    fn search_node(&self, node: &ParentNode<Filed>, to: Position, best: &mut Foot) {
+        let children = node.children().iter().map(|child| (child.envelope(), child));
+        self.search_each(children, to, best, |child, best| match child {
+            RTreeNode::Parent(parent) => self.search_node(parent, to, best),
+            RTreeNode::Leaf(filed) => self.search_edge(filed, [0.0, 1.0], to, best),
+        });
+    }
+
+    /// Halves the part between two fractions until it is all but straight.
+    fn search_edge(&self, filed: &Filed, [start, end]: [f64; 2], to: Position, best: &mut Foot) {
+        let edge = Edge::from(filed);
+        if edge.piece_count(self.surface) * (end - start) <= 1.0 {
+            for fraction in edge.nearest(self.surface, [start, end], to) {
+                let foot = Foot { distance: self.surface.distance(edge.at(fraction), to), edge: filed.data.0, fraction };
+                if foot < *best {
+                    *best = foot;
                 }
+            }
+            return;
+        }
+        let halves = [[start, start.midpoint(end)], [start.midpoint(end), end]];
+        let halves = halves.map(|half| (AABB::from_corners(edge.at(half[0]), edge.at(half[1])), half));
+        self.search_each(halves.into_iter(), to, best, |half, best| self.search_edge(filed, half, to, best));
+    }
+
+    /// Searches the parts whose boxes may hold something nearer than the best, the most promising first.
+    fn search_each<P>(
+        &self,
+        parts: impl Iterator<Item = (AABB<Position>, P)>,
+        to: Position,
+        best: &mut Foot,
+        search: impl Fn(P, &mut Foot),
+    ) {
+        let mut parts: SmallVec<[_; 8]> = parts.map(|(area, part)| (self.least_distance(area, to), part)).collect();
+        parts.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (least, part) in parts {
+            if least <= best.distance + ROUNDING {
+                search(part, best);
             }
         }
     }
@@ -140,8 +169,7 @@ impl Edge {
 
     /// Pairs of fractions that cut it into pieces which are all but straight on the surface.
     pub fn pieces(self, surface: Surface) -> impl Iterator<Item = [f64; 2]> {
-        let span = (self.to[0] - self.from[0]).abs().max((self.to[1] - self.from[1]).abs());
-        let count = if surface == Surface::Globe { (span / PIECE_DEGREES).ceil().max(1.0) } else { 1.0 };
+        let count = self.piece_count(surface);
         (0..count as u32).map(move |piece| [piece, piece + 1].map(|end| f64::from(end) / count))
     }
 
@@ -151,8 +179,8 @@ impl Edge {
         begun.fold(0.0, |sum, [start, end]| sum + surface.distance(self.at(start), self.at(end.min(fraction))))
     }
 
-    /// The least distance, and the fraction at which it is found.
-    pub fn nearest(self, surface: Surface, to: Position) -> (f64, f64) {
+    /// The fractions at which a piece may come nearest: one within it, or else its ends.
+    fn nearest(self, surface: Surface, piece: [f64; 2], to: Position) -> impl Iterator<Item = f64> {
         let along = [self.to[0] - self.from[0], self.to[1] - self.from[1]];
         // Has the sign of the rate at which the distance grows.
         let slope = |fraction: f64| match (surface, self.at(fraction)) {
@@ -164,9 +192,13 @@ impl Edge {
                 along[0] * cosine * other * turn.sin() + along[1] * northward
             }
         };
-        let candidates = self.pieces(surface).map(|piece| root(slope, piece).unwrap_or(piece[1])).chain([0.0]);
-        let measured = candidates.map(|fraction| (surface.distance(self.at(fraction), to), fraction));
-        measured.fold((f64::INFINITY, 0.0), |best, next| if next < best { next } else { best })
+        let within = root(slope, piece);
+        within.into_iter().chain(piece.into_iter().filter(move |_| within.is_none()))
+    }
+
+    fn piece_count(self, surface: Surface) -> f64 {
+        let span = (self.to[0] - self.from[0]).abs().max((self.to[1] - self.from[1]).abs());
+        if surface == Surface::Globe { (span / PIECE_DEGREES).ceil().max(1.0) } else { 1.0 }
     }
 }
 

@@ -37,10 +37,11 @@ impl Geometry {
             (Some(_), _) => from_round(self, other),
             _ if self.touches(other) => Some(0.0),
             _ => {
-                let from_corners = |a: &Geometry, b: &Geometry| {
-                    a.corners().filter_map(|at| b.edges().nearest(at)).map(|foot| foot.distance).reduce(f64::min)
-                };
-                Some(from_corners(self, other)?.min(from_corners(other, self)?))
+                let corners = self.corners().map(|at| (at, other)).chain(other.corners().map(|at| (at, self)));
+                let least = corners.fold(f64::INFINITY, |least, (at, shape)| {
+                    shape.edges().nearer_than(least, at).map_or(least, |foot| foot.distance)
+                });
+                least.is_finite().then_some(least)
             }
         }
     }

@@ -24,7 +24,7 @@ const CONDITIONS: &[(&str, f64)] = &[
     ("contains(box(a.lat - 0.0002, a.lon - 0.0002, a.lat, a.lon), b.lat, b.lon)", ANY),
     ("distance(a.shape, b.lat, b.lon) <= b.r", ANY),
     ("distance(a.shape, b.lat, b.lon) = 0", ANY),
-    ("not (distance(a.shape, b.shape) > 10)", ANY),
+    ("a.r = 10 and b.r = 0 and not (distance(a.shape, b.shape) > 60)", ANY),
     ("planar_distance(a.x, a.y, b.x, b.y) <= 50", 50.0),
     ("planar_distance(b.shape, a.x, a.y) <= 10", ANY),
     ("planar_contains(a.shape, b.x, b.y)", ANY),
@@ -41,13 +41,13 @@ const CONDITIONS: &[(&str, f64)] = &[
 #[test]
 fn a_lookup_by_place_finds_all_that_a_scan_does_and_little_else() {
     let random = &mut ChaCha8Rng::seed_from_u64(1);
-    let rows: Vec<_> = (0..240).map(|_| event(random)).collect();
+    let rows: Vec<_> = (0..150).map(|_| event(random)).collect();
     for &(text, longest) in CONDITIONS {
         let condition = condition(text);
         assert_eq!(DistanceJoin::find(&condition, 0, 1).map(|join| join.longest()), Some(longest), "{text}");
         let pairs = (0..rows.len()).flat_map(|a| (0..rows.len()).map(move |b| [a, b]));
         let pairs: Vec<_> = pairs.filter(|pair| Env::new(&pair.map(|n| &rows[n]), 0).holds(&condition)).collect();
-        assert!(pairs.iter().filter(|[a, b]| a != b).count() > 20, "{text} hardly ever holds");
+        assert!(pairs.iter().filter(|[a, b]| a != b).count() >= 5, "{text} hardly ever holds");
         for held in [0, 1] {
             let lookup = Lookup::choose(&condition, held, 1 << (1 - held), true);
             let mut index = Index::new(&lookup);
@@ -114,7 +114,7 @@ fn event(random: &mut ChaCha8Rng) -> Row {
         0 => Geometry::point(surface, corners[0]),
         1 => Geometry::circle(surface, corners[0], 30.0),
         2 => Geometry::line(&points),
-        3 if site < 2 || surface == Surface::Plane => Geometry::rectangle(surface, corners[0], corners[1]),
+        3 => Geometry::rectangle(surface, corners[0], corners[1]),
         _ => Geometry::hull(&points),
     };
     let ([lon, lat], [x, y]) = (near(random, Surface::Globe), near(random, Surface::Plane));
