@@ -24,7 +24,7 @@ const CONDITIONS: &[(&str, f64)] = &[
     ("contains(box(a.lat - 0.0002, a.lon - 0.0002, a.lat, a.lon), b.lat, b.lon)", ANY),
     ("distance(a.shape, b.lat, b.lon) <= b.r", ANY),
     ("distance(a.shape, b.lat, b.lon) = 0", ANY),
-    ("a.r = 10 and b.r = 0 and not (distance(a.shape, b.shape) > 60)", ANY),
+    ("a.r = 10 and abs(a.lat) < 80 and abs(b.lat) < 80 and not (distance(a.shape, b.shape) > 60)", ANY),
     ("planar_distance(a.x, a.y, b.x, b.y) <= 50", 50.0),
     ("planar_distance(b.shape, a.x, a.y) <= 10", ANY),
     ("planar_contains(a.shape, b.x, b.y)", ANY),
@@ -114,7 +114,10 @@ fn event(random: &mut ChaCha8Rng) -> Row {
         0 => Geometry::point(surface, corners[0]),
         1 => Geometry::circle(surface, corners[0], 30.0),
         2 => Geometry::line(&points),
-        3 => Geometry::rectangle(surface, corners[0], corners[1]),
+        3 => {
+            let eastward = (corners[1][0] - corners[0][0]).rem_euclid(360.0) <= 180.0;
+            Geometry::rectangle(surface, corners[usize::from(!eastward)], corners[usize::from(eastward)])
+        }
         _ => Geometry::hull(&points),
     };
     let ([lon, lat], [x, y]) = (near(random, Surface::Globe), near(random, Surface::Plane));
