@@ -144,8 +144,13 @@ impl<'z> Local<'z> {
             return Some(self.time() - into + later * MILLIS[place - 2]);
         }
         parts[place + 1..].copy_from_slice(&FIRST[place + 1..]);
-        parts[place] += if field == Week { 7 * later + 1 - self.get(DayOfWeek) } else { later };
+        parts[place] += if field == Week { 7 * later - self.days_since_monday() } else { later };
         self.zone.to_timestamp(carry(parts)?).ok().map(Timestamp::as_millisecond)
+    }
+
+    /// Esper does not round to weeks, so these are the weeks of calendar windows.
+    fn days_since_monday(&self) -> i64 {
+        self.civil.weekday().to_monday_zero_offset().into()
     }
 
     /// Going by the next smaller field alone, as Esper does.
@@ -153,7 +158,7 @@ impl<'z> Local<'z> {
         match field {
             Year => self.get(Month) >= 6,
             Month => self.get(Day) - 1 > (i64::from(self.civil.days_in_month()) - 1) / 2,
-            Week => self.get(DayOfWeek) > 4,
+            Week => self.days_since_monday() > 3,
             Day => self.get(Hour) >= 12,
             Hour => self.get(Minute) >= 30,
             Minute => self.get(Second) >= 30,
