@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::hash::Hasher;
 
-use throng_model::{Order, Phase, StableHasher, Time, Value};
+use throng_model::{StableHasher, Time, Value};
 
 /// Gives the events of one stream the ids under which they are stored: the time, a digest of the content, and a count
 /// of the equal events before it at that time.
@@ -10,28 +10,26 @@ use throng_model::{Order, Phase, StableHasher, Time, Value};
 /// give different events one id, and an edit to another rule would give one event two.
 pub(super) struct Ids {
     stream: String,
-    /// A subscription begins between these, never within one.
-    instant: (Time, Phase),
+    instant: Time,
     seen: HashMap<u64, u64>,
 }
 
 impl Ids {
     pub fn new(stream: &str) -> Self {
-        Ids { stream: stream.to_owned(), instant: (Time::MIN, Phase::Timer), seen: HashMap::new() }
+        Ids { stream: stream.to_owned(), instant: Time::MIN, seen: HashMap::new() }
     }
 
     /// Events must come in order.
-    pub fn next(&mut self, order: &Order, row: &[Value]) -> String {
-        if self.instant != (order.at, order.phase) {
-            (self.instant, self.seen) = ((order.at, order.phase), HashMap::new());
+    pub fn next(&mut self, at: Time, row: &[Value]) -> String {
+        if self.instant != at {
+            (self.instant, self.seen) = (at, HashMap::new());
         }
         let mut hasher = StableHasher::default();
         hasher.write(self.stream.as_bytes());
-        hasher.write_u64(order.phase as u64);
         digest(row, &mut hasher);
         let digest = hasher.finish();
         let count = self.seen.entry(digest).and_modify(|count| *count += 1).or_default();
-        format!("{}-{digest:016x}-{count}", order.at)
+        format!("{at}-{digest:016x}-{count}")
     }
 }
 
@@ -53,8 +51,6 @@ fn digest(values: &[Value], hasher: &mut StableHasher) {
 
 #[cfg(test)]
 mod tests {
-    use throng_model::Root;
-
     use super::*;
 
     /// Users' databases hold these, so a change here would store every event again.
@@ -62,10 +58,9 @@ mod tests {
     fn ids_are_for_ever() {
         let mut ids = Ids::new("Alert");
         let row = ["a".into(), Value::Int(1), Value::Float(0.5), Value::Bool(true), Value::Null];
-        let mut next = |at, sequence| ids.next(&Order::input(at, Root { origin: 0, sequence }), &row);
         assert_eq!(
-            [next(7, 1), next(7, 2), next(8, 3)],
-            ["7-2ddbc1566e02e2f4-0", "7-2ddbc1566e02e2f4-1", "8-2ddbc1566e02e2f4-0"]
+            [7, 7, 8].map(|at| ids.next(at, &row)),
+            ["7-7045503e78477927-0", "7-7045503e78477927-1", "8-7045503e78477927-0"]
         );
     }
 }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use throng_model::{Order, Schema, Value};
+use throng_model::{Schema, Time, Value};
 
 use crate::{Database, Error};
 use ids::Ids;
@@ -75,9 +75,9 @@ impl Sink {
     }
 
     /// Never waits. Events must come in order.
-    pub fn offer(&mut self, order: &Order, row: &[Value]) {
+    pub fn offer(&mut self, at: Time, row: &[Value]) {
         let mut altered = false;
-        let record = self.layout.record(&self.ids.next(order, row), order.at, row, &mut altered);
+        let record = self.layout.record(&self.ids.next(at, row), at, row, &mut altered);
         let mut state = self.shared.lock();
         if state.bytes > self.max_waiting_bytes {
             state.tally.dropped += 1;
@@ -166,7 +166,7 @@ mod tests {
         let mut sink = Sink::start(Database::Sqlite(obstacle.join("a.db")), "a", schema).unwrap();
         assert!(sink.opened().is_err());
         sink.max_waiting_bytes = 2_500;
-        (0..10).for_each(|at| sink.offer(&Order::timer(at), &["x".repeat(1_000).as_str().into()]));
+        (0..10).for_each(|at| sink.offer(at, &["x".repeat(1_000).as_str().into()]));
         assert!(!sink.flush(Duration::from_millis(10)));
         assert_eq!((sink.tally().waiting, sink.tally().dropped), (3, 7));
 

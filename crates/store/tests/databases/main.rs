@@ -6,7 +6,7 @@ mod sqlite;
 use std::sync::Arc;
 use std::time::Duration;
 
-use throng_model::{Order, Root, Row, Schema, Type, Value};
+use throng_model::{Row, Schema, Type, Value};
 use throng_store::{Database, Query, Sink, Tally};
 
 /// Only so that a test that fails ends.
@@ -31,9 +31,7 @@ fn sql(database: &Database, sql: &str) -> Vec<String> {
 }
 
 fn offer(sink: &mut Sink, events: impl IntoIterator<Item = (i64, Vec<Value>)>) {
-    for ((at, row), sequence) in events.into_iter().zip(0..) {
-        sink.offer(&Order::input(at, Root { origin: 0, sequence }), &row);
-    }
+    events.into_iter().for_each(|(at, row)| sink.offer(at, &row));
 }
 
 fn store(
