@@ -4,6 +4,7 @@ mod cases;
 mod clusters;
 mod input;
 mod rules;
+mod tables;
 
 use std::io::Write;
 use std::path::Path;

@@ -28,6 +28,9 @@ def path(*positions: tuple[float, float]) -> object:
     return {"positions": [{"x": x, "y": y} for x, y in positions]}
 
 
+TABLE = {"name": "stops", "versions": 9, "forgotten": 10, "rows": 11, "since": AT, "notes": ["odd"], "fault": "away"}
+COUNTS = {"stored": 1, "repeats": 2, "waiting": 3, "refused": 4, "dropped": 5, "altered": 6, "gaps": 7}
+SINK = {"name": "alerts", "stream": "Speeding", **COUNTS, "fault": "full"}
 GATEWAY = {
     "address": "127.0.0.1:4747",
     "fingerprint": "ab12",
@@ -39,6 +42,7 @@ GATEWAY = {
     "backlog": 6,
     "refused_connections": 7,
     "malformed_frames": 8,
+    "tables": [TABLE],
 }
 NODE = {"slices": 3, "handled": 1 << 40, "lag": -12, "faults": ["too many rows", ""]}
 ASSIGNMENT = {
@@ -77,6 +81,7 @@ EXPECTED = {
     "idle-balancer": member("idle-balancer", {"balancer": 0}),
     "balancer": member("balancer", {"balancer": {"current": ASSIGNMENT}}),
     "watcher": member("watcher", {"watched_streams": ["ClusterList", "MNsTooClose"]}),
+    "sink": member("sink", {"sinks": [SINK]}),
     "reports": batch({"gateway": 4}, {"slice": SLICE}, [REPORT]),
     "firing": batch({"slice": SLICE}, {"watching": {"watcher": 31, "since": -1}}, FIRING),
     "cut-off": batch({"gateway": 0}, {"cut_off": 32}, []),

@@ -45,7 +45,10 @@ impl Deployment {
     pub fn starting(options: &str, files: &[(&str, &str)]) -> Self {
         let (_alone, repo) = (alone(), TempDir::new().unwrap());
         Process::start(repo.path(), "init").finish();
-        files.iter().for_each(|(name, text)| std::fs::write(repo.path().join(name), text).unwrap());
+        for (name, text) in files {
+            let path = repo.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
+        }
         let up = Process::start(repo.path(), &format!("up {options}"));
         Deployment { up, repo, _alone }
     }

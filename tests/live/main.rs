@@ -5,3 +5,4 @@ mod deployment;
 mod edge;
 mod pins;
 mod promise;
+mod tables;

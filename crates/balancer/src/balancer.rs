@@ -32,8 +32,10 @@ impl Balancer {
 
     /// Says whether it made a new assignment.
     pub fn decide(&mut self, now: Time) -> bool {
-        let members =
+        let mut members =
             [self.members(|role| matches!(role, Role::Gateway(_))), self.members(|role| matches!(role, Role::Node(_)))];
+        // The first gateway reads the reference tables, and holds their versions. A newcomer must not take its place.
+        members[0].sort_by_key(|id| self.directory.peers[id].started);
         if !self.leads()
             || members.iter().any(Vec::is_empty)
             || self.awaits_pinned(&members[1])
@@ -103,7 +105,7 @@ impl Balancer {
         };
         current.gateways == *gateways
             && stages.all(|(owners, placement)| owners.eq(placement.owners.iter().copied()))
-            && current.members().all(is_well)
+            && current.members().chain(self.members(|role| matches!(role, Role::Sink(_)))).all(is_well)
     }
 }
 

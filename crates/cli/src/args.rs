@@ -50,6 +50,8 @@ pub enum Command {
     Node(Role),
     /// Run the balancer, which assigns slices to processing nodes
     Balancer(Role),
+    /// Run the sinks of throng.toml, which store live streams in databases
+    Sink(Role),
     /// Send reports to a live deployment through real clients
     #[command(subcommand)]
     Sim(Sim),
@@ -78,6 +80,9 @@ pub struct Choice {
     /// Set a parameter, as in D=100 or EVERY=5s
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub set: Vec<(String, String)>,
+    /// Read a reference table from this file: CSV, GeoJSON, GTFS or SQLite
+    #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment)]
+    pub tables: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -120,6 +125,9 @@ pub struct Run {
     /// Run through the real routing and stages, each cut into N slices that divide this input
     #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
     pub slices: Option<usize>,
+    /// Also store streams as the sinks of throng.toml say
+    #[arg(long)]
+    pub sinks: bool,
 }
 
 #[derive(Args)]

@@ -2,15 +2,22 @@
 
 use anyhow::Result;
 use throng_engine::Plan;
-use throng_repo::Repository;
+use throng_gateway::Version;
+use throng_repo::{Repository, Rules};
 
 use crate::args::Choice;
 use crate::rules::statement_name;
-use crate::terminal::{counted, say};
+use crate::tables::{Contents, Tables};
+use crate::terminal::{counted, harmless, note, say};
 
 pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
-    let rules = crate::rules::load(repository, choice)?;
-    let plan = Plan::new(rules.program.clone(), &rules.outputs, true);
+    let mut tables = Tables::new(repository);
+    let rules = crate::rules::load(&mut tables, choice)?;
+    let is_deployed = choice.networks.is_empty() && choice.files.is_empty();
+    let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
+    list_tables(tables, &rules)?;
+    let wanted: Vec<_> = rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).collect();
+    let plan = Plan::new(rules.program.clone(), &wanted, true);
     let program = &plan.program;
     for number in (0..plan.steps.len()).filter(|&number| plan.steps[number].is_none()) {
         let (statement, name) = (statement_name(&rules, number), program.name(program.statements[number].target));
@@ -19,4 +26,20 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let outputs: Vec<_> = rules.outputs.iter().map(|&stream| program.name(stream)).collect();
     let outputs = if outputs.is_empty() { "none".to_owned() } else { outputs.join(", ") };
     Ok(say!("ok: {}; outputs: {outputs}", counted(program.statements.len(), "statement"))?)
+}
+
+/// A table whose columns are declared may be out of reach here, and still serve the deployment.
+fn list_tables(tables: Tables, rules: &Rules) -> Result<()> {
+    for (contents, (_, table)) in tables.contents(rules).zip(&rules.tables) {
+        let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {error:#}")) else {
+            continue;
+        };
+        let columns: Vec<String> = table.columns.iter().cloned().map(String::from).collect();
+        say!("table {}: {}; columns = {columns:?}", harmless(&table.name), counted(rows.len(), "row"))?;
+        notes.iter().for_each(|line| note!("{line}"));
+        if let Err(refusal) = Version::new(rows) {
+            note!("warning: the table `{}`: {refusal}", table.name);
+        }
+    }
+    Ok(())
 }

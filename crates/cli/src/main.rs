@@ -8,6 +8,8 @@ mod progress;
 mod replay;
 mod rules;
 mod signal;
+mod sinks;
+mod tables;
 mod terminal;
 mod test;
 
@@ -61,6 +63,7 @@ fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
         Command::Gateway(gateway) => live::block_on(live::roles::gateway(running()?, &gateway)),
         Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
         Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),
+        Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
         Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
         Command::Status { json } => live::block_on(live::status::status(running()?, json)),

@@ -10,6 +10,7 @@ use throng_model::nearest_name;
 use throng_repo::{Repository, Rules};
 
 use crate::args::{Choice, Planning};
+use crate::tables::Tables;
 use crate::terminal::show_diagnostics;
 
 pub struct Planned {
@@ -19,23 +20,29 @@ pub struct Planned {
 }
 
 /// Prints the warnings.
-pub fn load(repository: &Repository, choice: &Choice) -> Result<Rules> {
-    let Choice { networks, files, set } = choice;
-    let rules = repository.rules(&throng_repo::Choice {
+pub fn load(tables: &mut Tables, choice: &Choice) -> Result<Rules> {
+    let Choice { networks, files, set, tables: given } = choice;
+    let rules = tables.rules(&throng_repo::Choice {
         networks: networks.clone(),
         files: files.clone(),
         set: set.clone(),
+        tables: given.iter().map(|(name, file)| (name.clone(), file.into())).collect(),
     })?;
     show_diagnostics(&rules.files, &rules.warnings);
+    let is_read = |name: &str| rules.tables.iter().any(|(_, table)| table.name.starts_with(name));
+    if let Some((name, _)) = given.iter().find(|(name, _)| !is_read(name)) {
+        bail!("--table: no rule reads a table `{name}`");
+    }
     Ok(rules)
 }
 
 pub fn plan(repository: &Repository, planning: &Planning) -> Result<Planned> {
-    Planned::new(load(repository, &planning.choice)?, &planning.emit, !planning.no_optimize)
+    Planned::new(load(&mut Tables::new(repository), &planning.choice)?, &planning.emit, &[], !planning.no_optimize)
 }
 
 impl Planned {
-    pub fn new(rules: Rules, emit: &[String], optimize: bool) -> Result<Self> {
+    /// The streams that are `stored` are made too, but not printed.
+    pub fn new(rules: Rules, emit: &[String], stored: &[StreamId], optimize: bool) -> Result<Self> {
         let emitted = match emit {
             [] => rules.outputs.clone(),
             globs => streams_matching(&rules.program, globs).context("--emit")?,
@@ -45,7 +52,7 @@ impl Planned {
                 "these rules insert into no stream, so there is nothing to print; `--emit TYPE` prints the input itself"
             );
         }
-        let plan = Arc::new(Plan::new(rules.program.clone(), &emitted, optimize));
+        let plan = Arc::new(Plan::new(rules.program.clone(), &[&emitted, stored].concat(), optimize));
         Ok(Planned { rules, plan, emitted })
     }
 }

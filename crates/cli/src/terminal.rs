@@ -41,6 +41,12 @@ pub fn harmless(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// One harmless line, short enough to be announced to a whole deployment.
+pub fn brief(text: &str) -> String {
+    let end = text.floor_char_boundary(MAX_BRIEF_BYTES);
+    harmless(&text[..end]) + if end < text.len() { "…" } else { "" }
+}
+
 /// In UTC.
 pub fn clock(time: Time) -> String {
     jiff::Timestamp::from_millisecond(time).map_or(time.to_string(), |time| time.strftime("%H:%M:%S").to_string())
@@ -48,3 +54,6 @@ pub fn clock(time: Time) -> String {
 
 /// More would scroll the first, which is the one to mend, out of sight.
 const MAX_SHOWN: usize = 20;
+
+/// A path and a database's message fit.
+const MAX_BRIEF_BYTES: usize = 400;

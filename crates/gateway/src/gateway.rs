@@ -1,15 +1,17 @@
 use std::collections::{HashSet, VecDeque};
 
 use throng_engine::{Message, Sink};
+use throng_epl::StreamId;
 use throng_link::{Event, Hello, Value as Sent, Verdict};
 use throng_model::time::format_period;
 use throng_model::{Order, Root, Row, Time, Type, Value};
-use throng_slicing::wire::{GatewayState, Member, MemberId, Origin, Role};
+use throng_slicing::wire::{Assignment, GatewayState, Member, MemberId, Origin, Role};
 use throng_slicing::{Directory, Outbox};
 use tracing::warn;
 
 use crate::intake::{Admitted, LATE_TYPE, Refusal, admit};
 use crate::log::Log;
+use crate::tables::{Reading, Tables};
 
 /// A gateway with no I/O and no clock: events and the time in, verdicts and mail out.
 pub struct Gateway {
@@ -22,6 +24,8 @@ pub struct Gateway {
     late: (VecDeque<Root>, HashSet<Root>),
     /// While it has a part in the assignment.
     outbox: Option<Outbox>,
+    /// While it is the first gateway of the assignment, which alone reads them.
+    tables: Option<Tables>,
 }
 
 /// In milliseconds.
@@ -34,12 +38,12 @@ pub struct Timing {
 impl Gateway {
     pub fn new(directory: Directory, state: GatewayState, timing: Timing) -> Self {
         let (log, retention) = (Log::new(directory.me().started - timing.lateness), directory.layout.retention());
-        Gateway { directory, state, timing, retention, log, late: Default::default(), outbox: None }
+        Gateway { directory, state, timing, retention, log, late: Default::default(), outbox: None, tables: None }
     }
 
     pub fn announcement(&self) -> Member {
-        self.directory
-            .announcement(Role::Gateway(GatewayState { backlog: self.log.backlog() as u64, ..self.state.clone() }))
+        let (backlog, tables) = (self.log.backlog() as u64, self.tables.iter().flat_map(Tables::states).collect());
+        self.directory.announcement(Role::Gateway(GatewayState { backlog, tables, ..self.state.clone() }))
     }
 
     /// Says whether this brought a new assignment.
@@ -54,7 +58,24 @@ impl Gateway {
             }
             Some(Outbox::new(router.clone(), assignment.epoch, Origin::Gateway(place as u32), assignment.start))
         });
+        let is_first = |(assignment, _): &(Assignment, _)| assignment.gateways.first() == Some(&self.directory.id);
+        self.tables = self.directory.assignment().is_some_and(is_first).then(|| {
+            let mut tables = self.tables.take().unwrap_or_else(|| Tables::new(&self.directory.layout.plan.program));
+            tables.opening = true;
+            tables
+        });
         true
+    }
+
+    pub fn reads_tables(&self) -> bool {
+        self.tables.is_some()
+    }
+
+    /// A new version takes effect for the events stamped from now on.
+    pub fn take_table(&mut self, stream: StreamId, reading: Reading, now: Time) {
+        if let Some(tables) = &mut self.tables {
+            tables.take(stream, reading, now.max(self.log.watermark()));
+        }
     }
 
     pub fn forget(&mut self, peer: MemberId) {
@@ -75,7 +96,11 @@ impl Gateway {
 
     pub fn tick(&mut self, now: Time) {
         self.log.seal(self.next_tick(now) - TICK - self.timing.lateness);
-        self.log.forget(self.log.watermark() - self.retention);
+        let expired = self.log.watermark() - self.retention;
+        self.log.forget(expired);
+        if let Some((tables, outbox)) = self.tables.as_mut().zip(self.outbox.as_ref()) {
+            tables.forget(expired.min(outbox.frontier()));
+        }
     }
 
     pub fn accept(&mut self, client: &Hello, sequence: u64, event: &Event, now: Time) -> Verdict {
@@ -150,11 +175,20 @@ impl Gateway {
     /// announce.
     pub fn work(&mut self) -> bool {
         let Some(outbox) = self.outbox.as_mut().filter(|_| self.directory.assignment().is_some()) else { return false };
-        if outbox.frontier() >= self.log.watermark() || self.directory.is_blocked(outbox) {
+        let span = outbox.frontier()..self.log.watermark();
+        if span.is_empty() || self.directory.is_blocked(outbox) || !self.tables.iter().all(Tables::are_ready) {
             return false;
         }
         self.directory.tap(outbox);
-        let frontier = self.log.read(|message| outbox.emit(message));
+        let versions = self.tables.as_mut().map_or(Vec::new(), |tables| tables.during(span));
+        let mut versions = versions.iter().peekable();
+        let frontier = self.log.read(|message| {
+            while let Some(version) = versions.next_if(|version| version.order < message.order) {
+                outbox.emit(version);
+            }
+            outbox.emit(message);
+        });
+        versions.take_while(|version| version.order.at < frontier).for_each(|version| outbox.emit(version));
         let mut batches = Vec::new();
         outbox.flush(frontier, &mut batches);
         self.directory.post(batches);

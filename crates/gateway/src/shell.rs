@@ -7,7 +7,8 @@ use throng_slicing::wire::{Batch, Member, STATUS_PERIOD};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 use tracing::info;
 
-use crate::Gateway;
+use crate::refresh::Refresh;
+use crate::{Gateway, Source};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -18,7 +19,13 @@ pub enum Failure {
 }
 
 /// Runs until it is dropped, or fails.
-pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &mut Server) -> Failure {
+pub async fn serve(
+    mut gateway: Gateway,
+    bus: &mut Bus<Member, Batch>,
+    server: &mut Server,
+    tables: &[impl Source],
+) -> Failure {
+    let mut refresh: Option<Refresh> = None;
     let mut status = interval(STATUS_PERIOD);
     status.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut tick = std::pin::pin!(sleep(Duration::ZERO));
@@ -40,6 +47,7 @@ pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &
                 Event::State { from, state } => {
                     if gateway.observe(from.0, state) {
                         info!(epoch = gateway.directory.me().epoch, "took a new assignment");
+                        refresh = gateway.reads_tables().then(|| refresh.unwrap_or_else(|| Refresh::start(tables)));
                         status.reset_immediately();
                     }
                 }
@@ -49,6 +57,9 @@ pub async fn serve(mut gateway: Gateway, bus: &mut Bus<Member, Batch>, server: &
                 }
                 Event::Message { .. } | Event::Drained => {}
             },
+            Some((stream, reading)) = async { refresh.as_mut()?.next().await } => {
+                gateway.take_table(stream, reading, now());
+            }
             delivery = server.next(), if gateway.is_open() => {
                 let Some(delivery) = delivery else { return Failure::Socket };
                 let (client, now) = (&delivery.client, now());

@@ -6,9 +6,10 @@ use serde::de::IgnoredAny;
 use throng_epl::SourceFile;
 use toml::Spanned;
 
-use crate::files::{Files, parse_toml, write};
+use crate::files::{Files, LIBRARY, parse_toml, write};
 use crate::network::Values;
-use crate::{Choice, Error, Repository, Rules};
+use crate::table::table_files;
+use crate::{Choice, Error, Infer, Repository, Rules};
 
 /// One folder under a network's `tests/`: an input, and the results that it should give.
 pub struct Case {
@@ -64,9 +65,9 @@ impl Repository {
         Ok(cases)
     }
 
-    /// The values in `throng.toml` do not count, so that tuning a deployment breaks no test. The input of a case in the
-    /// library is written to `scratch`.
-    pub fn trial(&self, case: &Case, scratch: &Path) -> Result<Trial, Error> {
+    /// The values in `throng.toml` do not count, so that tuning a deployment breaks no test. The files of a case in the
+    /// library are written to `scratch`.
+    pub fn trial(&self, case: &Case, scratch: &Path, infer: Infer) -> Result<Trial, Error> {
         let file = case.files.read_or_empty(&format!("{}/test.toml", case.folder()))?;
         let Manifest { with, emit, columns, time_format, parameters, .. } = parse_toml(&file)?;
         let mut networks = vec![self.network(&case.network)?];
@@ -76,7 +77,9 @@ impl Repository {
             }
         }
         crate::network::set_all(&mut networks, &parameters, &file)?;
-        let rules = self.assemble(networks, &Choice::default(), 1)?;
+        let own = table_files(&case.files, &format!("{}/tables", case.folder()))?.into_iter();
+        let tables = own.map(|(name, file)| Ok((name, case.on_disk(&file, scratch)?))).collect::<Result<_, Error>>()?;
+        let rules = self.assemble(networks, &Choice { tables, ..Choice::default() }, 1, infer)?;
         Ok(Trial { emit, columns, time_format, input: case.input(scratch)?, rules })
     }
 }
@@ -112,12 +115,18 @@ impl Case {
             [] => return refuse("this case has no input; add input.jsonl, input.csv or the like".into()),
             _ => return refuse(format!("a case has one input, but this has {}", names.join(" and "))),
         };
-        let relative = format!("{folder}/{name}");
+        self.on_disk(&format!("{folder}/{name}"), scratch)
+    }
+
+    /// The path of a file or a folder. One of the library's is first written to `scratch`.
+    fn on_disk(&self, relative: &str, scratch: &Path) -> Result<PathBuf, Error> {
         if let Files::Folder(_) = self.files {
-            return Ok(self.files.path(&relative));
+            return Ok(self.files.path(relative));
         }
-        write(&scratch.join(name), self.files.read_or_empty(&relative)?.text)?;
-        Ok(scratch.join(name))
+        for (path, text) in LIBRARY.iter().filter(|(path, _)| Path::new(path).starts_with(relative)) {
+            write(&scratch.join(path), text)?;
+        }
+        Ok(scratch.join(relative))
     }
 }
 

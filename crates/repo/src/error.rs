@@ -22,6 +22,8 @@ pub enum Error {
     Unknown { place: String, what: &'static str, name: String, hint: String },
     #[error("{place}: {cause}")]
     Value { place: String, cause: String },
+    #[error("the table `{name}`: {cause}")]
+    Table { name: String, cause: String },
     /// Faults in rules or in TOML, each with its span.
     #[error("{}", diagnostics.iter().map(|d| d.render(files, false)).collect::<Vec<_>>().join("\n\n"))]
     Text { files: Vec<SourceFile>, diagnostics: Vec<Diagnostic> },

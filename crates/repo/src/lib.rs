@@ -11,6 +11,8 @@ mod part;
 mod repository;
 mod rules;
 mod settings;
+mod storage;
+mod table;
 
 pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
 pub use error::Error;
@@ -18,3 +20,5 @@ pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
 pub use settings::{Link, Settings};
+pub use storage::{Login, Sink, Storage};
+pub use table::{Column, Infer, Table};

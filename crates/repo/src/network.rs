@@ -10,6 +10,7 @@ use crate::Error;
 use crate::files::{Files, fault, parse_toml};
 use crate::parameter::{Kind, spell};
 use crate::part::Agent;
+use crate::table::Expectation;
 
 /// One folder under `networks/`.
 pub struct Network {
@@ -21,6 +22,7 @@ pub struct Network {
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
     pub uses: Vec<Use>,
     pub pins: Pins,
+    pub tables: BTreeMap<String, Expectation>,
 }
 
 /// One `[[use]]`: agents of another network, which run as a part of this one.
@@ -59,6 +61,7 @@ struct Manifest {
     #[serde(rename = "use")]
     uses: Vec<Use>,
     pins: Pins,
+    tables: BTreeMap<String, Expectation>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +78,7 @@ impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
         let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
-        let Manifest { outputs, parameters, uses, pins, .. } = parse_toml(&file)?;
+        let Manifest { outputs, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
             let read = declared
@@ -94,7 +97,7 @@ impl Network {
             let what = "this network has no .epl file, and uses no other".into();
             return Err(Error::File { path: files.path(&folder), what });
         }
-        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters, uses, pins })
+        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters, uses, pins, tables })
     }
 
     /// Says whether the network has such a parameter, or why the value does not suit it.

@@ -6,12 +6,14 @@ use toml::Spanned;
 use crate::files::fault;
 use crate::network::{Network, Pins, Use};
 use crate::parameter::{Kind, spell};
+use crate::table::Expected;
 use crate::{Error, Repository};
 
 /// The agents that one network has itself, or has from one use of another.
 pub struct Part {
     pub agents: Vec<Agent>,
     pub parameters: Vec<Parameter>,
+    pub tables: Vec<(String, Expected)>,
     pub prefix: String,
     pub renames: Vec<(String, String)>,
     /// The network that it comes by, as the outermost so far names it in `[[use]]`. None if it is that one's own.
@@ -63,6 +65,7 @@ impl Repository {
         parts.push(Part {
             agents: network.agents.clone(),
             parameters,
+            tables: network.expected_tables()?,
             prefix: String::new(),
             renames: vec![],
             by: None,

@@ -8,15 +8,18 @@ use throng_model::StableHasher;
 use crate::files::{Files, LIBRARY, MAX_MODULE_BYTES, is_rules, parse_toml, write};
 use crate::function::is_part_of_module;
 use crate::network::Network;
-use crate::{Error, Settings};
+use crate::table::read_pinned;
+use crate::{Error, Settings, Table};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
     pub(crate) files: Files,
     /// The folder of its deployment, which the library lacks.
-    home: Option<PathBuf>,
+    pub(crate) home: Option<PathBuf>,
     pub(crate) settings_file: SourceFile,
     pub settings: Settings,
+    /// Those of a copy.
+    pub(crate) pinned_tables: Vec<Table>,
 }
 
 impl Repository {
@@ -26,7 +29,7 @@ impl Repository {
 
     /// The repository of `folder`, as `copy_to` left it in `copy`.
     pub fn open_copy(folder: &Path, copy: &Path) -> Result<Self, Error> {
-        Ok(Repository { home: Some(folder.to_owned()), ..Repository::open(copy)? })
+        Ok(Repository { home: Some(folder.to_owned()), pinned_tables: read_pinned(copy)?, ..Repository::open(copy)? })
     }
 
     /// Replaces a folder with a copy of the settings, the types, the networks and the functions.
@@ -63,7 +66,9 @@ impl Repository {
     fn of(files: Files) -> Result<Option<Self>, Error> {
         let Some(settings_file) = files.read("throng.toml")? else { return Ok(None) };
         let home = if let Files::Folder(folder) = &files { Some(folder.clone()) } else { None };
-        Ok(Some(Repository { home, settings: parse_toml(&settings_file)?, settings_file, files }))
+        let repository =
+            Repository { home, settings: parse_toml(&settings_file)?, settings_file, files, pinned_tables: Vec::new() };
+        repository.check_storage().map(|()| Some(repository))
     }
 
     /// Writes a copy of the library. It never overwrites a file.

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
-use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId, check};
+use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId};
 use throng_model::report::REPORT_TYPE;
 use throng_model::{StableHasher, Type};
 
@@ -11,7 +11,8 @@ use crate::function::Functions;
 use crate::network::{self, Network};
 use crate::parameter::Kind;
 use crate::part::Part;
-use crate::{Error, Repository};
+use crate::table::Catalog;
+use crate::{Error, Infer, Repository, Table};
 
 /// Checked rules, with their parameters set.
 #[derive(Debug)]
@@ -22,7 +23,9 @@ pub struct Rules {
     pub warnings: Vec<Diagnostic>,
     /// The streams to print unless others are asked for.
     pub outputs: Vec<StreamId>,
-    /// Equal wherever the text, the parameters, the pins, the functions and the lateness are.
+    /// The reference tables that they read.
+    pub tables: Vec<(StreamId, Table)>,
+    /// Equal wherever the text, the parameters, the pins, the functions, the tables' columns and the lateness are.
     pub fingerprint: u64,
 }
 
@@ -33,15 +36,28 @@ pub struct Choice {
     pub files: Vec<PathBuf>,
     /// Names and values.
     pub set: Vec<(String, String)>,
+    /// Tables by name, each with a file that takes the place of its source.
+    pub tables: Vec<(String, PathBuf)>,
 }
 
 impl Repository {
+    /// Opens no table, so those that the rules read must declare their columns.
     pub fn rules(&self, choice: &Choice) -> Result<Rules, Error> {
-        self.assemble(self.networks(choice)?, choice, usize::MAX)
+        self.rules_inferring(choice, &mut |_| Err("it declares no `columns`".to_owned()))
+    }
+
+    pub fn rules_inferring(&self, choice: &Choice, infer: Infer) -> Result<Rules, Error> {
+        self.assemble(self.networks(choice)?, choice, usize::MAX, infer)
     }
 
     /// Checks networks together with the files of `choice`. Only the first `printed` of them have outputs.
-    pub(crate) fn assemble(&self, mut networks: Vec<Network>, choice: &Choice, printed: usize) -> Result<Rules, Error> {
+    pub(crate) fn assemble(
+        &self,
+        mut networks: Vec<Network>,
+        choice: &Choice,
+        printed: usize,
+        infer: Infer,
+    ) -> Result<Rules, Error> {
         let mut loose = Module { borrows: true, ..Module::default() };
         for (name, text) in &choice.set {
             let unsuitable = |cause| Error::Value { place: format!("--set {name}"), cause };
@@ -62,16 +78,19 @@ impl Repository {
             Module { files: add(Files::Library.rules("types")?), precedence: -2, ..Module::default() },
         ];
         let functions = Functions::load(&self.files)?;
+        let mut catalog = Catalog::new(self, choice)?;
         // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
         let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
         for network in &networks {
             loose.parameters.extend(network.parameters.values().map(|(_, parameter)| parameter.clone()));
             let first = modules.len();
-            for Part { agents, parameters, prefix, renames, .. } in self.parts(network)? {
+            for Part { agents, parameters, tables, prefix, renames, .. } in self.parts(network)? {
                 let (texts, nodes): (_, Vec<_>) = agents.into_iter().map(|agent| (agent.file, agent.nodes)).unzip();
                 let files: Vec<_> = add(texts);
                 pins.extend(files.iter().copied().zip(nodes));
-                modules.push(Module { files, parameters, prefix, renames, ..Module::default() });
+                let mut module = Module { files, parameters, prefix, renames, ..Module::default() };
+                catalog.expect(tables, &mut module)?;
+                modules.push(module);
             }
             owned.push(modules[first..].iter().flat_map(|module| module.files.clone()).collect());
         }
@@ -81,7 +100,8 @@ impl Repository {
         modules.push(loose);
         modules.iter_mut().for_each(|module| module.functions.clone_from(&functions.all));
 
-        let Checked { program, mut diagnostics, used_constants } = check(&files, &modules, throng_engine::eval::fold);
+        let (Checked { program, mut diagnostics, used_constants }, tables) =
+            catalog.check(&files, &mut modules, infer)?;
         let Some(mut program) = program else {
             if networks.is_empty() && !choice.files.is_empty() {
                 self.point_to_networks(&files, &mut diagnostics);
@@ -102,7 +122,8 @@ impl Repository {
         let outputs = outputs(&program, &owned, &networks)?;
         let fingerprint =
             fingerprint(&files, &modules, &pins, [functions.fingerprint, self.settings.link.lateness as u64]);
-        Ok(Rules { program, files, warnings: diagnostics, outputs, fingerprint })
+        let tables = tables.into_iter().filter_map(|table| Some((program.stream_named(&table.name)?, table))).collect();
+        Ok(Rules { program, files, warnings: diagnostics, outputs, tables, fingerprint })
     }
 
     /// For a name that a file of rules lacks because it was given no network.
@@ -185,6 +206,9 @@ fn fingerprint(files: &[SourceFile], modules: &[Module], pins: &BTreeMap<FileId,
     for module in modules {
         let renames = module.renames.iter().flat_map(|(old, new)| [old, new]);
         renames.chain([&module.prefix]).for_each(|name| hasher.write(name.as_bytes()));
+        for field in module.tables.iter().flat_map(|table| &table.fields) {
+            hasher.write(format!("{} {}", field.name, field.ty).as_bytes());
+        }
         for parameter in &module.parameters {
             hasher.write(parameter.name.as_bytes());
             parameter.value.hash(&mut hasher);

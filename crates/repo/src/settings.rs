@@ -8,6 +8,8 @@ use toml::Spanned;
 
 use crate::network::Values;
 use crate::parameter::spell;
+use crate::storage::{Login, SinkEntry};
+use crate::table::Entry;
 
 /// `throng.toml`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -20,6 +22,9 @@ pub struct Settings {
     pub(crate) parameters: BTreeMap<Spanned<String>, Values>,
     pub link: Link,
     pub bus: Bus,
+    pub(crate) databases: BTreeMap<Spanned<String>, Login>,
+    pub(crate) tables: BTreeMap<Spanned<String>, Entry>,
+    pub(crate) sinks: BTreeMap<Spanned<String>, SinkEntry>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

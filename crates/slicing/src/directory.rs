@@ -74,6 +74,11 @@ impl Directory {
         }
     }
 
+    /// Gives up the assignment, so that the balancer makes a new one.
+    pub fn ask_for_another(&mut self) {
+        self.me.broken = true;
+    }
+
     pub fn post(&mut self, batches: Vec<Batch>) {
         let Some((assignment, _)) = &self.current else { return };
         batches.into_iter().for_each(|batch| self.mail.post(assignment.address(batch.to), batch));
@@ -93,7 +98,7 @@ impl Directory {
     pub fn tap(&self, outbox: &mut Outbox) {
         let Some((assignment, _)) = &self.current else { return };
         for (&watcher, member) in self.peers.iter().filter(|(_, member)| self.agrees_with(member)) {
-            if let Role::Watcher(names) = &member.role {
+            if let Some(names) = member.watched() {
                 let streams: Vec<StreamId> =
                     names.iter().filter_map(|name| self.layout.plan.program.stream_named(name)).collect();
                 outbox.tap(

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use throng_engine::Message;
 use throng_epl::StreamId;
@@ -23,6 +24,8 @@ pub struct Watch<P> {
     /// Those of the last assignment, and whether one has gone that nobody was told of.
     gateways: Vec<MemberId>,
     lost_gateway: bool,
+    /// Whether it will turn down the first assignment that it hears of.
+    wants_replay: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -50,13 +53,26 @@ impl<P> Watch<P> {
             given: None,
             gateways: Vec::new(),
             lost_gateway: false,
+            wants_replay: false,
         }
+    }
+
+    /// Begins with the results of the last seconds, which a new assignment gives again. It asks for one only if the
+    /// rules soon regain all their state.
+    pub fn from_the_past(self) -> Self {
+        let wants_replay = self.directory.layout.horizon().is_some_and(|horizon| horizon <= MAX_REPLAYED_HORIZON);
+        Watch { wants_replay, ..self }
     }
 
     pub fn announcement(&self) -> Member {
         let program = &self.directory.layout.plan.program;
         self.directory
             .announcement(Role::Watcher(self.streams.iter().map(|&stream| program.name(stream).to_owned()).collect()))
+    }
+
+    /// When the last unbroken stretch of events began, and the frontier that it has reached. None until it has begun.
+    pub fn span(&self) -> Option<Range<Time>> {
+        self.given.map(|given| self.whole_from..given)
     }
 
     pub fn observe(&mut self, peer: MemberId, member: Member) {
@@ -66,6 +82,9 @@ impl<P> Watch<P> {
             let before = std::mem::replace(&mut self.gateways, assignment.gateways.clone());
             self.lost_gateway |= before.iter().any(|gateway| !self.gateways.contains(gateway));
             self.inbox = Inbox::new(router.senders_of(&self.streams), Time::MIN);
+            if std::mem::take(&mut self.wants_replay) {
+                self.directory.ask_for_another();
+            }
         }
     }
 
@@ -79,7 +98,7 @@ impl<P> Watch<P> {
             match batch.to {
                 _ if batch.epoch > epoch => self.early.push_back((batch, permit)),
                 Target::CutOff { .. } => return vec![Seen::CutOff],
-                Target::Watcher { since, .. } if batch.epoch == epoch => {
+                Target::Watcher { since, .. } if batch.epoch == epoch && self.directory.assignment().is_some() => {
                     self.whole_from = self.whole_from.max(since);
                     self.inbox.accept(batch.from, batch.messages, batch.frontier);
                 }
@@ -100,3 +119,6 @@ impl<P> Watch<P> {
         notice.into_iter().chain(lost).chain((!events.is_empty()).then_some(Seen::Events(events))).collect()
     }
 }
+
+/// To send more input again would hold up all results for long, and the gateways may no longer have it.
+const MAX_REPLAYED_HORIZON: i64 = 10 * 60_000;

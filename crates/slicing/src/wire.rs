@@ -23,7 +23,8 @@ pub struct Member {
     pub rules: u64,
     /// Of the assignment that it follows, or 0.
     pub epoch: u64,
-    /// Whether it lost touch with another member in that epoch, so that only a new one can go on.
+    /// Whether only a new epoch can go on: it lost touch with another member in that one, or is a sink that has just
+    /// started.
     pub broken: bool,
     pub role: Role,
 }
@@ -38,6 +39,8 @@ pub enum Role {
     Balancer(Option<Assignment>),
     /// Wants the events of these streams, by name.
     Watcher(Vec<String>),
+    /// A watcher that stores what it sees.
+    Sink(Vec<SinkState>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +59,40 @@ pub struct GatewayState {
     /// Connections that were turned away at a limit, and frames that broke the link protocol.
     pub refused_connections: u64,
     pub malformed_frames: u64,
+    /// Empty but in the gateway that reads them.
+    pub tables: Vec<TableState>,
+}
+
+/// Of a reference table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TableState {
+    pub name: String,
+    /// How many this gateway has logged.
+    pub versions: u64,
+    /// Those that were forgotten for lack of room, while a new assignment could still have wanted them.
+    pub forgotten: u64,
+    /// Of the last version: its size, when it was logged, and what was skipped or mended in it.
+    pub rows: u64,
+    pub since: Time,
+    pub notes: Vec<String>,
+    /// Why the last reading failed, or empty.
+    pub fault: String,
+}
+
+/// `docs/tables.md` tells what the counts mean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SinkState {
+    pub name: String,
+    pub stream: String,
+    pub stored: u64,
+    pub repeats: u64,
+    pub waiting: u64,
+    pub refused: u64,
+    pub dropped: u64,
+    pub altered: u64,
+    pub gaps: u64,
+    /// Why nothing can be stored at present, or empty.
+    pub fault: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -77,6 +114,7 @@ pub struct Assignment {
     pub start: Time,
     /// From this time on, the windows are full again and results are published.
     pub warm: Time,
+    /// Oldest first. The first reads the reference tables.
     pub gateways: Vec<MemberId>,
     pub stages: Vec<Placement>,
 }
@@ -130,6 +168,15 @@ impl Member {
     /// Whether it is a gateway or a processing node.
     pub fn has_work(&self) -> bool {
         matches!(self.role, Role::Gateway(_) | Role::Node(_))
+    }
+
+    /// The names of the streams that it wants to be sent, if it is a watcher of any kind.
+    pub fn watched(&self) -> Option<Vec<&str>> {
+        match &self.role {
+            Role::Watcher(names) => Some(names.iter().map(String::as_str).collect()),
+            Role::Sink(sinks) => Some(sinks.iter().map(|sink| sink.stream.as_str()).collect()),
+            _ => None,
+        }
     }
 }
 

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Value};
 use throng_slicing::wire::{
-    Assignment, Batch, Cuts, GatewayState, Member, NodeState, Origin, Placement, Role, SliceId, Target, VERSION,
+    Assignment, Batch, Cuts, GatewayState, Member, NodeState, Origin, Placement, Role, SinkState, SliceId, TableState,
+    Target, VERSION,
 };
 
 #[test]
@@ -26,6 +27,27 @@ fn members_have_the_recorded_bytes() {
         backlog: 6,
         refused_connections: 7,
         malformed_frames: 8,
+        tables: vec![TableState {
+            name: "stops".into(),
+            versions: 9,
+            forgotten: 10,
+            rows: 11,
+            since: AT,
+            notes: vec!["odd".into()],
+            fault: "away".into(),
+        }],
+    };
+    let sink = SinkState {
+        name: "alerts".into(),
+        stream: "Speeding".into(),
+        stored: 1,
+        repeats: 2,
+        waiting: 3,
+        refused: 4,
+        dropped: 5,
+        altered: 6,
+        gaps: 7,
+        fault: "full".into(),
     };
     let node = NodeState { slices: 3, handled: 1 << 40, lag: -12, faults: vec!["too many rows".into(), String::new()] };
     let stages = vec![
@@ -44,6 +66,7 @@ fn members_have_the_recorded_bytes() {
         ("idle-balancer", Role::Balancer(None)),
         ("balancer", Role::Balancer(Some(assignment))),
         ("watcher", Role::Watcher(vec!["ClusterList".into(), "MNsTooClose".into()])),
+        ("sink", Role::Sink(vec![sink])),
     ];
     assert_recorded("Member", &roles.map(member));
 }

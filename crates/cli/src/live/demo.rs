@@ -26,7 +26,7 @@ pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
         Repository::init(scratch.path())?;
     }
     let deployment = Deployment::load(Repository::open(folder.unwrap_or(scratch.path()))?)?;
-    let mut family = Family::new(&deployment.repository, true)?;
+    let mut family = Family::new(&deployment, true)?;
     let outcome = tokio::select! {
         () = interrupts.next() => Ok(()),
         _ = hangups.recv() => Ok(()),

@@ -13,6 +13,7 @@ use throng_slicing::{Directory, Layout};
 use tokio::time::{Instant, timeout_at};
 
 use super::running::is_up;
+use crate::tables::{Source, Tables};
 use crate::terminal::note;
 
 pub type Bus = throng_bus::Bus<Member, Batch>;
@@ -24,23 +25,25 @@ pub struct Deployment {
     pub layout: Arc<Layout>,
     /// The streams that its networks name as their outputs.
     pub outputs: Vec<StreamId>,
+    pub tables: Vec<Source>,
     pub fingerprint: u64,
 }
 
 /// Looks on without taking part, and so needs no rules.
 pub struct Observer {
     bus: Bus,
-    /// Gateways, nodes and balancers.
+    /// Gateways, nodes, balancers and sinks.
     pub members: Members,
 }
 
 impl Deployment {
     /// Any stream may be watched at any time, so all statements run.
     pub fn load(repository: Repository) -> Result<Self> {
-        let rules = repository.rules(&Choice::default())?;
+        let rules = Tables::new(&repository).rules(&Choice::default())?;
+        let tables = Source::all(&repository, &rules);
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        Ok(Deployment { repository, layout, outputs: rules.outputs, fingerprint: rules.fingerprint })
+        Ok(Deployment { repository, layout, outputs: rules.outputs, tables, fingerprint: rules.fingerprint })
     }
 
     /// Joins as an observer, until the caller announces its role.
@@ -76,7 +79,9 @@ impl Observer {
         loop {
             let known = this.members.len();
             let complete = assigned(&this.members).map(|mut ids| ids.all(|id| this.members.contains_key(&id)));
-            let expects_more = complete.map_or(is_up, |complete| !complete);
+            let has_sink = this.members.values().any(|member| matches!(member.role, Role::Sink(_)));
+            let lacks_sink = is_up && repository.has_sinks() && !has_sink;
+            let expects_more = lacks_sink || complete.map_or(is_up, |complete| !complete);
             let deadline = match complete {
                 _ if expects_more => last_newcomer + PATIENT,
                 Some(_) => last_newcomer + QUIET,

@@ -10,6 +10,7 @@ pub mod watch;
 
 mod deployment;
 mod record;
+mod sink;
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! `throng gateway`, `throng node` and `throng balancer`.
+//! `throng gateway`, `throng node`, `throng balancer` and `throng sink`.
 
 use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
@@ -20,13 +20,15 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::deployment::{Bus, Deployment};
+use super::sink::Storing;
 use crate::args::{self, Role};
 use crate::signal::Interrupts;
 
 pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Result<()> {
     let (link, interface) = (repository.settings.link, repository.settings.bus.interface);
     let data = repository.folder()?.join("data");
-    let Started { mut interrupts, mut bus, directory, _span } = start(repository, "gateway", &arguments.role)?;
+    let Started { mut interrupts, mut bus, directory, deployment, _span } =
+        start(repository, "gateway", &arguments.role)?;
     let identity = identity(&data).with_context(|| data.join(IDENTITY_FILE).display().to_string())?;
     let mut server = match arguments.listen {
         Some(address) => Server::bind(address, &identity)?,
@@ -44,7 +46,7 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     };
     let gateway = Gateway::new(directory, state, Timing { lateness: link.lateness, max_ahead: link.max_ahead });
     tokio::select! {
-        error = throng_gateway::serve(gateway, &mut bus, &mut server) => return Err(error.into()),
+        error = throng_gateway::serve(gateway, &mut bus, &mut server, &deployment.tables) => return Err(error.into()),
         () = interrupts.next() => {}
     }
     server.close().await;
@@ -53,7 +55,7 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
     let lateness = repository.settings.link.lateness;
-    let Started { mut interrupts, mut bus, directory, _span } = start(repository, "node", role)?;
+    let Started { mut interrupts, mut bus, directory, _span, .. } = start(repository, "node", role)?;
     tokio::select! {
         error = throng_node::serve(Node::new(directory, lateness), &mut bus) => Err(error.into()),
         () = interrupts.next() => stopped(&bus),
@@ -62,17 +64,29 @@ pub async fn node(repository: Repository, role: &Role) -> Result<()> {
 
 pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
     let lateness = repository.settings.link.lateness;
-    let Started { mut interrupts, mut bus, directory, _span } = start(repository, "balancer", role)?;
+    let Started { mut interrupts, mut bus, directory, _span, .. } = start(repository, "balancer", role)?;
     tokio::select! {
         () = throng_balancer::serve(Balancer::new(directory, lateness), &mut bus) => Ok(()),
         () = interrupts.next() => stopped(&bus),
     }
 }
 
+pub async fn sink(repository: Repository, role: &Role) -> Result<()> {
+    let Started { mut interrupts, mut bus, directory, deployment, _span } = start(repository, "sink", role)?;
+    let mut storing = Storing::new(&deployment.repository, directory)?;
+    let outcome = tokio::select! {
+        failure = storing.serve(&mut bus) => failure,
+        () = interrupts.next() => Ok(()),
+    };
+    storing.stop();
+    outcome.and_then(|()| stopped(&bus))
+}
+
 struct Started {
     interrupts: Interrupts,
     bus: Bus,
     directory: Directory,
+    deployment: Deployment,
     /// Puts the member's name on each line of its log.
     _span: EnteredSpan,
 }
@@ -86,10 +100,11 @@ fn start(repository: Repository, kind: &str, role: &Role) -> Result<Started> {
     };
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("throng", level)).init();
-    let (bus, directory) = Deployment::load(repository)?.join(kind, role.name.as_deref())?;
+    let deployment = Deployment::load(repository)?;
+    let (bus, directory) = deployment.join(kind, role.name.as_deref())?;
     let _span = error_span!("member", name = %directory.me().name).entered();
     info!("started");
-    Ok(Started { interrupts, bus, directory, _span })
+    Ok(Started { interrupts, bus, directory, deployment, _span })
 }
 
 fn stopped(bus: &Bus) -> Result<()> {

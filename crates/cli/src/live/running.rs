@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
 
+use super::deployment::Deployment;
+
 /// Holds a repository for one `up`, until it is dropped or the process ends.
 pub struct Running {
     _locks: [File; 2],
 }
 
 impl Running {
-    pub fn begin(repository: &Repository) -> Result<Self> {
+    pub fn begin(Deployment { repository, tables, .. }: &Deployment) -> Result<Self> {
         let folder = repository.folder()?;
         let data = folder.join("data");
         fs::create_dir_all(&data).with_context(|| data.display().to_string())?;
@@ -22,6 +24,7 @@ impl Running {
             bail!("another `throng up` is running for {}", folder.display())
         };
         repository.copy_to(&folder.join(COPY))?;
+        Repository::pin_tables(&folder.join(COPY), tables.iter().map(|source| source.table().clone()).collect())?;
         let whole =
             lock(&folder.join(WHOLE))?.with_context(|| format!("{} is locked", folder.join(WHOLE).display()))?;
         Ok(Running { _locks: [alone, whole] })

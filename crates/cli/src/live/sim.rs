@@ -20,10 +20,11 @@ use crate::args::{Attractor, Sending, Sim};
 use crate::progress::Progress;
 use crate::replay::input;
 use crate::signal::Interrupts;
+use crate::tables::Tables;
 use crate::terminal::{harmless, note, say};
 
 pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
-    let program = repository.rules(&Choice::default())?.program;
+    let program = Tables::new(&repository).rules(&Choice::default())?.program;
     match sim {
         Sim::Attractor(arguments) => {
             let spec = spec(&arguments);

@@ -15,6 +15,7 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     let mut listed: Vec<_> = members.iter().collect();
     listed.sort_by_key(|(_, member)| (member.name.len(), &member.name));
     let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tables, mut sinks) = (Vec::new(), Vec::new());
     for (id, Member { name, pid, role, epoch, broken, .. }) in listed {
         // With no balancer to ask, a member goes on with the last assignment.
         let assigned = working.contains(id) || working.is_empty() && *epoch > 0 && !broken;
@@ -31,19 +32,48 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
                 "lag_ms": state.lag, "faults": state.faults,
             })),
             Role::Balancer(_) => balancers.push(json!({ "name": name, "pid": pid, "epoch": epoch })),
+            Role::Sink(states) => sinks.extend(states.iter().map(|state| json!({
+                "name": state.name, "pid": pid, "stream": state.stream, "stored": state.stored,
+                "repeats": state.repeats, "waiting": state.waiting, "refused": state.refused,
+                "dropped": state.dropped, "altered": state.altered, "gaps": state.gaps, "fault": fault(&state.fault),
+            }))),
             Role::Observer | Role::Watcher(_) => {}
+        }
+        if let Role::Gateway(state) = role {
+            tables.extend(state.tables.iter().map(|state| json!({
+                "name": state.name, "gateway": name, "versions": state.versions, "rows": state.rows,
+                "since": state.since, "forgotten": state.forgotten, "notes": state.notes, "fault": fault(&state.fault),
+            })));
         }
     }
     let pins = pins(&repository, &members);
     if as_json {
-        return Ok(say!("{}", json!({ "gateways": gateways, "nodes": nodes, "balancers": balancers, "pins": pins }))?);
+        let all = json!({
+            "gateways": gateways, "nodes": nodes, "balancers": balancers, "pins": pins, "tables": tables, "sinks": sinks,
+        });
+        return Ok(say!("{all}")?);
     }
-    if gateways.is_empty() && nodes.is_empty() && balancers.is_empty() {
+    if gateways.is_empty() && nodes.is_empty() && balancers.is_empty() && sinks.is_empty() {
         bail!("nothing runs for {}; `throng up` starts it", repository.folder()?.display());
     }
     table("gateway", &gateways, &["pid", "address", "connections", "on_time", "late", "refused", "backlog"])?;
     table("node", &nodes, &["pid", "slices", "handled", "lag_ms"])?;
     table("balancer", &balancers, &["pid"])?;
+    if !tables.is_empty() {
+        table("table", &tables, &["gateway", "versions", "rows"])?;
+    }
+    if repository.has_sinks() {
+        table("sink", &sinks, &["pid", "stream", "stored", "waiting", "refused", "dropped", "gaps"])?;
+    }
+    for (kind, list) in [("table", &tables), ("sink", &sinks)] {
+        for state in list {
+            let name = cell(&state["name"]);
+            state["notes"].as_array().into_iter().flatten().try_for_each(|note| say!("{name}: {}", cell(note)))?;
+            if !state["fault"].is_null() {
+                say!("error: the {kind} {name}: {}", cell(&state["fault"]))?;
+            }
+        }
+    }
     let mut fingerprints: Vec<_> = gateways.iter().map(|gateway| cell(&gateway["fingerprint"])).collect();
     fingerprints.dedup();
     fingerprints.iter().try_for_each(|fingerprint| say!("gateway fingerprint: {fingerprint}"))?;
@@ -69,6 +99,10 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
             .try_for_each(|fault| say!("error: on {name}, {}", cell(fault)))?;
     }
     Ok(())
+}
+
+fn fault(text: &str) -> Option<&str> {
+    (!text.is_empty()).then_some(text)
 }
 
 /// The pinned stages, with those of their nodes that are alive. There are none to tell of if no balancer runs the rules

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
 use throng_slicing::Layout;
-use throng_slicing::wire::Role;
+use throng_slicing::wire::{Member, Role};
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -24,7 +24,7 @@ use crate::terminal::{counted, note, say};
 pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     let mut interrupts = Interrupts::new()?;
     let deployment = Deployment::load(repository)?;
-    let mut family = Family::new(&deployment.repository, false)?;
+    let mut family = Family::new(&deployment, false)?;
     let outcome = tokio::select! {
         () = interrupts.next() => Ok(()),
         failure = async {
@@ -65,10 +65,12 @@ struct Launch {
 }
 
 impl Family {
-    pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
+    pub fn new(deployment: &Deployment, quiet: bool) -> Result<Self> {
+        let repository = &deployment.repository;
+        crate::sinks::all(repository, &deployment.layout.plan.program)?;
         let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet };
         Ok(Family {
-            _running: Running::begin(repository)?,
+            _running: Running::begin(deployment)?,
             launch,
             phase: watch::Sender::new(Phase::Starting),
             children: JoinSet::new(),
@@ -77,7 +79,8 @@ impl Family {
 
     /// Returns once all of them serve. If agents are pinned to other nodes than these, it waits for those too.
     pub async fn start(&mut self, deployment: &Deployment, up: &Up) -> Result<Members> {
-        let roles = [("balancer", 1), ("gateway", up.gateways), ("node", up.nodes)];
+        let sinks = usize::from(deployment.repository.has_sinks());
+        let roles = [("balancer", 1), ("sink", sinks), ("gateway", up.gateways), ("node", up.nodes)];
         let mut observer = Observer::join(&deployment.repository)?;
         let mut names = Vec::new();
         for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
@@ -127,13 +130,14 @@ fn all_serve(layout: &Layout, members: &Members, names: &[String]) -> bool {
     let nodes = members.iter().filter(|(_, member)| matches!(member.role, Role::Node(_)));
     let mut nodes: Vec<_> = nodes.map(|(id, member)| (member.name.as_str(), *id)).collect();
     nodes.sort_unstable();
-    let serves = |id, role: &Role| match role {
+    let serves = |id, member: &Member| match &member.role {
         Role::Balancer(assignment) => assignment.is_some(),
+        Role::Sink(_) => !member.broken,
         Role::Node(_) if layout.owners(&nodes).flatten().all(|owner| owner != id) => true,
         _ => super::deployment::assigned(members).is_some_and(|mut assigned| assigned.any(|other| other == id)),
     };
     named.len() == names.len()
-        && named.iter().all(|(id, member)| member.epoch == named[0].1.epoch && serves(**id, &member.role))
+        && named.iter().all(|(id, member)| member.epoch == named[0].1.epoch && serves(**id, member))
 }
 
 async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {

@@ -3,6 +3,8 @@
 pub mod input;
 pub mod printer;
 
+mod output;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,17 +13,27 @@ use throng_engine::{Engine, Fault, Message, Sink};
 use throng_epl::StreamId;
 use throng_formats::Summary;
 use throng_model::time::next_boundary;
-use throng_model::{Chunk, Time};
+use throng_model::{Chunk, Table, Time, Value};
 use throng_repo::Repository;
 use throng_slicing::{Layout, Local};
 
 use crate::args::{Input, Run};
 use crate::progress::{Progress, Reading};
-use crate::rules::{Planned, plan, statement_name};
+use crate::rules::{Planned, load, statement_name};
+use crate::sinks::{self, Sinks};
+use crate::tables::{Contents, Tables};
+use crate::terminal::note;
+use output::Output;
 use printer::Printer;
 
 pub fn run(repository: &Repository, run: &Run) -> Result<()> {
-    let planned = plan(repository, &run.planning)?;
+    let mut tables = Tables::new(repository);
+    let rules = load(&mut tables, &run.planning.choice)?;
+    let sinks = if run.sinks { sinks::fed(repository, &rules.program)? } else { Vec::new() };
+    let stored: Vec<_> = sinks.iter().map(|sink| sink.stream).collect();
+    let planned = Planned::new(rules, &run.planning.emit, &stored, !run.planning.no_optimize)?;
+    let tables = tables.contents(&planned.rules).collect::<Result<Vec<_>>>()?;
+    tables.iter().flat_map(|table| &table.notes).for_each(|line| note!("{line}"));
     let counts = Arc::new(Counts::default());
     let progress = Progress::start({
         let counts = counts.clone();
@@ -29,32 +41,40 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     });
     let bar = progress.bar();
     crate::signal::exit_on_signal(move || bar.finish_and_clear())?;
-    let read = streams_read(&planned);
+    let read = [streams_read(&planned), stored].concat();
     let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
     counts.total.store(reader.events().unwrap_or(0), Relaxed);
-    let mut printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
-    let faults = replay(&planned, run.slices, &mut reader, &mut printer, &counts.replayed);
+    let printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
+    let mut output = Output::new(printer, Sinks::start(repository, &planned.plan.program, &sinks)?);
+    output.sinks.opened()?;
+    let faults = replay(&planned, &tables, run.slices, &mut reader, &mut output, &counts.replayed);
     drop(progress);
     // An error before the first event tells of the skipped rows itself.
     if faults.is_ok() || counts.replayed.load(Relaxed) > 0 {
         input::report(reader.summary());
     }
-    check_faults(&planned, &faults?)
+    output.sinks.finish(output.is_stalled)?;
+    match faults {
+        // Even a closed pipe is then a failure.
+        Err(error) if run.sinks => bail!("{error:#}; the sinks lack the rest of the input"),
+        faults => check_faults(&planned, &faults?),
+    }
 }
 
 /// Gives the lines that `run` would print, up to `limit` bytes, and what became of the input's rows.
 pub fn capture(
     repository: &Repository,
     planned: &Planned,
+    tables: &[Contents],
     input: &Input,
     slices: Option<usize>,
     limit: usize,
 ) -> Result<(Vec<u8>, Summary)> {
     let program = &planned.plan.program;
     let mut reader = input::open(repository, program, &streams_read(planned), input, Arc::default())?;
-    let mut printer = Printer::new(program, &planned.emitted, None).keeping(limit);
-    check_faults(planned, &replay(planned, slices, &mut reader, &mut printer, &AtomicU64::default())?)?;
-    Ok((printer.into_kept(), reader.summary().clone()))
+    let mut output = Output::new(Printer::new(program, &planned.emitted, None).keeping(limit), Sinks::default());
+    check_faults(planned, &replay(planned, tables, slices, &mut reader, &mut output, &AtomicU64::default())?)?;
+    Ok((output.printer.into_kept(), reader.summary().clone()))
 }
 
 fn streams_read(planned: &Planned) -> Vec<StreamId> {
@@ -79,9 +99,10 @@ enum Runner {
 /// Returns the statements that were stopped.
 fn replay(
     planned: &Planned,
+    tables: &[Contents],
     slices: Option<usize>,
     chunks: impl Iterator<Item = Result<Chunk, throng_formats::Error>>,
-    printer: &mut Printer,
+    output: &mut Output,
     replayed: &AtomicU64,
 ) -> Result<Vec<Fault>> {
     let mut runner = None;
@@ -90,32 +111,46 @@ fn replay(
     for chunk in chunks {
         let chunk = chunk?;
         let Some(first) = chunk.times.first().copied().or(chunk.clock) else { continue };
-        let mut paced = Paced { printer, ahead: &chunk.times, replayed };
-        runner.get_or_insert_with(|| Runner::new(planned, slices, first)).feed(&chunk, &mut paced);
+        let runner = runner.get_or_insert_with(|| {
+            let mut runner = Runner::new(planned, slices, output.streams(), first);
+            runner.feed(&versions(planned, tables, first), output);
+            runner
+        });
+        let mut paced = Paced { output, ahead: &chunk.times, replayed };
+        runner.feed(&chunk, &mut paced);
         paced.proceeds_to(Time::MAX);
         open_end = chunk.times.last().copied().filter(|_| chunk.clock.is_none());
-        printer.flush()?;
+        output.flush()?;
     }
     let Some(mut runner) = runner else { return Ok(Vec::new()) };
     let clock = open_end.and_then(|last| planned.plan.periods().map(|period| next_boundary(last, period)).max());
-    runner.feed(&Chunk { clock, ..Chunk::default() }, printer);
+    runner.feed(&Chunk { clock, ..Chunk::default() }, output);
     let mut faults = match runner {
         Runner::Whole(engine) => engine.faults().to_vec(),
-        Runner::Sliced(local) => local.finish(printer).context("--slices")?,
+        Runner::Sliced(local) => local.finish(output).context("--slices")?,
     };
     faults.dedup();
-    printer.flush()?;
+    output.flush()?;
     Ok(faults)
 }
 
+/// The one version of each table, as input that comes before all other.
+fn versions(planned: &Planned, tables: &[Contents], at: Time) -> Chunk {
+    let mut chunk = Chunk { tables: vec![Table::new(1); planned.plan.program.streams.len()], ..Chunk::default() };
+    for Contents { stream, rows, .. } in tables {
+        chunk.times.push(at);
+        chunk.types.push(*stream as u32);
+        chunk.tables[*stream].push(&[Value::Row(rows.clone())]);
+    }
+    chunk
+}
+
 impl Runner {
-    fn new(planned: &Planned, slices: Option<usize>, start: Time) -> Self {
+    fn new(planned: &Planned, slices: Option<usize>, wanted: Vec<StreamId>, start: Time) -> Self {
         let plan = planned.plan.clone();
         match slices {
             None => Runner::Whole(Box::new(Engine::new(plan, start))),
-            Some(count) => {
-                Runner::Sliced(Box::new(Local::new(Arc::new(Layout::new(plan)), count, planned.emitted.clone(), start)))
-            }
+            Some(count) => Runner::Sliced(Box::new(Local::new(Arc::new(Layout::new(plan)), count, wanted, start))),
         }
     }
 
@@ -129,18 +164,18 @@ impl Runner {
 
 /// Counts the events of a chunk as time passes them, since one chunk may take long.
 struct Paced<'a, 'p> {
-    printer: &'a mut Printer<'p>,
+    output: &'a mut Output<'p>,
     ahead: &'a [Time],
     replayed: &'a AtomicU64,
 }
 
 impl Sink for Paced<'_, '_> {
     fn wants(&self, stream: usize) -> bool {
-        self.printer.wants(stream)
+        self.output.wants(stream)
     }
 
     fn emit(&mut self, message: &Message) {
-        self.printer.emit(message);
+        self.output.emit(message);
     }
 
     fn proceeds_to(&mut self, time: Time) -> bool {
@@ -149,7 +184,7 @@ impl Sink for Paced<'_, '_> {
             self.ahead = &self.ahead[passed..];
             self.replayed.fetch_add(passed as u64, Relaxed);
         }
-        self.printer.proceeds_to(time)
+        self.output.proceeds_to(time)
     }
 }
 

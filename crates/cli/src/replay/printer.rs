@@ -31,6 +31,10 @@ impl<'a> Printer<'a> {
         Printer { keeps: Some(limit), ..self }
     }
 
+    pub fn streams(&self) -> impl Iterator<Item = StreamId> {
+        (0..self.wanted.len()).filter(|&stream| self.wanted[stream])
+    }
+
     pub fn into_kept(self) -> Vec<u8> {
         self.lines
     }

@@ -12,6 +12,7 @@ use throng_repo::{Case, MAX_EXPECTED_BYTES, Repository, Trial};
 use crate::args::{Input, Test};
 use crate::replay::capture;
 use crate::rules::Planned;
+use crate::tables::Tables;
 use crate::terminal::{counted, harmless, say};
 use difference::difference;
 
@@ -65,11 +66,15 @@ fn judge(
     scratch: &Path,
     notes: &mut Vec<String>,
 ) -> Result<&'static str> {
-    let Trial { emit, columns, time_format, input, rules } = repository.trial(case, scratch)?;
+    let mut tables = Tables::new(repository);
+    let Trial { emit, columns, time_format, input, rules } =
+        repository.trial(case, scratch, &mut |table| tables.infer(table))?;
+    let tables = tables.contents(&rules).collect::<Result<Vec<_>>>()?;
+    notes.extend(tables.iter().flat_map(|table| table.notes.clone()));
     let columns = columns.map(|columns| columns.parse()).transpose().context("`columns` in test.toml")?;
     let input = Input { input, columns, time_format, strict: false, lateness: None };
-    let planned = Planned::new(rules, &emit, true)?;
-    let run = |slices| capture(repository, &planned, &input, slices, MAX_EXPECTED_BYTES as usize);
+    let planned = Planned::new(rules, &emit, &[], true)?;
+    let run = |slices| capture(repository, &planned, &tables, &input, slices, MAX_EXPECTED_BYTES as usize);
     let (lines, summary) = run(None)?;
     notes.extend(summary.findings.iter().map(ToString::to_string));
     let actual = results::read("the results", &String::from_utf8_lossy(&lines))?;

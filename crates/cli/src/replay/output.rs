@@ -1,0 +1,53 @@
+use std::io;
+
+use throng_engine::{Message, Sink};
+use throng_epl::StreamId;
+use throng_model::Time;
+
+use super::printer::Printer;
+use crate::sinks::Sinks;
+
+/// Where the results of a replay go. It waits for the sinks, and wants no more once one has stopped taking events.
+pub struct Output<'a> {
+    pub printer: Printer<'a>,
+    pub sinks: Sinks,
+    pub is_stalled: bool,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(printer: Printer<'a>, sinks: Sinks) -> Self {
+        Output { printer, sinks, is_stalled: false }
+    }
+
+    pub fn streams(&self) -> Vec<StreamId> {
+        let mut streams: Vec<_> = self.printer.streams().chain(self.sinks.streams()).collect();
+        streams.sort_unstable();
+        streams.dedup();
+        streams
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.printer.flush()?;
+        if self.is_stalled { Err(io::Error::other("a sink has stopped taking events")) } else { Ok(()) }
+    }
+}
+
+impl Sink for Output<'_> {
+    fn wants(&self, stream: StreamId) -> bool {
+        !self.is_stalled && (self.printer.wants(stream) || self.sinks.wants(stream))
+    }
+
+    fn emit(&mut self, message: &Message) {
+        if self.printer.wants(message.stream) {
+            self.printer.emit(message);
+        }
+        if !self.is_stalled && self.sinks.wants(message.stream) {
+            self.sinks.offer(message);
+            self.is_stalled = !self.sinks.make_room();
+        }
+    }
+
+    fn proceeds_to(&mut self, time: Time) -> bool {
+        !self.is_stalled && self.printer.proceeds_to(time)
+    }
+}

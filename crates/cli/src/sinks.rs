@@ -1,0 +1,110 @@
+//! The sinks of a repository, for `run` and for `throng sink`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use throng_engine::Message;
+use throng_epl::{Program, StreamId};
+use throng_repo::Repository;
+use throng_store::Tally;
+
+use crate::tables::database;
+use crate::terminal::{counted, harmless, note};
+
+#[derive(Default)]
+pub struct Sinks(pub Vec<Sink>);
+
+pub struct Sink {
+    pub name: String,
+    pub stream: StreamId,
+    pub store: throng_store::Sink,
+}
+
+/// All of them, as a deployment must feed each.
+pub fn all(repository: &Repository, program: &Program) -> Result<Vec<throng_repo::Sink>> {
+    Ok(repository.sinks(program).into_iter().map(|(_, sink)| sink).collect::<Result<_, _>>()?)
+}
+
+/// Those whose streams these rules have, of which there must be some.
+pub fn fed(repository: &Repository, program: &Program) -> Result<Vec<throng_repo::Sink>> {
+    let (fed, idle): (Vec<_>, Vec<_>) = repository.sinks(program).into_iter().partition(|(_, sink)| sink.is_ok());
+    if fed.is_empty() {
+        all(repository, program)?;
+        bail!("--sinks: throng.toml has no section [sinks.NAME]");
+    }
+    idle.iter().for_each(|(name, _)| note!("note: these rules do not have the stream of the sink {name}"));
+    Ok(fed.into_iter().filter_map(|(_, sink)| sink.ok()).collect())
+}
+
+impl Sinks {
+    /// Does not wait for the databases.
+    pub fn start(repository: &Repository, program: &Program, sinks: &[throng_repo::Sink]) -> Result<Self> {
+        let start = |throng_repo::Sink { name, stream, storage, table }: &throng_repo::Sink| {
+            let database = database(storage, &repository.path(Path::new("")))?;
+            let store = throng_store::Sink::start(database, table, program.streams[*stream].schema.clone())?;
+            anyhow::Ok(Sink { name: name.clone(), stream: *stream, store })
+        };
+        let started = sinks.iter().map(|sink| start(sink).with_context(|| format!("the sink {}", sink.name)));
+        Ok(Sinks(started.collect::<Result<_>>()?))
+    }
+
+    /// Waits until each has reached its table, or one has failed to.
+    pub fn opened(&self) -> Result<()> {
+        let opened = |sink: &Sink| sink.store.opened().map_err(|why| anyhow!("the sink {}: {why}", sink.name));
+        self.0.iter().try_for_each(opened)
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = StreamId> {
+        self.0.iter().map(|sink| sink.stream)
+    }
+
+    pub fn wants(&self, stream: StreamId) -> bool {
+        self.streams().any(|stored| stored == stream)
+    }
+
+    /// Never waits.
+    pub fn offer(&mut self, message: &Message) {
+        let Some(row) = &message.row else { return };
+        for sink in self.0.iter_mut().filter(|sink| sink.stream == message.stream) {
+            sink.store.offer(message.order.at, row);
+        }
+    }
+
+    /// Waits for the databases to catch up. False if one has stopped taking events.
+    pub fn make_room(&self) -> bool {
+        self.0.iter().all(|sink| sink.store.make_room(PATIENCE))
+    }
+
+    /// Waits for the last events of a replay, and tells what became of all. `has_waited` says that `make_room`
+    /// has failed.
+    pub fn finish(&self, has_waited: bool) -> Result<()> {
+        let mut faults = Vec::new();
+        for Sink { name, store, .. } in &self.0 {
+            store.flush(if has_waited && !store.make_room(Duration::ZERO) { Duration::ZERO } else { PATIENCE });
+            let tally = store.tally();
+            note!("sink {name}: {}", describe(&tally));
+            if tally.waiting > 0 {
+                let why = tally.fault.unwrap_or_else(|| "the database does not answer".to_owned());
+                faults.push(format!("the sink {name} gave up: {why}; another run will store only what is missing"));
+            } else if let Some(why) = tally.refusal {
+                faults.push(format!("the database of the sink {name} refused some events: {}", harmless(&why)));
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { bail!("{}", faults.join("\n")) }
+    }
+}
+
+pub fn describe(tally: &Tally) -> String {
+    let others = [
+        (tally.repeats, "were there already"),
+        (tally.refused, "were refused"),
+        (tally.waiting + tally.dropped, "were not stored"),
+        (tally.altered, "had a NUL, which became U+FFFD"),
+    ];
+    let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}"));
+    format!("stored {}{}", counted(tally.stored as usize, "event"), others.collect::<String>())
+}
+
+/// How long a replay waits for a database that takes nothing: time for a restart or a failover.
+const PATIENCE: Duration = Duration::from_secs(60);

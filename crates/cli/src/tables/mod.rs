@@ -1,0 +1,70 @@
+//! Reads the reference tables that rules join against.
+
+mod origin;
+mod source;
+
+pub use origin::database;
+pub use source::Source;
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use throng_epl::StreamId;
+use throng_formats::Sheet;
+use throng_model::{Field, Row};
+use throng_repo::{Repository, Rules, Storage, Table};
+
+use origin::Origin;
+
+/// Reads each table once, for its columns and for its rows. A pipe could not be read twice.
+pub struct Tables<'a> {
+    repository: &'a Repository,
+    /// Those that were read for their columns, by name.
+    sheets: HashMap<String, Sheet>,
+}
+
+/// The rows of a table at one time.
+pub struct Contents {
+    pub stream: StreamId,
+    pub rows: Row,
+    /// A line for each kind of row or value that was skipped or mended.
+    pub notes: Vec<String>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(repository: &'a Repository) -> Self {
+        Tables { repository, sheets: HashMap::new() }
+    }
+
+    pub fn rules(&mut self, choice: &throng_repo::Choice) -> Result<Rules> {
+        Ok(self.repository.rules_inferring(choice, &mut |table| self.infer(table))?)
+    }
+
+    pub fn infer(&mut self, table: &Table) -> Result<Vec<Field>, String> {
+        let origin = Origin::new(self.repository, table);
+        // The live commands come here on a thread of tokio's, where a database cannot be read.
+        let read = std::thread::scope(|scope| scope.spawn(|| origin.read(None)).join());
+        let mut sheet =
+            read.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|error| match table.storage {
+                Storage::File(_) => format!("{error:#}"),
+                Storage::Database(..) => format!(
+                    "{error:#}\nTo check and plan rules without the database, declare `columns` in [tables.{}].",
+                    table.name
+                ),
+            })?;
+        let fields = sheet.infer(&table.name).fields;
+        self.sheets.insert(table.name.clone(), sheet);
+        Ok(fields)
+    }
+
+    /// Each table of the rules, with its name before each note.
+    pub fn contents(mut self, rules: &Rules) -> impl Iterator<Item = Result<Contents>> {
+        Source::all(self.repository, rules).into_iter().map(move |source| {
+            let name = source.name();
+            let mut contents =
+                source.contents(self.sheets.remove(name)).with_context(|| format!("the table `{name}`"))?;
+            contents.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
+            Ok(contents)
+        })
+    }
+}

@@ -1,0 +1,78 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use throng_epl::StreamId;
+use throng_formats::Sheet;
+use throng_model::{Row, Schema};
+use throng_repo::{Repository, Rules, Table};
+
+use super::Contents;
+use super::origin::{Origin, Stamp};
+use crate::terminal::brief;
+
+/// A reference table that rules read, with its columns settled.
+#[derive(Clone)]
+pub struct Source {
+    stream: StreamId,
+    schema: Arc<Schema>,
+    origin: Origin,
+    /// Of its files, when it was last refreshed.
+    stamp: Option<Stamp>,
+}
+
+impl Source {
+    pub fn all(repository: &Repository, rules: &Rules) -> Vec<Source> {
+        let source = |(stream, table): &(StreamId, Table)| {
+            let schema = rules.program.streams[*stream].schema.clone();
+            Source { stream: *stream, schema, origin: Origin::new(repository, table), stamp: None }
+        };
+        rules.tables.iter().map(source).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.schema.name
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.origin.table
+    }
+
+    /// Reads it, unless that has just been done.
+    pub(super) fn contents(&self, read: Option<Sheet>) -> Result<Contents> {
+        let sheet = read.map_or_else(|| self.origin.read(Some(&self.schema)), Ok)?;
+        let (rows, summary) = sheet.conform(&self.schema).with_context(|| self.origin.place())?;
+        Ok(Contents { stream: self.stream, rows, notes: summary.to_string().lines().map(str::to_owned).collect() })
+    }
+}
+
+impl throng_gateway::Source for Source {
+    fn stream(&self) -> StreamId {
+        self.stream
+    }
+
+    fn period(&self) -> Option<Duration> {
+        self.table().refresh.map(|millis| Duration::from_millis(millis as u64))
+    }
+
+    fn read(&mut self) -> Result<Option<(Row, Vec<String>)>, String> {
+        let stamp = self.origin.stamp();
+        if stamp.is_some() && stamp == self.stamp {
+            return Ok(None);
+        }
+        self.stamp = None;
+        let Contents { rows, notes, .. } = self.contents(None).map_err(|error| brief(&format!("{error:#}")))?;
+        if stamp != self.origin.stamp() {
+            return Err(format!("{} changed while it was read", self.origin.place()));
+        }
+        // A second change within the grain of the file system's clock would leave the same date.
+        self.stamp = stamp.filter(|files| files.iter().all(|(_, date)| date.elapsed().is_ok_and(|age| age > GRAIN)));
+        Ok(Some((rows, notes.iter().take(MAX_NOTES).map(|note| brief(note)).collect())))
+    }
+}
+
+/// FAT has the coarsest.
+const GRAIN: Duration = Duration::from_secs(2);
+
+/// For `status`, to which each goes twice a second.
+const MAX_NOTES: usize = 5;
