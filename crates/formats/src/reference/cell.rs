@@ -16,7 +16,7 @@ pub(super) fn infer<'a>(column: &Heading, values: impl Iterator<Item = &'a Value
     let (mut found, mut odd, mut lead_of_numbers) = (None, None, 0_i64);
     for value in values {
         let ty = match value {
-            Value::Text(text) if by_spelling && is_missing(text) => continue,
+            Value::Text(text) if by_spelling && (is_missing(text) || is_failed_calculation(text)) => continue,
             Value::Text(text) if by_spelling => spelled_type(text.trim(), column.decimal),
             Value::Bool(_) => Type::Bool,
             Value::Int(_) => Type::Long,
@@ -118,6 +118,12 @@ pub(super) fn misfit(ty: &Type) -> &'static str {
 /// What programs write for no value. In a column of text it is text, since NA is also Namibia.
 fn is_missing(text: &str) -> bool {
     ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"].iter().any(|no| no.eq_ignore_ascii_case(text.trim()))
+}
+
+/// What a calculation leaves in place of a number. It says nothing of its column's type, and is counted as a misfit.
+fn is_failed_calculation(text: &str) -> bool {
+    let failures = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "inf", "infinity"];
+    failures.iter().any(|failure| failure.eq_ignore_ascii_case(text.trim().trim_start_matches(['-', '+'])))
 }
 
 const ID_ENDINGS: [&str; 7] = ["id", "code", "zip", "phone", "mmsi", "imei", "icao24"];

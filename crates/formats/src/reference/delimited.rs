@@ -54,6 +54,12 @@ pub(super) fn read(whole: &str, expected: Option<&Schema>) -> Result<Sheet, Faul
     if let Some(fault) = sheet.summary.first_fault().filter(|_| sheet.rows.is_empty()) {
         return Err(Cause::NoUsableRow(format!("; {}", fault.describe())).at(fault.first_line));
     }
+    if let [(line, first), (_, second), ..] = &sheet.rows[..]
+        && are_units(first, second)
+    {
+        sheet.summary.note(format!("passed over line {line}, which gives the columns' units"));
+        sheet.rows.remove(0);
+    }
     // It stays, since that may be a name too.
     if let Some((line, last)) = sheet.rows.last()
         && let Some(Value::Text(first)) = last.first()
@@ -142,9 +148,22 @@ fn filled(cells: &[Cell]) -> usize {
 }
 
 fn has_values(cells: &[Cell]) -> bool {
-    let is_value =
-        |text| scalar::double(text, Decimal::Either).is_some() || TimeFormat::Usual(None).parse(text).is_ok();
     cells.iter().any(|cell| is_value(cell.trimmed()))
+}
+
+fn is_value(text: &str) -> bool {
+    scalar::double(text, Decimal::Either).is_some() || TimeFormat::Usual(None).parse(text).is_ok()
+}
+
+/// Loggers and scientific exports put such a row under the header. It would turn each column of numbers into text.
+fn are_units(row: &[Value], next: &[Value]) -> bool {
+    let is_unit = |(place, cell): (usize, &Value)| {
+        let Value::Text(text) = cell else { return true };
+        let bare = text.trim().trim_matches(['[', ']', '(', ')']).to_lowercase();
+        let heads_values = matches!(next.get(place), Some(Value::Text(below)) if is_value(below.trim()));
+        matches!(&*bare, "" | "-") || heads_values && UNITS.split(' ').any(|unit| unit == bare)
+    };
+    row.iter().enumerate().all(is_unit)
 }
 
 /// A column that does not show its own mark has that of the others.
@@ -170,6 +189,9 @@ fn find_decimal_marks(sheet: &mut Sheet, delimiter: u8) {
         };
     }
 }
+
+const UNITS: &str = "m km cm ft mi nm ms s sec min h m/s km/h kmh kph mph kn kt knots ° deg degrees degrees_north \
+    degrees_east % kg t l °c utc";
 
 /// The rows among which the header must be.
 const MAX_TOP_ROWS: usize = 200;

@@ -48,6 +48,8 @@ fn choose(paths: &[String], table: &str) -> Result<usize, Cause> {
 /// Gives the columns the types of the GTFS reference, so that they are the same for every feed.
 pub(super) fn interpret(table: &str, mut sheet: Sheet) -> Result<Sheet, Fault> {
     for column in &mut sheet.columns {
+        // The reference spells them so, but a feed that went through a spreadsheet may not.
+        column.name = column.name.to_lowercase().replace(' ', "_");
         let among = |names: &str| names.split_whitespace().any(|name| name == column.name);
         column.typing = Typing::Known(match () {
             () if among(DOUBLES) => Type::Double,

@@ -47,10 +47,20 @@ fn a_column_is_a_number_only_if_nothing_is_lost() {
     assert_eq!(read("paid,grid\n1,2")[0], "{paid long, grid long}");
     assert_eq!(read("a;b\n1.500;2,5")[..2], ["{a long, b double}", "[1500,2.5]"]);
     let notes = [
-        "note: `n` is text, because of `#DIV/0!`; for numbers, declare `columns`",
+        "note: `n` is text, because of `ca. 2`; for numbers, declare `columns`",
         "note: in 1 row: what may be a total is read as data (line 4: `Total`)",
     ];
-    assert_eq!(read("name,n\na,1\nb,#DIV/0!\nTotal,1")[4..], notes);
+    assert_eq!(read("name,n\na,1\nb,ca. 2\nTotal,1")[4..], notes);
+    let expected = [
+        "{name string, top double, load long}",
+        r#"["a",1.5,2]"#,
+        r#"["b",null,null]"#,
+        "note: passed over line 2, which gives the columns' units",
+        "kept 1 row with a null: `top` is not a number (line 4: `-inf`)",
+        "kept 1 row with a null: `load` is not a whole number (line 4: `#DIV/0!`)",
+    ];
+    assert_eq!(read("name,top,load\n-,[km/h],kg\na,1.5,2\nb,-inf,#DIV/0!"), expected);
+    assert_eq!(read("size,sex\nS,M\nL,F")[1], r#"["S","M"]"#);
 }
 
 #[test]
@@ -146,7 +156,7 @@ fn slightly_invalid_geojson_loads() {
 #[test]
 fn a_gtfs_feed_is_a_folder_or_an_archive() {
     let files = [
-        ("stops.txt", "\u{feff}stop_id,stop_name,stop_lat,stop_lon,location_type\n007,12,-22,-43.5,\n"),
+        ("stops.txt", "\u{feff}stop_id,Stop Name,STOP_LAT,stop_lon,location_type\n007,12,-22,-43.5,\n"),
         ("stop_times.txt", "trip_id,arrival_time,stop_id,stop_sequence\n1,25:10:05,007,1\n1,,8,2\n1, 6:00:00,9,3\n"),
         ("shapes.txt", "shape_id,shape_pt_lat,shape_pt_lon,shape_pt_sequence\n1,3,4,10\n1,0,0,5\n1,1,2,9\n"),
     ];
