@@ -65,17 +65,16 @@ pub fn statement_name(rules: &Rules, number: usize) -> String {
 
 /// Each glob must match something.
 pub fn streams_matching(program: &Program, globs: &[String]) -> Result<Vec<StreamId>> {
-    let mut streams = Vec::new();
+    let (mut streams, names) = (Vec::new(), || program.printable().map(|(_, name)| name));
     for glob in globs {
         let matcher = Glob::new(glob)?.compile_matcher();
         let before = streams.len();
-        streams
-            .extend(program.names().enumerate().filter(|(_, name)| matcher.is_match(name)).map(|(stream, _)| stream));
-        match nearest_name(glob, program.names()) {
+        streams.extend(program.printable().filter(|(_, name)| matcher.is_match(name)).map(|(stream, _)| stream));
+        match nearest_name(glob, names()) {
             _ if streams.len() > before => {}
             Some(nearest) => bail!("no stream matches `{glob}`; did you mean `{nearest}`?"),
             None => {
-                bail!("no stream matches `{glob}`; the streams are {}", program.names().collect::<Vec<_>>().join(", "))
+                bail!("no stream matches `{glob}`; the streams are {}", names().collect::<Vec<_>>().join(", "))
             }
         }
     }

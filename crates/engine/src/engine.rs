@@ -1,12 +1,17 @@
-use std::collections::VecDeque;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use throng_epl::StreamId;
-use throng_model::{Chunk, Order, Rank, Root, Time};
+use throng_epl::{StreamId, StreamKind};
+use throng_model::{Chunk, Order, Row, Time};
 
-use crate::operator::{Fired, Firing, Operator, Output};
-use crate::plan::Method;
-use crate::{Fault, Message, Plan, Sink, State};
+use crate::agenda::{Agenda, News, Task};
+use crate::operator::{Arrival, Firing, Operator};
+use crate::output::{Fired, Output, Way};
+use crate::ranker::Ranker;
+use crate::readers::Readers;
+use crate::state::Share;
+use crate::store::Stores;
+use crate::{Fault, Holder, Message, Plan, Sink, State};
 
 /// Runs statements on event time: all of a plan, or one slice of one stage.
 ///
@@ -14,24 +19,29 @@ use crate::{Fault, Message, Plan, Sink, State};
 pub struct Engine {
     plan: Arc<Plan>,
     slots: Vec<Slot>,
-    /// By stream: the slots that read it, and whether any of them needs its rows.
-    readers: Vec<(Vec<usize>, bool)>,
-    /// Events that statements here have emitted for others here, in order.
-    queue: VecDeque<Message>,
-    /// Whether events carry their true order. One engine that runs everything needs none, as it never merges.
-    ranked: bool,
+    /// The slots that may have timers: those of named windows, then the others.
+    timed: [Vec<usize>; 2],
+    /// By stream.
+    readers: Vec<Readers>,
+    stores: Stores,
+    agenda: Agenda,
+    ranking: Ranking,
+    area: Option<Arc<dyn Area>>,
     clock: Time,
-    /// No timer is due before this.
-    next_due: Time,
+    /// The named windows have expired up to this time.
+    expired: Time,
     faults: Vec<Fault>,
-    dispatched: u64,
+    /// Scratch for the readers of one event.
+    concerned: Vec<usize>,
 }
 
 /// One slice of a stage.
-pub struct Part<'a> {
-    pub statements: &'a [usize],
+pub struct Part {
+    pub statements: Vec<usize>,
     /// A sweep that runs here only for the statements fused into it, while another stage gives its pairs.
     pub silent: Option<usize>,
+    /// Whether the stage can have other slices.
+    pub divides: bool,
     pub area: Option<Arc<dyn Area>>,
 }
 
@@ -43,47 +53,66 @@ pub trait Area: Send + Sync {
     fn sees(&self, position: [f64; 2]) -> bool;
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Ranking {
+    /// One engine runs everything, so events need no true order.
+    None,
+    Alone,
+    AmongSlices,
+}
+
 struct Slot {
     number: usize,
     target: StreamId,
     silent: bool,
+    in_cycle: bool,
     operator: Operator,
+}
+
+/// What makes an operator act.
+#[derive(Clone, Copy)]
+struct Cause<'a> {
+    order: &'a Order,
+    generation: u16,
+    /// Whether it makes other slices act too.
+    shared: bool,
 }
 
 impl Engine {
     /// Runs the whole plan from time `start`.
     pub fn new(plan: Arc<Plan>, start: Time) -> Self {
         let statements: Vec<_> = plan.running().map(|(number, _)| number).collect();
-        Engine {
-            ranked: false,
-            ..Engine::for_part(plan, Part { statements: &statements, silent: None, area: None }, start)
-        }
+        let part = Part { statements, silent: None, divides: false, area: None };
+        Engine { ranking: Ranking::None, ..Engine::for_part(plan, part, start) }
     }
 
     pub fn for_part(plan: Arc<Plan>, part: Part, start: Time) -> Self {
-        let mut readers = vec![(Vec::new(), false); plan.program.streams.len()];
-        let mut slots = Vec::new();
-        for (number, step) in plan.running().filter(|(number, _)| part.statements.contains(number)) {
-            for source in &plan.program.statements[number].sources {
-                let (reading, needs_rows) = &mut readers[source.stream];
-                if reading.last() != Some(&slots.len()) {
-                    reading.push(slots.len());
-                }
-                *needs_rows |= !matches!(step.method, Method::Fused { .. });
+        let running = plan.running().filter(|(number, _)| part.statements.contains(number));
+        let steps: Vec<_> = running.map(|(number, step)| (number, &**step)).collect();
+        let (stores, mut slots, mut timed) = (Stores::new(&plan, start), Vec::new(), [Vec::new(), Vec::new()]);
+        for &(number, step) in &steps {
+            let operator = Operator::new(&plan, number, &part, &stores, start);
+            match operator {
+                Operator::Keep(_) => timed[0].push(slots.len()),
+                Operator::Rule(_) | Operator::Sweep(_) => timed[1].push(slots.len()),
+                _ => {}
             }
-            let operator = Operator::new(&plan, number, &part, start);
-            slots.push(Slot { number, target: step.statement.target, silent: part.silent == Some(number), operator });
+            let (target, silent) = (step.statement.target, part.silent == Some(number));
+            slots.push(Slot { number, target, silent, in_cycle: plan.is_in_cycle(number), operator });
         }
         Engine {
-            plan,
+            readers: Readers::of(&plan, &steps),
             slots,
-            readers,
-            queue: VecDeque::new(),
-            ranked: true,
+            timed,
+            stores,
+            agenda: Agenda::new(start),
+            ranking: if part.divides { Ranking::AmongSlices } else { Ranking::Alone },
+            area: part.area,
             clock: start,
-            next_due: start,
+            expired: Time::MIN,
             faults: Vec::new(),
-            dispatched: 0,
+            concerned: Vec::new(),
+            plan,
         }
     }
 
@@ -94,13 +123,13 @@ impl Engine {
 
     /// No timer is due before this.
     pub fn next_due(&self) -> Time {
-        self.next_due
+        self.agenda.next_due
     }
 
     /// A snapshot that nobody read went to sleep. This has the next one taken, for a sink that has begun to want more.
     pub fn wake(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.operator.wake(self.clock));
-        self.next_due = self.clock;
+        self.agenda.next_due = self.clock;
     }
 
     /// Takes input for the whole plan.
@@ -113,15 +142,11 @@ impl Engine {
                 return;
             }
             let stream = chunk.types[next] as usize;
-            let message = Message {
-                stream,
-                order: Order::input(time, Root::default()),
-                row: Some(chunk.tables[stream].row(taken[stream])),
-            };
+            let (order, row) = (Order::frontier(time), chunk.tables[stream].row(taken[stream]));
             if sink.wants(stream) {
-                sink.emit(&message);
+                sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });
             }
-            self.dispatch(&message, sink);
+            self.dispatch(Task { stream, order, news: News::Event(row), generation: 0 }, sink);
             self.drain(None, sink);
             (next, taken[stream]) = (next + 1, taken[stream] + 1);
             if !sink.wants(stream) {
@@ -135,13 +160,16 @@ impl Engine {
     }
 
     /// Hands the events from `next` up to the next timer over in columns, if only sweeps read them. Says how many.
+    #[inline]
     fn absorb(&mut self, chunk: &Chunk, next: usize, stream: StreamId, first_row: usize) -> usize {
-        let readers = &self.readers[stream].0;
-        if !readers.iter().all(|&slot| matches!(self.slots[slot].operator, Operator::Sweep(_) | Operator::Stopped)) {
+        let readers = &self.readers[stream].all;
+        if !readers.iter().all(|&slot| matches!(self.slots[slot].operator, Operator::Sweep(_) | Operator::Stopped))
+            || !self.plan.program.streams[stream].declared
+        {
             return 0;
         }
         let events = chunk.times[next..].iter().zip(&chunk.types[next..]);
-        let run = events.take_while(|&(&time, &ty)| time < self.next_due && ty as usize == stream).count();
+        let run = events.take_while(|&(&time, &ty)| time < self.agenda.next_due && ty as usize == stream).count();
         let times = &chunk.times[next..next + run];
         for &slot in readers.iter().filter(|_| run > 0) {
             let Slot { number, operator, .. } = &mut self.slots[slot];
@@ -159,106 +187,155 @@ impl Engine {
 
     /// Takes a message for one slice. Messages must come in order.
     pub fn push(&mut self, message: &Message, sink: &mut impl Sink) {
-        self.fire_timers(message.order.at, sink);
-        self.drain(Some(&message.order), sink);
-        self.dispatch(message, sink);
+        let Message { stream, order, row } = message.clone();
+        self.catch_up(&order, sink);
+        self.dispatch(Task { stream, order, news: row.map_or(News::Close, News::Event), generation: 0 }, sink);
     }
 
     /// Finishes all that comes before the input stamped `time`, its timers included.
+    #[inline]
     pub fn advance(&mut self, time: Time, sink: &mut impl Sink) {
-        self.fire_timers(time, sink);
-        self.drain(None, sink);
+        self.catch_up(&Order::frontier(time), sink);
     }
 
-    fn fire_timers(&mut self, until: Time, sink: &mut impl Sink) {
-        while self.next_due <= until && sink.proceeds_to(self.next_due) {
-            self.drain(None, sink);
-            let cause = Order::timer(std::mem::replace(&mut self.next_due, Time::MAX));
-            for slot in 0..self.slots.len() {
-                match self.slots[slot].operator.due() {
-                    Some(due) if due == cause.at => self.act(slot, &cause, sink, Operator::tick),
-                    due => self.next_due = self.next_due.min(due.unwrap_or(Time::MAX)),
+    /// Does all that comes before this.
+    #[inline]
+    fn catch_up(&mut self, bound: &Order, sink: &mut impl Sink) {
+        self.drain(Some(bound), sink);
+        while self.agenda.next_due <= bound.at && self.fire_timers(bound, sink) {
+            self.drain(Some(bound), sink);
+        }
+        self.clock = self.clock.max(bound.at);
+    }
+
+    /// Fires the next round of timers if it comes before the bound, and says whether it did.
+    fn fire_timers(&mut self, bound: &Order, sink: &mut dyn Sink) -> bool {
+        let now = self.agenda.next_due;
+        let expires = self.expired < now && !self.timed[0].is_empty();
+        let order = &if expires { Order::expiry(now) } else { Order::timer(now) };
+        if order >= bound || !sink.proceeds_to(now) {
+            return false;
+        }
+        self.expired = now;
+        if !expires {
+            self.agenda.next_due = Time::MAX;
+        }
+        for round in 0..if expires { 1 } else { 2 } {
+            for place in 0..self.timed[round].len() {
+                let slot = self.timed[round][place];
+                match self.slots[slot].operator.due(&self.stores) {
+                    Some(due) if due <= now => {
+                        self.act(slot, Cause { order, generation: 0, shared: true }, sink, Operator::tick)
+                    }
+                    due => self.agenda.expect(due),
                 }
             }
-            // What these timers cause may set others, which could fall before `until`.
-            if cause.at < until {
-                self.drain(None, sink);
+        }
+        self.stores.settle();
+        true
+    }
+
+    #[inline]
+    fn drain(&mut self, before: Option<&Order>, sink: &mut dyn Sink) {
+        while let Some(task) = self.agenda.next(before) {
+            self.dispatch(task, sink);
+        }
+    }
+
+    fn dispatch(&mut self, task: Task, sink: &mut dyn Sink) {
+        let Task { stream, mut order, news, generation } = task;
+        if self.ranking == Ranking::None {
+            order = order.numbered(self.agenda.number());
+        }
+        let shared = match &news {
+            News::Event(version) if matches!(self.plan.program.streams[stream].kind, StreamKind::Reference) => {
+                return self.refresh(stream, version, &order, sink);
             }
+            News::Event(_) => self.area.is_some(),
+            News::Close => true,
+            News::Change { shared, .. } => *shared,
+        };
+        let (arrival, mut concerned) = (Arrival::new(stream, &order, &news), std::mem::take(&mut self.concerned));
+        match (&self.readers[stream].sieve, &news) {
+            (Some(sieve), News::Event(row)) => sieve.find(row, &mut concerned),
+            _ => concerned.clone_from(&self.readers[stream].all),
         }
-        self.clock = self.clock.max(until);
+        for &slot in &concerned {
+            let cause = Cause { order: &order, generation, shared };
+            self.act(slot, cause, sink, |operator, out, firings| operator.receive(&arrival, out, firings));
+        }
+        self.concerned = concerned;
+        self.stores.settle();
     }
 
-    fn drain(&mut self, before: Option<&Order>, sink: &mut impl Sink) {
-        while let Some(message) = self.queue.pop_front_if(|next| before.is_none_or(|before| next.order < *before)) {
-            self.dispatch(&message, sink);
-        }
-    }
-
-    fn dispatch(&mut self, message: &Message, sink: &mut impl Sink) {
-        self.dispatched += 1;
-        let order = Order::input(message.order.at, Root { origin: 0, sequence: self.dispatched });
-        let numbered = (!self.ranked).then(|| Message { order, ..message.clone() });
-        let message = numbered.as_ref().unwrap_or(message);
-        for reader in 0..self.readers[message.stream].0.len() {
-            let slot = self.readers[message.stream].0[reader];
-            self.act(slot, &message.order, sink, |operator, out, firings| operator.receive(message, out, firings));
+    /// Takes a new version of a reference table.
+    fn refresh(&mut self, table: StreamId, version: &Row, order: &Order, sink: &mut dyn Sink) {
+        self.stores.replace(table, version);
+        for slot in 0..self.slots.len() {
+            if self.plan.program.statements[self.slots[slot].number].stores().contains(&table) {
+                let cause = Cause { order, generation: 0, shared: true };
+                self.act(slot, cause, sink, |operator, out, _| operator.refresh(out));
+            }
         }
     }
 
     /// Lets one operator act, and passes on what it emits.
+    #[inline]
     fn act(
         &mut self,
         slot: usize,
-        cause: &Order,
-        sink: &mut impl Sink,
+        cause: Cause,
+        sink: &mut dyn Sink,
         action: impl FnOnce(&mut Operator, &mut Output, &mut Vec<Firing>) -> Fired,
     ) {
-        let Slot { number, target, silent, ref mut operator } = self.slots[slot];
-        let (ranked, limits, queue) = (self.ranked, self.plan.limits, &mut self.queue);
-        let (local_readers, needs_rows) = &self.readers[target];
-        let message = |rank: &Rank, row| Message {
-            stream: target,
-            order: if ranked { cause.derive(number as u16, rank) } else { cause.clone() },
-            row,
+        let Slot { number, target, silent, in_cycle, ref mut operator } = self.slots[slot];
+        let (plan, failure, mut firings) = (&*self.plan, OnceCell::new(), Vec::new());
+        let is_kept = matches!(plan.program.streams[target].kind, StreamKind::Table(_));
+        let out = &mut Output {
+            now: cause.order.at,
+            limits: &plan.limits,
+            stores: &self.stores,
+            failure: &failure,
+            wanted: self.readers[target].need_rows || is_kept || !silent && sink.wants(target),
+            ranker: (self.ranking != Ranking::None)
+                .then(|| Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices)),
+            cause: cause.order,
+            way: Way {
+                plan,
+                statement: number as u16,
+                generation: if in_cycle { cause.generation + 1 } else { 0 },
+                readers: &self.readers,
+                agenda: &mut self.agenda,
+                sink: if silent { None } else { Some(sink) },
+                routed: 0,
+                diverted: None,
+            },
         };
-        let wanted = *needs_rows || !silent && sink.wants(target);
-        let mut routed = 0;
-        let mut put = |rank, row| {
-            let message = message(&rank, Some(row));
-            let exported = !silent && sink.wants(target);
-            if exported {
-                sink.emit(&message);
-            }
-            if *needs_rows {
-                queue.push_back(message);
-            }
-            // A slice's sink holds the rows until the firing is over.
-            routed += usize::from(ranked && exported);
-            limits.check_rows(queue.len().max(routed)).map(|()| *needs_rows || exported)
+        let fired = match action(operator, out, &mut firings).and_then(|fired| out.check().map(|()| fired)) {
+            Ok(fired) => fired,
+            Err(cause) => return self.stop(slot, Fault { statement: number, cause }),
         };
-        let mut firings = Vec::new();
-        let fired =
-            action(operator, &mut Output { now: cause.at, limits, ranked, wanted, put: &mut put }, &mut firings);
-        if let Err(cause) = fired {
-            self.faults.push(Fault { statement: number, cause });
-            *operator = Operator::Stopped;
-            return queue.retain(|message| message.stream != target);
-        }
-        self.next_due = self.next_due.min(operator.due().unwrap_or(Time::MAX));
-        let fused_fired = firings.iter().any(|firing| firing.fired != Ok(false));
-        if (fired == Ok(true) || fused_fired) && self.plan.marks_firings(target) {
-            let close = message(&Rank::last(), None);
-            if fired == Ok(true) && !silent && sink.wants(target) {
-                sink.emit(&close);
-            }
-            queue.extend((!local_readers.is_empty()).then_some(close));
+        out.way.agenda.expect(operator.due(out.stores));
+        if fired || firings.iter().any(|firing| firing.fired != Ok(false)) {
+            plan.closed_by(number).iter().for_each(|&stream| out.close(stream, fired));
             for firing in firings {
                 let reader = self.slots.binary_search_by_key(&firing.statement, |slot| slot.number);
-                if let Ok(Operator::Fused(waiting)) = reader.map(|reader| &mut self.slots[reader].operator) {
+                if let Ok(Operator::Fused { waiting, .. }) = reader.map(|reader| &mut self.slots[reader].operator) {
                     waiting.push_back(firing);
                 }
             }
         }
+    }
+
+    #[cold]
+    fn stop(&mut self, slot: usize, fault: Fault) {
+        let Slot { target, ref mut operator, in_cycle, .. } = self.slots[slot];
+        // Rows that were too many to hold, or that came of a cycle without end, would only swamp their readers too.
+        if in_cycle || matches!(fault.cause, crate::Overflow::Rows(_)) {
+            self.agenda.forget(target);
+        }
+        *operator = Operator::Stopped;
+        self.faults.push(fault);
     }
 
     /// Call it after `advance`, when nothing is under way.
@@ -266,13 +343,16 @@ impl Engine {
         State {
             clock: self.clock,
             statements: self.slots.iter().flat_map(|slot| slot.operator.save(slot.number)).collect(),
+            stores: self.stores.save(),
         }
     }
 
-    /// Resumes a slice from its share of a stage's state.
-    pub fn restore(plan: Arc<Plan>, part: Part, mut state: State) -> Self {
+    /// Resumes a slice with its share of its stage's state. Unless it has an area, `holds` says which rows are its own.
+    pub fn restore(plan: Arc<Plan>, part: Part, mut state: State, holds: &dyn Fn(Holder, &Row) -> bool) -> Self {
         let mut engine = Engine::for_part(plan, part, state.clock);
-        engine.slots.iter_mut().for_each(|slot| slot.operator.restore(slot.number, &mut state));
+        let share = Share { area: engine.area.as_deref(), holds };
+        engine.stores.restore(std::mem::take(&mut state.stores), share);
+        engine.slots.iter_mut().for_each(|slot| slot.operator.restore(slot.number, &mut state, share));
         engine
     }
 }

@@ -3,16 +3,22 @@
 pub mod eval;
 pub mod plan;
 
+mod agenda;
 mod engine;
 mod limits;
 mod message;
 mod operator;
+mod output;
 mod pattern;
+mod ranker;
+mod readers;
 mod recognize;
+mod sieve;
 mod state;
+mod store;
 
 pub use engine::{Area, Engine, Part};
 pub use limits::{Fault, Limits, Overflow};
 pub use message::{Message, Sink};
 pub use plan::Plan;
-pub use state::State;
+pub use state::{Holder, State};

@@ -8,12 +8,20 @@ pub struct Limits {
     pub rows: usize,
     /// Partial matches that wait under one key, or in all where a pattern has no key.
     pub partial_matches: usize,
+    /// How many times in a row an event may come round a cycle of inserts while no time passes.
+    pub generations: u16,
 }
 
-/// Each is some gigabytes of state, and several times what ten million mobile nodes need.
+/// Each size is some gigabytes of state, and several times what ten million mobile nodes need.
 impl Default for Limits {
     fn default() -> Self {
-        Limits { window: 50_000_000, groups: 50_000_000, rows: 30_000_000, partial_matches: 10_000_000 }
+        Limits {
+            window: 50_000_000,
+            groups: 50_000_000,
+            rows: 30_000_000,
+            partial_matches: 10_000_000,
+            generations: 10_000,
+        }
     }
 }
 
@@ -33,6 +41,12 @@ pub enum Overflow {
     Rows(usize),
     #[error("its partial matches passed the limit of {0}")]
     PartialMatches(usize),
+    #[error("a cycle of inserts passed the limit of {0} steps at one time")]
+    Cycle(u16),
+    #[error("the partitions of its context passed the limit of {0}")]
+    Partitions(usize),
+    #[error("the table `{0}` has a row with that primary key already")]
+    DuplicateKey(Box<str>),
     #[error("{0}")]
     Function(Box<str>),
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use throng_engine::eval::fold;
-use throng_engine::plan::{Lookup, Method, Strategy};
+use throng_engine::plan::{Joining, Joins, Lookup, Method, Strategy};
 use throng_engine::{Engine, Fault, Limits, Message, Overflow, Plan, Sink};
 use throng_epl::{Module, Program, SourceFile, check};
 use throng_model::{Chunk, Table, Time, Value};
@@ -190,7 +190,7 @@ fn a_statement_that_passes_a_limit_is_stopped_and_the_others_go_on() {
         ),
     ] {
         let mut plan = plan(&format!("{greedy}; insert into Out select v from R(v = 8)"));
-        plan.limits = Limits { window: 5, groups: 5, rows: 5 };
+        plan.limits = Limits { window: 5, groups: 5, rows: 5, ..Limits::default() };
         assert_eq!(run_plan(plan, &events, 9), ("8: 8".into(), vec![Fault { statement: 0, cause }]), "{greedy}");
     }
 }
@@ -211,7 +211,9 @@ fn any_bound_on_distance_becomes_a_grid_lookup() {
     ] {
         let plan = plan(&format!("insert into Out select a from R#time(1) as a, R#time(1) as b where {condition}"));
         let step = plan.steps[0].as_ref().unwrap();
-        let Method::Incremental(probes) = &step.method else { panic!("{condition}") };
+        let Method::Incremental(Joins { joining: Joining::Inner(probes), .. }) = &step.method else {
+            panic!("{condition}")
+        };
         assert!(probes.iter().flatten().all(|probe| matches!(probe.lookup, Lookup::Near { .. })), "{condition}");
         assert_eq!(step.distance.as_ref().unwrap().longest(), longest, "{condition}");
     }

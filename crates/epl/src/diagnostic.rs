@@ -1,6 +1,8 @@
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use throng_model::nearest_name;
 
+use crate::ast::Name;
+
 /// A fault in a rule, or a likely one, with the text that it concerns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -8,6 +10,8 @@ pub struct Diagnostic {
     pub message: String,
     pub span: Span,
     pub help: Option<String>,
+    /// Whether the marked text is a name that nothing declares.
+    pub unknown_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +40,17 @@ pub struct Span {
 
 impl Diagnostic {
     pub fn error(span: Span, message: impl Into<String>) -> Self {
-        Diagnostic { severity: Severity::Error, message: message.into(), span, help: None }
+        Diagnostic { severity: Severity::Error, message: message.into(), span, help: None, unknown_name: false }
     }
 
     pub(crate) fn warning(span: Span, message: impl Into<String>) -> Self {
         Diagnostic { severity: Severity::Warning, ..Diagnostic::error(span, message) }
+    }
+
+    /// `what` is the kind of thing that the name should be.
+    pub(crate) fn unknown<'a>(what: &str, name: &Name, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let error = Diagnostic::error(name.span, format!("unknown {what} `{}`", name.text));
+        Diagnostic { unknown_name: true, ..error.with_choices(&name.text, known) }
     }
 
     /// For a part of EPL that Throng does not run: it is refused by name, never ignored.

@@ -37,6 +37,13 @@ pub enum Op {
     Concat,
     /// The value, then the list. A null member makes a miss null.
     In,
+    /// A value compared with `any` or `all` of the elements of an array. A null element leaves it open, as in `In`.
+    Quantified {
+        comparison: Comparison,
+        all: bool,
+    },
+    /// On whole numbers or on booleans.
+    Bitwise(Bitwise),
     /// The value, then two bounds in either order. A null operand gives false.
     Between {
         open: [bool; 2],
@@ -101,6 +108,13 @@ pub enum Arithmetic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bitwise {
+    And,
+    Or,
+    Xor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
     Equal,
     NotEqual,
@@ -146,6 +160,11 @@ impl Expr {
         self.any(&mut |part| matches!(part, Expr::Now | Expr::Call(Op::Read(_) | Op::External(_), _)))
     }
 
+    /// The part of this condition that an event can be tested by on its own, wherever it is.
+    pub fn by_itself(&self) -> Expr {
+        Expr::all(self.conjuncts().into_iter().filter(|test| test.sources() <= 1 && !test.is_volatile()).cloned())
+    }
+
     /// Whether rows that agree on all these keys agree on this too.
     pub fn follows_from(&self, keys: &[Expr]) -> bool {
         keys.contains(self)
@@ -170,6 +189,15 @@ impl Expr {
         self.rewrite(&|part| match *part {
             Expr::Event(_) => Some(Expr::Event(source)),
             Expr::Field { field, .. } => Some(Expr::Field { source, field }),
+            _ => None,
+        })
+    }
+
+    /// A copy that reads this event, or a field of it, wherever this reads any source.
+    pub fn of_event(&self, event: &Expr) -> Expr {
+        self.rewrite(&|part| match *part {
+            Expr::Event(_) => Some(event.clone()),
+            Expr::Field { field, .. } => Some(Expr::call(Op::Member(field), vec![event.clone()])),
             _ => None,
         })
     }

@@ -1,7 +1,9 @@
 //! Rule text to a checked program, with diagnostics. Internal to Throng: not a stable API.
 
+mod aggregate;
 mod ast;
 mod check;
+mod context;
 mod diagnostic;
 mod enumeration;
 mod expr;
@@ -16,8 +18,12 @@ mod program;
 mod recognize;
 mod regexp;
 mod space;
+mod statement;
+mod window;
 
+pub use aggregate::*;
 pub use check::{Checked, Module, Parameter, check};
+pub use context::*;
 pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span};
 pub use enumeration::*;
 pub use expr::*;
@@ -29,3 +35,5 @@ pub use program::*;
 pub use recognize::*;
 pub use regexp::*;
 pub use space::*;
+pub use statement::*;
+pub use window::*;

@@ -1,50 +1,49 @@
 //! Checked expressions as text again, for `explain`.
 
-use throng_model::{Type, Value};
+use throng_model::{Schema, Type, Value};
 
-use crate::{Arithmetic, Comparison, Expr, Op, Program, Statement};
+use crate::{Arithmetic, Comparison, Expr, Op, Program, Read};
 
 impl Program {
-    /// An expression over the sources of `statement`.
-    pub fn show(&self, statement: &Statement, expr: &Expr) -> String {
-        let show = |expr| self.show(statement, expr);
+    /// An expression over these sources, each with its alias.
+    pub fn show(&self, sources: &[(&str, &Schema)], expr: &Expr) -> String {
+        let show = |expr| self.show(sources, expr);
         match expr {
             Expr::Const(value) => show_value(value),
-            Expr::Event(source) => statement.sources[*source].alias.clone(),
+            Expr::Event(source) => sources[*source].0.to_owned(),
             Expr::Field { source, field } => {
-                let from = &statement.sources[*source];
-                let name = &self.streams[from.stream].schema.fields[*field].name;
-                if statement.sources.len() == 1 { name.clone() } else { format!("{}.{name}", from.alias) }
+                let (alias, name) = (sources[*source].0, &sources[*source].1.fields[*field].name);
+                if sources.len() == 1 || alias.is_empty() { name.clone() } else { format!("{alias}.{name}") }
             }
             Expr::Aggregate(number) => format!("aggregate {}", number + 1),
-            Expr::Local(number) => format!("x{}", number + 1),
             Expr::Now => "current_timestamp".into(),
-            Expr::Call(Op::Member(field), operands) => match self.path_type(statement, &operands[0]) {
+            Expr::Local(number) => format!("x{}", number + 1),
+            Expr::Call(Op::Member(field), operands) => match path_type(sources, &operands[0]) {
                 Some(Type::Event(schema)) => format!("{}.{}", show(&operands[0]), schema.fields[*field].name),
                 _ => format!("field {} of {}", field + 1, show(&operands[0])),
             },
             Expr::Call(Op::Cast(Type::Double), operands) => show(&operands[0]),
+            Expr::Call(Op::Read(Read::Variable { stream, .. }), _) => self.name(*stream).to_owned(),
             Expr::Call(op, operands) => {
                 let shown: Vec<_> = operands.iter().map(show).collect();
-                match infix(op) {
-                    Some(symbol) => format!("({})", shown.join(&format!(" {symbol} "))),
-                    None => format!("{}({})", function(op), shown.join(", ")),
+                match (op, infix(op)) {
+                    (Op::Read(Read::TableRow(table)), _) => format!("{}[{}]", self.name(*table), shown.join(", ")),
+                    (_, Some(symbol)) => format!("({})", shown.join(&format!(" {symbol} "))),
+                    (_, None) => format!("{}({})", function(op), shown.join(", ")),
                 }
             }
         }
     }
+}
 
-    fn path_type(&self, statement: &Statement, path: &Expr) -> Option<Type> {
-        match path {
-            Expr::Field { source, field } => {
-                Some(self.streams[statement.sources[*source].stream].schema.fields[*field].ty.clone())
-            }
-            Expr::Call(Op::Member(field), operands) => match self.path_type(statement, &operands[0])? {
-                Type::Event(schema) => Some(schema.fields[*field].ty.clone()),
-                _ => None,
-            },
+fn path_type<'s>(sources: &[(&str, &'s Schema)], path: &Expr) -> Option<&'s Type> {
+    match path {
+        Expr::Field { source, field } => Some(&sources[*source].1.fields[*field].ty),
+        Expr::Call(Op::Member(field), operands) => match path_type(sources, &operands[0])? {
+            Type::Event(schema) => Some(&schema.fields[*field].ty),
             _ => None,
-        }
+        },
+        _ => None,
     }
 }
 

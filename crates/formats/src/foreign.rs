@@ -38,6 +38,7 @@ pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
         }
         _ if controls >= 2 && controls * 20 > first_line.len() => ("binary data", CONVERT),
         _ => match dense[..] {
+            [b'{', ..] if is_event(&dense) && first_line.trim_ascii() != b"{" => return None,
             [b'{', ..] if dense_holds(r#""type":"FeatureCollection""#) => ("GeoJSON", CONVERT),
             [b'{', ..] if dense_holds(r#""type":"Feature""#) && holds("geometry") => ("GeoJSON", CONVERT),
             [b'{', ..] if first_line.trim_ascii() == b"{" => ("indented JSON", "put each object on one line: jq -c ."),
@@ -48,6 +49,11 @@ pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
             _ => return None,
         },
     })
+}
+
+/// Whether JSON with no spaces begins as a line of ours does. Its fields may well hold GeoJSON.
+fn is_event(dense: &[u8]) -> bool {
+    dense.starts_with(br#"{"ts":"#) || dense.starts_with(br#"{"type":""#) && !dense.starts_with(br#"{"type":"Feature"#)
 }
 
 pub(crate) const ZIP: &str = "a zip archive";

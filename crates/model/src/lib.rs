@@ -14,7 +14,7 @@ mod table;
 mod value;
 
 pub use geometry::{Geometry, GeometryError, Neighbours, Position, Surface};
-pub use order::{Order, Phase, Rank, Root};
+pub use order::{Lane, Order, Phase, Rank, Root};
 pub use schema::{Field, Schema, Type};
 pub use suggest::nearest_name;
 pub use table::{Chunk, Column, Table};

@@ -131,7 +131,7 @@ impl Repository {
         for name in self.running() {
             let Ok(rules) = self.rules(&Choice { networks: vec![name.clone()], ..Choice::default() }) else { continue };
             let parameters = self.network(&name).map(|network| network.parameters).unwrap_or_default();
-            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.message.starts_with("unknown")) {
+            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown_name) {
                 let marked = &files[diagnostic.span.file].text[diagnostic.span.start..diagnostic.span.end];
                 if rules.program.stream_named(marked).is_some() || parameters.contains_key(marked) {
                     diagnostic.help = Some(format!("the network `{name}` has it; add `--use {name}`"));
@@ -169,18 +169,26 @@ impl Repository {
 
 /// For each list of files, the outputs that its network names, or else its streams that no rule reads.
 fn outputs(program: &Program, owned: &[Vec<FileId>], networks: &[Network]) -> Result<Vec<StreamId>, Error> {
-    let mut outputs = Vec::new();
+    let (mut outputs, read) = (Vec::new(), program.streams_read());
     for (number, files) in owned.iter().enumerate() {
         let Some(network) = networks.get(number).filter(|network| !network.outputs.is_empty()) else {
             let own = program.statements.iter().filter(|statement| files.contains(&statement.span.file));
-            outputs.extend(own.map(|statement| statement.target).filter(|&stream| !program.is_read(stream)));
+            outputs.extend(
+                own.flat_map(|statement| statement.targets())
+                    .filter(|&stream| program.streams[stream].has_events() && !read.contains(&stream)),
+            );
             continue;
         };
         for name in &network.outputs {
-            let known = program.names();
+            let known = program.printable().map(|(_, name)| name);
             let unknown =
                 || Error::unknown("outputs", "stream", name.get_ref(), known).at(&network.manifest, name.span());
-            outputs.push(program.stream_named(name.get_ref()).ok_or_else(unknown)?);
+            outputs.push(
+                program
+                    .stream_named(name.get_ref())
+                    .filter(|&stream| program.streams[stream].has_events())
+                    .ok_or_else(unknown)?,
+            );
         }
     }
     outputs.sort_unstable();

@@ -25,7 +25,10 @@ fn load(folder: &TempDir, set: &[(&str, &str)]) -> Result<Rules, Error> {
 }
 
 fn period(rules: &Rules) -> Option<i64> {
-    rules.program.statements.iter().find_map(|statement| statement.snapshot)
+    rules.program.statements.iter().find_map(|statement| match statement.schedule()? {
+        throng_model::calendar::Schedule::Every(period) => Some(*period),
+        _ => None,
+    })
 }
 
 #[test]

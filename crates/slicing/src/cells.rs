@@ -54,7 +54,7 @@ impl Cells {
     /// Adds the slices that own a position within the halo of this one.
     pub(crate) fn slices_near(&self, cuts: &Cuts, [lat, lon]: [f64; 2], found: &mut Slices) {
         if !on_globe(lat, lon) {
-            return;
+            return found.extend((!found.contains(&NOWHERE)).then_some(NOWHERE));
         }
         let angle = (self.halo * (1.0 + MARGIN) + MARGIN_METRES) / EARTH_RADIUS;
         let north = angle.to_degrees();
@@ -113,7 +113,7 @@ fn spread(bits: u32) -> u64 {
 
 impl Area for Region {
     fn owns(&self, position: [f64; 2]) -> bool {
-        self.cells.code(position).is_some_and(|code| self.cuts.slice_of(code) == self.slice)
+        self.cells.code(position).map_or(NOWHERE, |code| self.cuts.slice_of(code)) == self.slice
     }
 
     fn sees(&self, position: [f64; 2]) -> bool {
@@ -124,6 +124,9 @@ impl Area for Region {
         }
     }
 }
+
+/// The slice of the events that have no position. They meet no other, but a pattern may be waiting for just that.
+const NOWHERE: u32 = 0;
 
 /// A cell is at least this many halos high, which keeps the copies in halos below half of the events.
 const HALOS_PER_CELL: f64 = 8.0;

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
-use throng_engine::Plan;
 use throng_engine::plan::{Method, Spot, Step, same_points};
-use throng_epl::{Expr, Source, StreamId};
+use throng_engine::{Holder, Plan};
+use throng_epl::{Action, Expr, Origin, Source, StreamId, StreamKind};
 
-use crate::{Cells, keys};
+use crate::Cells;
+use crate::keys::{self, Keys};
+use crate::units::{Unit, units};
 
 /// A plan cut into stages by what their state needs. Each stage comes after all that feed it.
 #[derive(Debug)]
@@ -18,11 +20,13 @@ pub struct Layout {
 #[derive(Debug)]
 pub struct Stage {
     pub kind: Kind,
-    /// The first gives the stage its inputs. The others read only what is emitted here.
+    /// Those that it was made for, then those that only filter and project what is emitted here.
     pub statements: Vec<usize>,
     /// A sweep that runs here only for a statement fused into it.
     pub silent: Option<usize>,
-    /// One for each source of the first statement. A tracker has one.
+    /// The statements that set the variables which it reads. Each slice runs a copy of them.
+    pub setters: Vec<usize>,
+    /// A tracker has one.
     pub inputs: Vec<Input>,
     /// The processing nodes that its statements are pinned to, by name. With none, any may run it.
     pub nodes: Vec<String>,
@@ -32,7 +36,7 @@ pub struct Stage {
 pub enum Kind {
     /// Only filters and projects, so any slice will do.
     Stateless,
-    Keyed,
+    Keyed(Keys),
     /// Remembers where each key was last seen, so that the slices of spatial stage `serves` which held its old event
     /// hear of the new one.
     Tracker {
@@ -41,7 +45,8 @@ pub enum Kind {
         source: Box<Source>,
     },
     Spatial(Cells),
-    Global(WhyGlobal),
+    /// With the statement that makes it so.
+    Global(usize, WhyGlobal),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +56,18 @@ pub enum WhyGlobal {
     UnboundedJoin,
     UnboundedDistance,
     ScatteredGroups,
+    Unanchored,
     NoCommonKey,
+    Arranged,
+    CountsRows,
+    LooksBack,
+    Pattern,
+    Sequence,
+    Subquery,
+    Store,
+    Variable,
+    Context,
+    Cycle,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +82,7 @@ pub struct Input {
 
 #[derive(Clone, Debug)]
 pub enum Route {
-    Anywhere,
+    Everywhere,
     ByKey(Vec<Expr>),
     /// To each slice whose cells or halo hold the spot.
     ByPosition(Spot),
@@ -77,14 +93,20 @@ pub enum Route {
 impl Layout {
     pub fn new(plan: Arc<Plan>) -> Self {
         let mut layout = Layout { homes: vec![None; plan.steps.len()], stages: Vec::new(), plan: plan.clone() };
-        let mut waiting: Vec<_> = plan.running().collect();
+        let mut waiting = units(&plan);
         while !waiting.is_empty() {
-            waiting.retain(|&(number, step)| {
-                let mut writers =
-                    plan.program.statements[number].sources.iter().flat_map(|s| plan.program.writers(s.stream));
-                let ready = writers.all(|writer| layout.homes[writer].is_some());
+            waiting.retain(|unit| {
+                let mut writers = unit
+                    .members
+                    .iter()
+                    .chain(&unit.setters)
+                    .flat_map(|&n| plan.program.statements[n].reads())
+                    .flat_map(|stream| plan.writers(stream));
+                let is_own = |writer| unit.members.contains(writer) || unit.setters.contains(writer);
+                let ready = writers.all(|writer| layout.homes[*writer].is_some() || is_own(writer));
                 if ready {
-                    layout.homes[number] = Some(layout.place(number, step));
+                    let stage = layout.place(unit);
+                    unit.members.iter().for_each(|&number| layout.homes[number] = Some(stage));
                 }
                 !ready
             });
@@ -92,37 +114,77 @@ impl Layout {
         layout
     }
 
-    /// Says which stage the statement went to.
-    fn place(&mut self, number: usize, step: &Step) -> usize {
-        let stream = self.plan.program.statements[number].sources[0].stream;
-        let neighbour = match (&step.method, &self.emitters(stream)[..]) {
-            (Method::Fused { .. }, &[sweep]) => Some(sweep)
-                .filter(|&sweep| step.anchor().is_some() || matches!(self.stages[sweep].kind, Kind::Global(_))),
-            (_, &[only]) if step.statement.is_stateless() && !self.plan.program.streams[stream].declared => Some(only),
-            _ => None,
-        };
-        if let Some(stage) = neighbour {
-            self.stages[stage].statements.push(number);
+    /// Says which stage the unit went to.
+    fn place(&mut self, unit: &Unit) -> usize {
+        let plan = self.plan.clone();
+        let steps: Vec<&Step> = unit.members.iter().flat_map(|&number| plan.steps[number].as_deref()).collect();
+        let mut internal: Vec<_> = steps.iter().flat_map(|step| step.statement.targets()).collect();
+        let read: Vec<_> = unit
+            .members
+            .iter()
+            .chain(&unit.setters)
+            .flat_map(|&number| plan.program.statements[number].reads())
+            .collect();
+        internal.retain(|stream| {
+            read.contains(stream)
+                || !matches!(plan.program.streams[*stream].kind, StreamKind::Events | StreamKind::Inlet)
+        });
+        let lone = Some(steps[0]).filter(|_| steps.len() == 1 && internal.is_empty());
+        if let Some(stage) = lone.and_then(|step| self.neighbour(step)) {
+            self.stages[stage].statements.extend(&unit.members);
             return stage;
         }
-        let (kind, routes) = divide(step);
-        let input = |(source, route): (&Source, Route)| Input {
-            stream: source.stream,
-            filter: source.filter.clone(),
-            closes: source.window.instant || step.statement.is_stateless(),
-            route,
+        let (kind, mut inputs) = match lone.and_then(|step| spatial(&plan, step, unit)) {
+            Some((cells, inputs)) => (Kind::Spatial(cells), inputs),
+            None => {
+                let kind = divide(&plan, unit, &internal);
+                let routed = steps.iter().flat_map(|step| inputs(step, |stream| route(&kind, stream))).collect();
+                (kind, routed)
+            }
         };
-        let inputs: Vec<_> = step.statement.sources.iter().zip(routes).map(input).collect();
-        self.add_trackers(&step.statement.sources, &inputs);
-        let silent = if let Method::Fused { into, .. } = step.method { Some(into) } else { None };
+        self.add_trackers(&steps[0].statement.sources, &inputs);
+        let setters = unit.setters.iter().flat_map(|&number| &plan.steps[number]);
+        inputs.extend(setters.flat_map(|step| self::inputs(step, |_| Route::Everywhere)));
+        let tables = read.iter().filter(|&&stream| plan.program.streams[stream].kind == StreamKind::Reference);
+        inputs.extend(tables.map(|&stream| Input {
+            stream,
+            filter: Expr::TRUE,
+            closes: false,
+            route: Route::Everywhere,
+        }));
+        let is_fed = |stream: StreamId| {
+            plan.program.streams[stream].comes_from_outside()
+                || plan.writers(stream).iter().any(|writer| !unit.members.contains(writer))
+        };
+        inputs.retain(|input| is_fed(input.stream) || matches!(input.route, Route::Tracked(_)));
+        let silent =
+            steps.iter().find_map(|step| if let Method::Fused { into, .. } = step.method { Some(into) } else { None });
+        let statements = silent.into_iter().chain(unit.members.iter().copied()).collect();
         self.stages.push(Stage {
             kind,
-            statements: silent.into_iter().chain([number]).collect(),
+            statements,
             silent,
+            setters: unit.setters.clone(),
             inputs,
-            nodes: step.statement.nodes.clone(),
+            nodes: pins(&steps),
         });
         self.stages.len() - 1
+    }
+
+    /// The stage that emits all that a statement reads, if the statement can run there as it is.
+    fn neighbour(&self, step: &Step) -> Option<usize> {
+        let written = &self.plan.program.statements[step.number];
+        let stream =
+            written.sources[0].origin.stream().filter(|&stream| !self.plan.program.streams[stream].declared)?;
+        let [stage] = self.emitters(stream)[..] else { return None };
+        let fits = match step.method {
+            Method::Fused { .. } => {
+                step.anchor.is_some() && matches!(self.stages[stage].kind, Kind::Spatial(_))
+                    || matches!(self.stages[stage].kind, Kind::Global(..))
+            }
+            _ => step.is_stateless && written.stores().is_empty(),
+        };
+        (fits && (written.nodes.is_empty() || written.nodes == self.stages[stage].nodes)).then_some(stage)
     }
 
     /// Adds one for each key of each tracked source of the stage that will come next.
@@ -130,7 +192,7 @@ impl Layout {
         let mut tracked: Vec<(&Source, &Input, &Spot, &Vec<Expr>)> = Vec::new();
         for (source, input) in sources.iter().zip(inputs) {
             let Route::Tracked(spot) = &input.route else { continue };
-            for key in &source.window.unique {
+            for key in source.window.unique() {
                 if !tracked.iter().any(|&(other, _, at, by)| by == key && same_points((other, at), (source, spot))) {
                     tracked.push((source, input, spot, key));
                 }
@@ -141,6 +203,7 @@ impl Layout {
             kind: Kind::Tracker { serves, spot: Box::new(spot.clone()), source: Box::new(source.clone()) },
             statements: Vec::new(),
             silent: None,
+            setters: Vec::new(),
             nodes: Vec::new(),
             inputs: vec![Input { route: Route::ByKey(key.clone()), ..input.clone() }],
         }));
@@ -148,7 +211,7 @@ impl Layout {
 
     /// The stages that emit a stream.
     pub fn emitters(&self, stream: StreamId) -> Vec<usize> {
-        let mut stages: Vec<_> = self.plan.program.writers(stream).filter_map(|writer| self.homes[writer]).collect();
+        let mut stages: Vec<_> = self.plan.writers(stream).iter().filter_map(|&writer| self.homes[writer]).collect();
         stages.sort_unstable();
         stages.dedup();
         stages
@@ -158,36 +221,21 @@ impl Layout {
     pub fn feeders(&self, stage: usize) -> Vec<usize> {
         let trackers = (0..stage)
             .filter(|&other| matches!(self.stages[other].kind, Kind::Tracker { serves, .. } if serves == stage));
-        let mut stages: Vec<_> =
-            self.stages[stage].direct_inputs().flat_map(|i| self.emitters(i.stream)).chain(trackers).collect();
+        let mut stages: Vec<_> = self.stages[stage]
+            .direct_inputs()
+            .flat_map(|i| self.emitters(i.stream))
+            .filter(|&other| other != stage)
+            .chain(trackers)
+            .collect();
         stages.sort_unstable();
         stages.dedup();
         stages
     }
 
-    /// Whether events from outside go straight to this stage.
+    /// Whether the gateways send straight to this stage: events, or only the time if nobody else does.
     pub fn reads_input(&self, stage: usize) -> bool {
-        self.stages[stage].direct_inputs().any(|input| self.plan.program.streams[input.stream].declared)
-    }
-
-    /// How far back, in milliseconds, the input that bears on a result can lie. There is no bound if some state never
-    /// expires.
-    pub fn horizon(&self) -> Option<i64> {
-        let program = &self.plan.program;
-        let mut by_stream = vec![0; program.streams.len()];
-        for &number in self.stages.iter().flat_map(|stage| &stage.statements) {
-            let statement = &program.statements[number];
-            for Source { stream, window, .. } in &statement.sources {
-                let own = match window.time.or(window.batch.map(|period| 2 * period)) {
-                    Some(time) => time,
-                    None if window.instant || statement.is_stateless() => 0,
-                    None => return None,
-                };
-                let through = by_stream[*stream] + own + statement.snapshot.unwrap_or(0);
-                by_stream[statement.target] = through.max(by_stream[statement.target]);
-            }
-        }
-        by_stream.into_iter().max()
+        self.stages[stage].direct_inputs().any(|input| self.plan.program.streams[input.stream].comes_from_outside())
+            || self.feeders(stage).is_empty()
     }
 }
 
@@ -197,34 +245,114 @@ impl Stage {
     }
 }
 
-/// The kind of stage that a statement needs, and the route of each of its sources.
-fn divide(step: &Step) -> (Kind, Vec<Route>) {
+/// One for each port.
+fn inputs(step: &Step, route: impl Fn(StreamId) -> Route) -> Vec<Input> {
     let statement = &step.statement;
-    let anywhere = || vec![Route::Anywhere; statement.sources.len()];
-    if statement.is_stateless() {
-        return (Kind::Stateless, vec![Route::ByKey(vec![Expr::Event(0)])]);
-    }
-    let counts_events = statement.sources.iter().any(|source| source.window.length.is_some());
-    if let Some(join) = step.distance.as_ref().filter(|join| join.longest().is_finite())
-        && step.anchor().is_some()
-        && !counts_events
-    {
-        let route = |(source, spot): (&Source, &Spot)| match source.window.unique.is_empty() {
-            true => Route::ByPosition(spot.clone()),
-            false => Route::Tracked(spot.clone()),
-        };
-        return (
-            Kind::Spatial(Cells::new(join.longest())),
-            statement.sources.iter().zip(&join.spots).map(route).collect(),
-        );
-    }
-    let why = match (keys::divide(statement), &step.distance) {
-        (Ok(keys), _) => return (Kind::Keyed, keys.into_iter().map(Route::ByKey).collect()),
-        (Err(WhyGlobal::UnboundedJoin | WhyGlobal::NoCommonKey), Some(join)) => match join.longest().is_finite() {
-            true => WhyGlobal::ScatteredGroups,
-            false => WhyGlobal::UnboundedDistance,
-        },
-        (Err(why), _) => why,
+    let input = |port: &throng_epl::Port| Input {
+        stream: port.stream,
+        filter: port.filter.by_itself(),
+        closes: step.is_stateless
+            || statement.all_sources().any(|source| source.hears(port.stream) && source.window.is_instant()),
+        route: route(port.stream),
     };
-    (Kind::Global(why), anywhere())
+    statement.ports().iter().map(input).collect()
+}
+
+fn route(kind: &Kind, stream: StreamId) -> Route {
+    match kind {
+        Kind::Stateless => Route::ByKey(vec![Expr::Event(0)]),
+        Kind::Keyed(keys) => keys.get(&Holder::Stream(stream)).cloned().map_or(Route::Everywhere, Route::ByKey),
+        _ => Route::Everywhere,
+    }
+}
+
+/// For a join or a pattern whose events meet only within a bounded distance.
+fn spatial(plan: &Plan, step: &Step, unit: &Unit) -> Option<(Cells, Vec<Input>)> {
+    let statement = &step.statement;
+    let (halo, spots) = match (&step.distance, &step.reach) {
+        (Some(join), _) => {
+            let is_plain = |source: &Source| {
+                matches!(source.origin, Origin::Stream(_)) && source.window.is_plain() && source.recognize.is_none()
+            };
+            (
+                join.longest(),
+                Some(&join.spots[..]).filter(|_| step.anchor.is_some() && statement.sources.iter().all(is_plain))?,
+            )
+        }
+        (_, Some(reach))
+            if !statement.sources[0].window.is_present() && !statement.is_aggregated() && statement.rate.is_none() =>
+        {
+            (reach.halo, &reach.spots[..])
+        }
+        _ => return None,
+    };
+    let mut routed = inputs(step, |_| Route::Everywhere);
+    let is_broadcast =
+        |stream: StreamId| unit.setters.iter().any(|&setter| plan.program.statements[setter].reads().contains(&stream));
+    let looks_back = |expr: &&Expr| {
+        expr.any(&mut |part| {
+            matches!(
+                part,
+                Expr::Call(throng_epl::Op::Read(throng_epl::Read::Previous(_) | throng_epl::Read::Prior(_)), _)
+            )
+        })
+    };
+    let suits = halo.is_finite()
+        && matches!(statement.action, Action::Insert)
+        && statement.subqueries.is_empty()
+        && statement
+            .context
+            .as_ref()
+            .is_none_or(|context| context.is_fixed() && routed.len() == spots.len() && step.reach.is_none())
+        && !statement.expressions().iter().any(looks_back)
+        && !routed.iter().any(|input| is_broadcast(input.stream))
+        && keys::check_output(step, false).is_ok();
+    for (number, (input, spot)) in routed.iter_mut().zip(spots).enumerate() {
+        let source = statement.sources.get(number).filter(|source| source.window.unique().next().is_some());
+        // A tracker must know just which events replace others.
+        if source.is_some_and(|source| source.filter != input.filter || statement.context.is_some()) {
+            return None;
+        }
+        input.route = if source.is_some() { Route::Tracked(spot.clone()) } else { Route::ByPosition(spot.clone()) };
+    }
+    suits.then(|| (Cells::new(halo), routed))
+}
+
+fn divide(plan: &Plan, unit: &Unit, internal: &[StreamId]) -> Kind {
+    let step = |number: usize| plan.steps[number].as_deref();
+    match keys::divide(plan, unit, internal) {
+        Ok(_)
+            if internal.is_empty()
+                && matches!(unit.members[..], [only] if step(only).is_some_and(|step| step.is_stateless)) =>
+        {
+            Kind::Stateless
+        }
+        Ok(keys) => Kind::Keyed(keys),
+        Err((number, why)) => Kind::Global(
+            number,
+            match (why, step(number)) {
+                (
+                    WhyGlobal::UnboundedJoin | WhyGlobal::NoCommonKey,
+                    Some(Step { distance: Some(join), anchor, statement, .. }),
+                ) => match anchor {
+                    _ if statement.sources.iter().any(|source| !matches!(source.origin, Origin::Stream(_))) => {
+                        WhyGlobal::Store
+                    }
+                    _ if !join.longest().is_finite() => WhyGlobal::UnboundedDistance,
+                    None => WhyGlobal::ScatteredGroups,
+                    Some(_) => WhyGlobal::Unanchored,
+                },
+                _ => why,
+            },
+        ),
+    }
+}
+
+/// The nodes that all its pinned statements may run on. If there is none, any that one of them names.
+fn pins(steps: &[&Step]) -> Vec<String> {
+    let lists: Vec<_> = steps.iter().map(|step| &step.statement.nodes).filter(|nodes| !nodes.is_empty()).collect();
+    let mut any: Vec<String> = Vec::new();
+    lists.iter().copied().flatten().for_each(|node| any.extend((!any.contains(node)).then(|| node.clone())));
+    let all: Vec<_> = any.iter().filter(|node| lists.iter().all(|nodes| nodes.contains(node))).cloned().collect();
+    if all.is_empty() { any } else { all }
 }

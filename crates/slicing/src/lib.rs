@@ -1,12 +1,13 @@
 //! Stages, slices, halos and routing, and what the members of a deployment tell each other, all with no I/O. Internal
 //! to Throng: not a stable API.
 
-pub mod pattern;
 pub mod wire;
 
 mod cells;
 mod cuts;
 mod directory;
+mod growth;
+mod horizon;
 mod inbox;
 mod keys;
 mod layout;
@@ -17,10 +18,12 @@ mod policy;
 mod router;
 mod slice;
 mod tracker;
+mod units;
 mod watch;
 
 pub use cells::Cells;
 pub use directory::Directory;
+pub use growth::{Growth, growth};
 pub use inbox::Inbox;
 pub use layout::{Input, Kind, Layout, Route, Stage, WhyGlobal};
 pub use local::{Local, TooManyResults};

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use throng_engine::{Fault, Message, Sink};
 use throng_epl::StreamId;
-use throng_model::time::next_boundary;
+
 use throng_model::{Chunk, Order, Root, Row, Time};
 
 use crate::cuts::Cuts;
@@ -88,7 +88,7 @@ impl Local {
             let first_change =
                 first_change.chain(self.open.front().map(|message| message.order.at)).fold(self.clock, Time::min);
             let after = first_change.max(self.gateway.frontier());
-            let next_firing = self.router.layout.plan.periods().map(|period| next_boundary(after, period));
+            let next_firing = self.router.layout.plan.boundaries_after(after);
             self.step(next_firing.chain(enough_events).fold(self.clock, Time::min), sink);
         }
     }
@@ -139,7 +139,11 @@ impl Local {
         let time = self.gateway.frontier();
         let mut slices = BTreeMap::new();
         for stage in 0..router.layout.stages.len() {
-            let whole = self.router.slices(stage).map(|id| carry(self.slices[&id].save())).reduce(Saved::merge);
+            let whole = self
+                .router
+                .slices(stage)
+                .map(|id| carry(self.slices[&id].save()))
+                .reduce(|a, b| a.merge(&router.layout.plan, b));
             for (id, whole) in router.slices(stage).zip(whole.into_iter().cycle()) {
                 slices.insert(id, Slice::restore(router.clone(), 0, id, time, whole));
             }
@@ -172,22 +176,25 @@ fn ends(router: &Arc<Router>, watched: &[StreamId], time: Time) -> (Outbox, Inbo
 }
 
 fn cut(layout: &Arc<Layout>, count: usize, sample: Option<&Chunk>) -> Arc<Router> {
-    let cuts = layout.stages.iter().map(|stage| match (&stage.kind, &stage.inputs[0].route, sample) {
-        (Kind::Global(_), ..) => Cuts::even(1),
-        (Kind::Spatial(cells), Route::ByPosition(spot) | Route::Tracked(spot), Some(chunk)) => {
-            let stream = stage.inputs[0].stream;
-            // Derived events are not known yet, but they mostly lie where the input does.
-            let position = |(_, ty, row): (Time, usize, Row)| match &layout.plan.program.streams[ty].schema {
-                _ if ty == stream => Some(spot.position(&row)),
-                schema => Some([row[schema.position("lat")?].as_f64()?, row[schema.position("lon")?].as_f64()?]),
-            };
-            Cuts::dividing(
-                chunk.events().filter_map(position).filter_map(|position| cells.code(position)).collect(),
-                count,
-            )
-        }
-        _ => Cuts::even(count),
-    });
+    let cuts =
+        layout.stages.iter().map(|stage| match (&stage.kind, stage.inputs.first().map(|input| &input.route), sample) {
+            (Kind::Global(..), ..) => Cuts::even(1),
+            (Kind::Spatial(cells), Some(Route::ByPosition(spot) | Route::Tracked(spot)), Some(chunk)) => {
+                let stream = stage.inputs[0].stream;
+                // Derived events are not known yet, but they mostly lie where the input does.
+                let position = |(_, ty, row): (Time, usize, Row)| match &layout.plan.program.streams[ty].schema {
+                    _ if ty == stream => Some(spot.position(&row)),
+                    schema => {
+                        Some([row.get(schema.position("lat")?)?.as_f64()?, row.get(schema.position("lon")?)?.as_f64()?])
+                    }
+                };
+                Cuts::dividing(
+                    chunk.events().filter_map(position).filter_map(|position| cells.code(position)).collect(),
+                    count,
+                )
+            }
+            _ => Cuts::even(count),
+        });
     Arc::new(Router::new(layout.clone(), cuts.collect(), 1))
 }
 

@@ -37,7 +37,7 @@ impl Layout {
             let pins = self.pins(stage);
             let allowed = nodes.iter().filter(move |(name, _)| pins.is_empty() || pins.iter().any(|pin| pin == name));
             let (first, count) = match stage.kind {
-                Kind::Global(_) => {
+                Kind::Global(..) => {
                     globals += 1;
                     ((globals - 1) % allowed.clone().count().max(1), 1)
                 }

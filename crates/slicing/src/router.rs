@@ -63,7 +63,7 @@ impl Router {
             let mut slices = Slices::new();
             for input in self.layout.stages[stage].direct_inputs().filter(|input| input.stream == message.stream) {
                 match &message.row {
-                    Some(row) if Env::new(row, message.order.at).holds(&input.filter) => {
+                    Some(row) if Env::new(row, 0).holds(&input.filter) => {
                         self.holders(stage, &input.route, row, &mut slices);
                     }
                     None if input.closes => slices = (0..self.cuts[stage].slices()).collect(),
@@ -75,9 +75,9 @@ impl Router {
     }
 
     /// Adds the slices of a stage that keep an event which comes by this route.
-    pub(crate) fn holders(&self, stage: usize, route: &Route, row: &Row, found: &mut Slices) {
+    fn holders(&self, stage: usize, route: &Route, row: &Row, found: &mut Slices) {
         let slice = match route {
-            Route::Anywhere => 0,
+            Route::Everywhere => return *found = (0..self.cuts[stage].slices()).collect(),
             Route::ByKey(key) => self.cuts[stage].slice_of(keys::code(&Env::new(row, 0).key(key))),
             Route::ByPosition(spot) | Route::Tracked(spot) => return self.near(stage, spot.position(row), found),
         };

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_engine::{Engine, Fault, Overflow, Part, State};
+use throng_engine::eval::Env;
+use throng_engine::{Engine, Fault, Holder, Overflow, Part, Plan, State};
 use throng_model::{Row, Time};
 
-use crate::cells::Slices;
 use crate::tracker::{Beat, Tracker};
 use crate::wire::{Batch, Origin, SliceId};
-use crate::{Inbox, Kind, Outbox, Route, Router, Stage};
+use crate::{Inbox, Kind, Outbox, Route, Router, Stage, keys};
 
 /// One slice of one stage: it merges its input, works up to the frontier, and routes what comes of it.
 pub struct Slice {
@@ -26,7 +26,7 @@ enum Work {
 }
 
 /// The state of a slice, or of a whole stage.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Saved {
     Rules(State),
     Tracking(Tracker),
@@ -107,22 +107,14 @@ impl Slice {
                 tracker.retain(|code| router.slice_of(number, code) == id.slice);
                 Work::Tracking(tracker)
             }
-            Saved::Rules(mut state) => {
-                let holds = |source: usize, row: &Row| {
-                    let mut holders = Slices::new();
-                    router.holders(number, &router.layout.stages[number].inputs[source].route, row, &mut holders);
-                    holders.contains(&id.slice)
+            Saved::Rules(state) => {
+                let holds = |holder: Holder, row: &Row| match &router.layout.stages[number].kind {
+                    Kind::Keyed(keys) => keys
+                        .get(&holder)
+                        .is_none_or(|key| router.slice_of(number, keys::code(&Env::new(row, 0).key(key))) == id.slice),
+                    _ => true,
                 };
-                let area = router.area(id);
-                let owns = |statement: usize, rows: &[&Row]| {
-                    let anchored = plan.steps[statement].as_ref().and_then(|step| Some((step, step.anchor()?)));
-                    match area.as_ref().zip(anchored) {
-                        Some((area, (step, anchor))) => area.owns(step.position(anchor, rows[anchor])),
-                        None => holds(0, rows[0]),
-                    }
-                };
-                state.retain(holds, owns);
-                Work::Rules(Box::new(Engine::restore(plan, part(&router, id), state)))
+                Work::Rules(Box::new(Engine::restore(plan, part(&router, id), state, &holds)))
             }
         };
         Slice::around(work, router, epoch, id, time)
@@ -130,9 +122,9 @@ impl Slice {
 }
 
 impl Saved {
-    pub fn merge(mut self, other: Saved) -> Saved {
+    pub fn merge(mut self, plan: &Plan, other: Saved) -> Saved {
         match (&mut self, other) {
-            (Saved::Rules(state), Saved::Rules(other)) => state.merge(other),
+            (Saved::Rules(state), Saved::Rules(other)) => state.merge(plan, other),
             (Saved::Tracking(tracker), Saved::Tracking(other)) => tracker.merge(other),
             _ => unreachable!("the slices of one stage do one kind of work"),
         }
@@ -140,13 +132,14 @@ impl Saved {
     }
 }
 
-fn part(router: &Router, id: SliceId) -> Part<'_> {
+fn part(router: &Router, id: SliceId) -> Part {
     let stage = &router.layout.stages[id.stage as usize];
-    Part { statements: &stage.statements, silent: stage.silent, area: router.area(id) }
+    let statements = [&stage.statements[..], &stage.setters].concat();
+    Part { statements, silent: stage.silent, divides: !matches!(stage.kind, Kind::Global(..)), area: router.area(id) }
 }
 
 fn beat(stage: &Stage) -> Option<Beat<'_>> {
-    match (&stage.kind, &stage.inputs[0].route) {
+    match (&stage.kind, &stage.inputs.first()?.route) {
         (Kind::Tracker { serves, spot, source }, Route::ByKey(key)) => {
             Some(Beat { serves: *serves, spot, source, key })
         }

@@ -51,9 +51,10 @@ impl Tracker {
     /// Forgets the keys whose events have left the window. Doing so once per window's length keeps it cheap.
     pub fn advance(&mut self, beat: &Beat, time: Time) {
         let window = &beat.source.window;
-        if let Some(length) = window.time.or(window.batch).filter(|_| time >= self.next_cleaning) {
-            self.last.retain(|_, seen| seen.at + length > time);
-            self.next_cleaning = time + length;
+        let leaves = |at: Time| window.time().map(|length| at + length).or_else(|| window.schedule()?.next_after(at));
+        if let Some(next) = leaves(time).filter(|_| time >= self.next_cleaning) {
+            self.last.retain(|_, seen| leaves(seen.at).is_none_or(|end| end > time));
+            self.next_cleaning = next;
         }
     }
 

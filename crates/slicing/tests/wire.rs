@@ -81,7 +81,7 @@ fn batches_have_the_recorded_bytes() {
     let timer = Order::timer(AT + 1_000);
     let firing = vec![
         Message { stream: 3, order: timer.derive(2, &Rank::new(&[0], [&input])), row: Some(nested) },
-        Message { stream: 3, order: timer.derive(1, &Rank::last()).derive(2, &Rank::last()), row: None },
+        Message { stream: 3, order: timer.derive(1, &Rank::last(0)).derive(2, &Rank::last(0)), row: None },
     ];
     let circle = Geometry::circle(Surface::Plane, [1.0, 2.0], 3.0).unwrap();
     let parts = "GEOMETRYCOLLECTION(LINESTRING(1 2, 3 4), POLYGON((5 6, 7 8, 9 6, 5 6)))";

@@ -12,7 +12,6 @@ use anyhow::{Context, Result, bail};
 use throng_engine::{Engine, Fault, Message, Sink};
 use throng_epl::StreamId;
 use throng_formats::Summary;
-use throng_model::time::next_boundary;
 use throng_model::{Chunk, Table, Time, Value};
 use throng_repo::Repository;
 use throng_slicing::{Layout, Local};
@@ -78,7 +77,7 @@ pub fn capture(
 }
 
 fn streams_read(planned: &Planned) -> Vec<StreamId> {
-    let read = planned.plan.running().flat_map(|(_, step)| &step.statement.sources).map(|source| source.stream);
+    let read = planned.plan.running().flat_map(|(_, step)| step.statement.ports()).map(|port| port.stream);
     read.chain(planned.emitted.iter().copied()).collect()
 }
 
@@ -123,7 +122,7 @@ fn replay(
         output.flush()?;
     }
     let Some(mut runner) = runner else { return Ok(Vec::new()) };
-    let clock = open_end.and_then(|last| planned.plan.periods().map(|period| next_boundary(last, period)).max());
+    let clock = open_end.and_then(|last| planned.plan.boundaries_after(last).max());
     runner.feed(&Chunk { clock, ..Chunk::default() }, output);
     let mut faults = match runner {
         Runner::Whole(engine) => engine.faults().to_vec(),

@@ -13,7 +13,7 @@ mod text;
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, ExternalFunction, Op, Read};
-use throng_model::{Row, Time, Value, geo};
+use throng_model::{Order, Row, Time, Value, geo};
 
 use crate::Overflow;
 use crate::operator::Entry;
@@ -33,7 +33,7 @@ pub trait Fields {
 /// What a running statement knows besides the row at hand.
 pub trait World {
     /// `entry` is that of the first operand, if this is a source's event.
-    fn read(&self, read: Read, operands: &[Value], entry: Option<(usize, &Entry)>, now: Time) -> Value;
+    fn read(&self, read: Read, operands: &[Value], entry: Option<(usize, &Entry)>) -> Value;
     /// Stops the statement before it emits anything more.
     fn fail(&self, cause: Overflow);
 }
@@ -108,6 +108,15 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         Env { aggregates, ..self }
     }
 
+    pub(crate) fn fields(&self) -> &'a F {
+        self.fields
+    }
+
+    /// The orders of its events, which tell this row of `from` from all others.
+    pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
+        (0..).map_while(|source| self.fields.entry(source)).map(|entry| &entry.order)
+    }
+
     #[inline]
     pub fn value(&self, expr: &Expr) -> Value {
         match expr {
@@ -159,6 +168,8 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
                 let value = operand(0);
                 scalar::decided_by(true, all.skip(1).map(|member| scalar::equal(&value, &member)))
             }
+            Op::Quantified { comparison, all } => scalar::quantified(*comparison, *all, &operand(0), &operand(1)),
+            Op::Bitwise(bitwise) => scalar::bitwise(*bitwise, &operand(0), &operand(1)),
             Op::Between { open, negated } => scalar::between(&operand(0), [&operand(1), &operand(2)], *open, *negated),
             Op::Matches(pattern) => match operand(0) {
                 Value::Text(text) => Value::Bool(pattern.matches(&text)),
@@ -194,9 +205,7 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
                     [Expr::Event(source), ..] => self.fields.entry(*source).map(|entry| (*source, entry)),
                     _ => None,
                 };
-                self.moment
-                    .world
-                    .map_or(Value::Null, |world| world.read(*read, &self.key(operands), entry, self.moment.now))
+                self.moment.world.map_or(Value::Null, |world| world.read(*read, &self.key(operands), entry))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use throng_epl::{Arithmetic, Comparison, Math};
+use throng_epl::{Arithmetic, Bitwise, Comparison, Math};
 use throng_model::{Type, Value};
 
 #[inline]
@@ -70,6 +70,29 @@ pub fn decided_by(decisive: bool, operands: impl Iterator<Item = Value>) -> Valu
         }
     }
     result
+}
+
+/// Whether the comparison holds with `all` of an array's elements, or else with any. As in Esper, a null array is empty, and
+/// a null element leaves the answer open, except that `< any` and its kin pass over it if there is another.
+pub fn quantified(comparison: Comparison, all: bool, value: &Value, array: &Value) -> Value {
+    let elements = if let Value::Row(elements) = array { &elements[..] } else { &[] };
+    let orders =
+        !all && !matches!(comparison, Comparison::Equal | Comparison::NotEqual) && !elements.iter().all(Value::is_null);
+    let compared = elements.iter().filter(|element| !(orders && element.is_null()));
+    decided_by(!all, compared.map(|element| compare(comparison, value, element)))
+}
+
+pub fn bitwise(bitwise: Bitwise, left: &Value, right: &Value) -> Value {
+    let apply = |a: i64, b: i64| match bitwise {
+        Bitwise::And => a & b,
+        Bitwise::Or => a | b,
+        Bitwise::Xor => a ^ b,
+    };
+    match (left, right) {
+        (Value::Int(a), Value::Int(b)) => Value::Int(apply(*a, *b)),
+        (Value::Bool(a), Value::Bool(b)) => Value::Bool(apply((*a).into(), (*b).into()) != 0),
+        _ => Value::Null,
+    }
 }
 
 pub fn not(value: &Value) -> Value {

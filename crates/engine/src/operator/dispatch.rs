@@ -1,13 +1,22 @@
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use throng_model::{Rank, Time};
+use serde::{Deserialize, Serialize};
+use throng_epl::{Action, StreamId};
+use throng_model::{Order, Rank, Row, Time};
 
-use super::{Fired, Firing, Output, Select, Sweep};
+use super::rule::{Memory, Rule};
+use super::scene::Scene;
+use super::sweep::{Sweep, Swept};
+use super::{Entry, Firing, keeper};
+use crate::agenda::News;
 use crate::eval::Env;
+use crate::output::{Fired, Output};
 use crate::plan::{Method, Step};
-use crate::state::Held;
-use crate::{Message, Part, Plan, State};
+use crate::state::Share;
+use crate::store::Stores;
+use crate::{Part, Plan, State};
 
 /// What runs one statement.
 pub enum Operator {
@@ -16,39 +25,99 @@ pub enum Operator {
         step: Arc<Step>,
         passes_firings: bool,
     },
-    Select(Box<Select>),
+    Rule(Box<Rule>),
+    /// Of this named window.
+    Keep(StreamId),
     Sweep(Box<Sweep>),
     /// Holds what a sweep has worked out for it, until the sweep's firing closes.
-    Fused(VecDeque<Firing>),
-    /// It passed a limit.
+    Fused {
+        target: StreamId,
+        waiting: VecDeque<Firing>,
+    },
+    /// It failed, or passed a limit.
     Stopped,
 }
 
-impl Operator {
-    pub fn new(plan: &Plan, number: usize, part: &Part, start: Time) -> Self {
-        let Some(step) = plan.steps[number].clone() else { return Operator::Stopped };
-        let area = part.area.clone();
-        match &step.method {
-            _ if step.statement.is_stateless() => {
-                let passes_firings = plan.program.writers(step.statement.sources[0].stream).next().is_some();
-                Operator::Stateless { step, passes_firings }
+/// The state of one statement.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Held {
+    Rule(Memory),
+    Swept(Swept),
+}
+
+/// What the readers of a stream hear.
+pub struct Arrival<'a> {
+    pub stream: StreamId,
+    order: &'a Order,
+    news: &'a News,
+    /// An event as windows hold it. They all share it.
+    entry: OnceCell<Arc<Entry>>,
+}
+
+impl<'a> Arrival<'a> {
+    #[inline]
+    pub fn new(stream: StreamId, order: &'a Order, news: &'a News) -> Self {
+        Arrival { stream, order, news, entry: OnceCell::new() }
+    }
+
+    /// If it is a plain event.
+    #[inline]
+    pub fn row(&self) -> Option<&Row> {
+        if let News::Event(row) = self.news { Some(row) } else { None }
+    }
+
+    #[inline]
+    pub fn entered(&self) -> &[Arc<Entry>] {
+        match self.news {
+            News::Event(row) => {
+                std::slice::from_ref(self.entry.get_or_init(|| Entry::new(self.order.clone(), row.clone())))
             }
-            Method::Incremental(probes) => Operator::Select(Box::new(Select::new(step.clone(), probes, area, start))),
-            Method::Sweep(_) => {
-                let readers = (plan.running().map(|(reader, step)| (reader, step.clone())))
-                    .filter(|(reader, _)| part.statements.contains(reader))
-                    .filter(|(_, step)| matches!(step.method, Method::Fused { into, .. } if into == number));
-                let fields = |stream: usize| plan.program.streams[stream].schema.fields.len();
-                Operator::Sweep(Box::new(Sweep::new(step.clone(), readers.collect(), fields, area, start)))
-            }
-            Method::Fused { .. } => Operator::Fused(VecDeque::new()),
+            News::Change { changes, .. } => &changes.entered,
+            News::Close => &[],
         }
     }
 
     #[inline]
-    pub fn due(&self) -> Option<Time> {
+    pub fn left(&self) -> &[Arc<Entry>] {
+        if let News::Change { changes, .. } = self.news { &changes.left } else { &[] }
+    }
+
+    #[inline]
+    pub fn closes(&self) -> bool {
+        matches!(self.news, News::Close)
+    }
+}
+
+impl Operator {
+    pub fn new(plan: &Plan, number: usize, part: &Part, stores: &Stores, start: Time) -> Self {
+        let Some(step) = plan.steps[number].clone() else { return Operator::Stopped };
+        let (area, target) = (part.area.clone().filter(|_| !step.sets_variables()), step.statement.target);
+        match &step.method {
+            _ if matches!(step.statement.action, Action::Keep) => Operator::Keep(target),
+            _ if step.is_stateless => {
+                let passes_firings = step.statement.ports().iter().any(|port| plan.is_written(port.stream));
+                Operator::Stateless { step, passes_firings }
+            }
+            Method::Incremental(_) => Operator::Rule(Box::new(Rule::new(step, area, stores, start))),
+            Method::Sweep(_) => {
+                let readers = (plan.running().filter(|(reader, _)| part.statements.contains(reader)))
+                    .filter(|(_, step)| matches!(step.method, Method::Fused { into, .. } if into == number));
+                Operator::Sweep(Box::new(Sweep::new(
+                    step.clone(),
+                    readers.map(|(_, step)| step.clone()).collect(),
+                    area,
+                    start,
+                )))
+            }
+            Method::Fused { .. } => Operator::Fused { target, waiting: VecDeque::new() },
+        }
+    }
+
+    #[inline]
+    pub fn due(&self, stores: &Stores) -> Option<Time> {
         match self {
-            Operator::Select(select) => select.due(),
+            Operator::Rule(rule) => rule.due(),
+            Operator::Keep(window) => stores.due(*window),
             Operator::Sweep(sweep) => sweep.due(),
             _ => None,
         }
@@ -56,7 +125,7 @@ impl Operator {
 
     pub fn wake(&mut self, time: Time) {
         match self {
-            Operator::Select(select) => select.wake(time),
+            Operator::Rule(rule) => rule.wake(time),
             Operator::Sweep(sweep) => sweep.wake(time),
             _ => {}
         }
@@ -64,52 +133,81 @@ impl Operator {
 
     pub fn tick(&mut self, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
         match self {
-            Operator::Select(select) => select.tick(out),
+            Operator::Rule(rule) => rule.tick(out),
+            Operator::Keep(window) => keeper::tick(*window, out),
             Operator::Sweep(sweep) => sweep.tick(out, firings),
             _ => Ok(false),
         }
     }
 
     #[inline]
-    pub fn receive(&mut self, message: &Message, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
-        let Message { stream, order, row } = message;
-        match (self, row) {
+    pub fn receive(&mut self, arrival: &Arrival, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
+        match (self, arrival.row()) {
             (Operator::Stateless { step, passes_firings }, Some(row)) => {
-                let (statement, env) = (&step.statement, Env::new(row, out.now));
-                let passes = env.holds(&statement.sources[0].filter) && env.holds(&statement.condition);
-                Ok(passes && out.offer(statement, row, &[], || Rank::new(&[0], []))? && !*passes_firings)
+                let (statement, scene) = (&step.statement, Scene::new(step, out));
+                let env = Env::at(row, scene.moment());
+                let passes = env.holds(&statement.sources[0].filter)
+                    && env.holds(&statement.condition)
+                    && env.holds(&statement.having);
+                if passes && out.wanted {
+                    out.put(statement.target, Rank::default, env.row(&statement.columns))?;
+                }
+                Ok(passes && !*passes_firings)
             }
             (Operator::Stateless { .. }, None) => Ok(true),
-            (Operator::Select(select), Some(row)) => select.event(*stream, order, row, out),
-            (Operator::Select(select), None) => select.close(*stream, out),
-            (Operator::Sweep(sweep), Some(row)) => sweep.event(*stream, order, row, out).map(|()| false),
+            (Operator::Rule(rule), _) => rule.receive(arrival, out),
+            (Operator::Keep(window), Some(row)) => keeper::insert(*window, row, out),
+            (Operator::Sweep(sweep), Some(row)) => sweep.event(arrival.stream, arrival.order, row, out).map(|()| false),
             (Operator::Sweep(sweep), None) => sweep.close(out, firings),
-            (Operator::Fused(waiting), None) => {
+            (Operator::Fused { target, waiting }, None) => {
                 let Some(Firing { rows, fired, .. }) = waiting.pop_front() else { return Ok(false) };
                 let fired = fired?;
-                rows.into_iter().try_for_each(|(rank, row)| (out.put)(rank, row).map(drop))?;
+                rows.into_iter().try_for_each(|(rank, row)| out.put(*target, || rank, row))?;
                 Ok(fired)
             }
-            (Operator::Fused(_) | Operator::Stopped, _) => Ok(false),
+            (Operator::Keep(_) | Operator::Fused { .. } | Operator::Stopped, _) => Ok(false),
         }
+    }
+
+    /// A reference table that it reads has a new version.
+    pub fn refresh(&mut self, out: &mut Output) -> Fired {
+        if let Operator::Rule(rule) = self { rule.refresh(out) } else { Ok(false) }
     }
 
     /// The state of each statement that it runs.
     pub fn save(&self, number: usize) -> Vec<(usize, Held)> {
         match self {
-            Operator::Select(select) => vec![(number, select.save())],
-            Operator::Sweep(sweep) => sweep.save(number),
+            Operator::Rule(rule) => vec![(number, Held::Rule(rule.memory.clone()))],
+            Operator::Sweep(sweep) => sweep.save().map(|(number, swept)| (number, Held::Swept(swept))).collect(),
             _ => Vec::new(),
         }
     }
 
-    pub fn restore(&mut self, number: usize, state: &mut State) {
-        let now = state.clock;
-        let mut take = |number| state.statements.remove(&number).unwrap_or_default();
+    pub fn restore(&mut self, number: usize, state: &mut State, share: Share) {
+        let mut take = |number| state.statements.remove(&number);
         match self {
-            Operator::Select(select) => select.restore(take(number), now),
-            Operator::Sweep(sweep) => sweep.restore(number, take),
+            Operator::Rule(rule) => {
+                if let Some(Held::Rule(memory)) = take(number) {
+                    rule.restore(memory, share);
+                }
+            }
+            Operator::Sweep(sweep) => {
+                sweep.restore(
+                    |number| if let Some(Held::Swept(swept)) = take(number) { swept } else { Swept::default() },
+                    share,
+                );
+            }
             _ => {}
+        }
+    }
+}
+
+impl Held {
+    pub fn merge(&mut self, step: &Step, other: Held) {
+        match (self, other) {
+            (Held::Rule(memory), Held::Rule(theirs)) => memory.merge(step, theirs),
+            (Held::Swept(swept), Held::Swept(theirs)) => swept.merge(theirs),
+            _ => unreachable!("the slices of one stage run the same statements"),
         }
     }
 }

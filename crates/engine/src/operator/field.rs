@@ -5,11 +5,12 @@ use throng_epl::Expr;
 use throng_model::near::{Grid, Points};
 use throng_model::{Rank, Row, Time, Value};
 
+use super::Entry;
 use super::roster::{At, Roster};
 use super::tuple::{Entries, Tuple};
 use super::whole::Whole;
-use super::{Entry, Fired, Output};
 use crate::eval::{Env, Fields};
+use crate::output::{Fired, Output};
 use crate::plan::{Method, Pass, Step, Strategy};
 use crate::{Area, Overflow};
 
@@ -54,13 +55,13 @@ impl<'a> Field<'a> {
         if self.rosters.iter().all(|roster| roster.len() > 0) && (out.wanted || step.statement.is_aggregated()) {
             self.feed(step, pass, whole, out)?;
         }
-        whole.finish(&step.statement, out)
+        whole.finish(step, out)
     }
 
     fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, out: &mut Output) -> Result<(), Overflow> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
-        let anchor = step.anchor();
+        let anchor = step.anchor;
         let reaches = [0, 1]
             .map(|side| self.reaches(side, &join.spots[side].reach, &pass.alone[side], anchor == Some(side), now));
         let grid =
@@ -85,7 +86,7 @@ impl<'a> Field<'a> {
                 find(a, &mut partners);
                 let pairs = partners.iter().map(|&b| Pair { rosters, starts, points: [a, b as usize], built });
                 for pair in pairs.filter(|pair| Env::new(pair, now).holds(&pass.rest)) {
-                    whole.add(statement, &pair, 1, out)?;
+                    whole.add(step, &pair, 1, out)?;
                 }
             }
             return Ok(());
@@ -98,9 +99,9 @@ impl<'a> Field<'a> {
             let pair = Pair { rosters: [rosters[0]; 2], starts: [0; 2], points: [a; 2], built: &[] };
             if count > 0 && pass.strategy == Strategy::CountEach {
                 aggregates.fill(Value::Int(count));
-                whole.add_result(statement, &pair, &aggregates, out)?;
+                whole.add_result(step, &pair, &aggregates, out)?;
             } else if count > 0 {
-                whole.add(statement, &pair, count, out)?;
+                whole.add(step, &pair, count, out)?;
             }
         }
         Ok(())

@@ -1,12 +1,13 @@
-use std::collections::hash_map::Entry;
+use std::collections::hash_map::Entry as Slot;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use throng_model::near::MovingGrid;
 use throng_model::{Row, Value};
 
-use super::queue::Queue;
+use super::{Changes, Entry, Queue};
 use crate::eval::{Env, Fields, Key};
-use crate::plan::{Lookup, Spot};
+use crate::plan::{Lookup, Probe, Spot};
 
 /// Items filed by a row each, as a [`Lookup`] says. It holds no plan, so every call is given a lookup that files alike.
 #[derive(Clone)]
@@ -84,6 +85,42 @@ impl<T: Ord + Clone> Index<T> {
     }
 }
 
+/// The events of one source, filed in each of the ways that a plan lists.
+#[derive(Clone, Default)]
+pub struct Indexes(Vec<Index<Arc<Entry>>>);
+
+impl Indexes {
+    pub fn new(filings: &[Lookup]) -> Self {
+        Indexes(filings.iter().map(Index::new).collect())
+    }
+
+    pub fn over(filings: &[Lookup], entries: &[Arc<Entry>]) -> Self {
+        let mut indexes = Indexes::new(filings);
+        entries.iter().for_each(|entry| indexes.insert(filings, entry));
+        indexes
+    }
+
+    #[inline]
+    pub fn update(&mut self, filings: &[Lookup], changes: &Changes) {
+        if !filings.is_empty() {
+            changes.entered.iter().for_each(|entry| self.insert(filings, entry));
+            changes.left.iter().for_each(|entry| self.remove(filings, entry));
+        }
+    }
+
+    pub fn insert(&mut self, filings: &[Lookup], entry: &Arc<Entry>) {
+        self.0.iter_mut().zip(filings).for_each(|(index, lookup)| index.insert(lookup, &entry.row, entry.clone()));
+    }
+
+    pub fn remove(&mut self, filings: &[Lookup], entry: &Arc<Entry>) {
+        self.0.iter_mut().zip(filings).for_each(|(index, lookup)| index.remove(lookup, &entry.row, entry));
+    }
+
+    pub fn find(&self, probe: &Probe, known: &Env<impl Fields + ?Sized>) -> Found<'_, Arc<Entry>> {
+        self.0[probe.filing].find(&probe.lookup, known)
+    }
+}
+
 pub enum Found<'i, T> {
     Held(&'i Queue<T>),
     Gathered(Vec<T>),
@@ -100,10 +137,10 @@ impl<T: Ord> Found<'_, T> {
 }
 
 /// Keeps no empty grid.
-fn change<T>(entry: Entry<Key, MovingGrid<T>>, change: impl FnOnce(&mut MovingGrid<T>)) {
+fn change<T>(entry: Slot<Key, MovingGrid<T>>, change: impl FnOnce(&mut MovingGrid<T>)) {
     let mut entry = match entry {
-        Entry::Occupied(entry) => entry,
-        Entry::Vacant(entry) => entry.insert_entry(MovingGrid::default()),
+        Slot::Occupied(entry) => entry,
+        Slot::Vacant(entry) => entry.insert_entry(MovingGrid::default()),
     };
     change(entry.get_mut());
     if entry.get().is_empty() {

@@ -37,11 +37,12 @@ impl Candidates {
         }
     }
 
-    pub fn peaks(&mut self, peaks: &Peaks) -> Value {
-        self.0.sort_unstable_by(|a, b| compare(peaks, a, b));
+    pub fn peaks(&self, peaks: &Peaks) -> Value {
+        let mut candidates: Vec<_> = self.0.iter().collect();
+        candidates.sort_unstable_by(|a, b| compare(peaks, a, b));
         let mut grid = MovingGrid::<&Candidate>::default();
         let mut kept = Vec::new();
-        for candidate in &self.0 {
+        for candidate in candidates {
             let Candidate { lat, lon, margin, .. } = *candidate;
             let reach = peaks.within + margin;
             if !grid.any(lat, lon, reach, |peak| geo::distance(lat, lon, peak.lat, peak.lon) <= reach + peak.margin) {

@@ -36,6 +36,12 @@ impl<T: Ord> Queue<T> {
         self.slots.iter().filter(|(_, here)| *here).map(|(item, _)| item)
     }
 
+    /// This item and all before it, the last first.
+    pub fn back_from(&self, item: &T) -> impl Iterator<Item = &T> + use<'_, T> {
+        let end = self.slots.partition_point(|(held, _)| held <= item);
+        self.slots.range(..end).rev().filter(|(_, here)| *here).map(|(item, _)| item)
+    }
+
     pub fn contains(&self, item: &T) -> bool {
         self.place(item).is_ok_and(|place| self.slots[place].1)
     }

@@ -36,11 +36,11 @@ struct Last {
 pub struct At<'a>(pub &'a Table, pub usize);
 
 impl Roster {
-    pub fn new(source: Source, fields: usize) -> Self {
+    pub fn new(source: Source) -> Self {
         Roster {
-            by_key: source.window.unique.iter().map(|_| HashTable::new()).collect(),
+            by_key: source.window.unique().map(|_| HashTable::new()).collect(),
+            table: Table::new(source.schema.fields.len()),
             source,
-            table: Table::new(fields),
             times: Vec::new(),
             orders: Vec::new(),
             alive: Vec::new(),
@@ -72,7 +72,7 @@ impl Roster {
     }
 
     pub fn next_expiry(&self) -> Option<Time> {
-        Some(self.times.first()? + self.source.window.time?)
+        Some(self.times.first()? + self.source.window.time()?)
     }
 
     /// An event that is not `kept` only displaces those of its keys.
@@ -102,7 +102,7 @@ impl Roster {
     }
 
     fn index_from(&mut self, first: usize) {
-        for (key, by_key) in self.source.window.unique.iter().zip(&mut self.by_key) {
+        for (key, by_key) in self.source.window.unique().zip(&mut self.by_key) {
             let rows = first..self.times.len();
             let replaced = |old: usize| self.dead += usize::from(std::mem::take(&mut self.alive[old]));
             // The usual key is one column of ids, which needs no evaluation and no copy.
@@ -124,12 +124,12 @@ impl Roster {
     }
 
     fn has_expired(&self, row: usize, now: Time) -> bool {
-        self.source.window.time.is_some_and(|time| self.times[row] + time <= now)
+        self.source.window.time().is_some_and(|time| self.times[row] + time <= now)
     }
 
     /// Leaves only the rows that are in the window at `now`.
     pub fn sweep(&mut self, now: Time) {
-        let expired = self.source.window.time.map_or(0, |time| self.times.partition_point(|&at| at + time <= now));
+        let expired = self.source.window.time().map_or(0, |time| self.times.partition_point(|&at| at + time <= now));
         if expired == 0 && self.dead == 0 {
             return;
         }
@@ -154,7 +154,7 @@ impl Roster {
     }
 
     pub fn clear(&mut self) {
-        *self = Roster::new(self.source.clone(), self.table.columns.len());
+        *self = Roster::new(self.source.clone());
     }
 
     /// An expression's value for each row, with NaN for null.

@@ -1,16 +1,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use throng_model::{Order, Rank, Row, Table, Time};
 
+use super::Entry;
 use super::field::Field;
 use super::metronome::Metronome;
 use super::roster::Roster;
 use super::whole::Whole;
-use super::{Entry, Fired, Output};
 use crate::eval::Env;
+use crate::output::{Fired, Output};
 use crate::plan::{Method, Step};
-use crate::state::{Held, HeldEvent};
+use crate::state::Share;
 use crate::{Area, Limits, Overflow};
 
 /// Runs a distance join that is read only at instants, together with the aggregates that were fused into it.
@@ -25,8 +27,15 @@ pub struct Sweep {
     metronome: Option<Metronome>,
 }
 
+/// What a sweep, or a statement fused into it, remembers.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Swept {
+    /// Each with its source, in order.
+    events: Vec<(Arc<Entry>, usize)>,
+    whole: Whole,
+}
+
 struct Reader {
-    number: usize,
     step: Arc<Step>,
     whole: Whole,
 }
@@ -40,27 +49,14 @@ pub struct Firing {
 }
 
 impl Sweep {
-    /// `fields` tells how many fields a stream has.
-    pub fn new(
-        step: Arc<Step>,
-        readers: Vec<(usize, Arc<Step>)>,
-        fields: impl Fn(usize) -> usize,
-        area: Option<Arc<dyn Area>>,
-        start: Time,
-    ) -> Self {
-        let statement = &step.statement;
+    pub fn new(step: Arc<Step>, readers: Vec<Arc<Step>>, area: Option<Arc<dyn Area>>, start: Time) -> Self {
         let shared = matches!(&step.method, Method::Sweep(pass) if pass.shared);
-        let sources = statement.sources.iter().take(if shared { 1 } else { 2 });
-        let reader =
-            |(number, step): (usize, Arc<Step>)| Reader { number, whole: Whole::new(&step.statement, true), step };
+        let sources = step.statement.sources.iter().take(if shared { 1 } else { 2 });
         Sweep {
-            rosters: sources.map(|source| Roster::new(source.clone(), fields(source.stream))).collect(),
-            own: Whole::new(statement, step.is_batched()),
-            readers: readers.into_iter().map(reader).collect(),
-            metronome: statement
-                .snapshot
-                .or(statement.sources[0].window.batch)
-                .map(|period| Metronome::new(period, start)),
+            rosters: sources.cloned().map(Roster::new).collect(),
+            own: Whole::default(),
+            readers: readers.into_iter().map(|step| Reader { step, whole: Whole::default() }).collect(),
+            metronome: step.period().map(|period| Metronome::new(period, start)),
             area,
             step,
         }
@@ -72,12 +68,13 @@ impl Sweep {
 
     pub fn event(&mut self, stream: usize, order: &Order, row: &Row, out: &Output) -> Result<(), Overflow> {
         for (number, roster) in self.rosters.iter_mut().enumerate() {
-            if roster.source().stream == stream && Env::new(row, out.now).holds(&roster.source().filter) {
+            if roster.source().hears(stream) && Env::new(row, out.now).holds(&roster.source().filter) {
                 let seen = self.area.as_ref().is_none_or(|area| area.sees(self.step.position(number, row)));
-                roster.push(order, row, out.ranked, seen);
+                roster.push(order, row, out.ranker.is_some(), seen);
             }
         }
-        self.arrived(out.now, &out.limits)
+        self.wake(out.clock().seen);
+        self.arrived(out.now, out.limits)
     }
 
     /// Takes a run of input events, between which no timer is due.
@@ -89,14 +86,14 @@ impl Sweep {
         times: &[Time],
         limits: &Limits,
     ) -> Result<(), Overflow> {
-        for roster in self.rosters.iter_mut().filter(|roster| roster.source().stream == stream) {
+        for roster in self.rosters.iter_mut().filter(|roster| roster.source().hears(stream)) {
             roster.extend(from, rows.clone(), times);
         }
+        self.wake(times[0]);
         self.arrived(times[0], limits)
     }
 
     fn arrived(&mut self, now: Time, limits: &Limits) -> Result<(), Overflow> {
-        self.wake(now);
         for roster in self.rosters.iter_mut().filter(|roster| roster.len() > limits.window) {
             roster.sweep(now);
             limits.check_window(roster.len())?;
@@ -117,7 +114,7 @@ impl Sweep {
         let occupied = self.rosters.iter().all(|roster| roster.len() > 0);
         // With the same events, a fused statement that gave no row would give none again.
         let is_settled = |(reader, firing): (&Reader, &Firing)| {
-            let must_close = reader.whole.had_any && (self.step.is_batched() || reader.step.shares_instants);
+            let must_close = reader.whole.had_any && (self.step.is_batched || reader.step.shares_instants);
             firing.rows.is_empty() && !must_close && !(occupied && reader.step.changes_with_clock(true))
         };
         let settled = !self.own.had_any
@@ -139,47 +136,51 @@ impl Sweep {
     fn fire(&mut self, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
         self.rosters.iter_mut().for_each(|roster| roster.sweep(out.now));
         let field = Field::new(&self.step, &self.rosters, self.area.as_deref());
-        for Reader { number, step, whole } in &mut self.readers {
-            let mut rows = Vec::new();
-            let mut put = |rank, row| {
-                rows.push((rank, row));
-                out.limits.check_rows(rows.len()).map(|()| true)
-            };
-            let fired = field.pass(step, whole, &mut Output { wanted: true, put: &mut put, ..*out });
-            firings.push(Firing { statement: *number, rows, fired });
+        for Reader { step, whole } in &mut self.readers {
+            let (rows, fired) = out.divert(|out| field.pass(step, whole, out));
+            firings.push(Firing { statement: step.number, rows, fired });
         }
-        self.readers
-            .retain(|reader| !firings.iter().any(|firing| firing.statement == reader.number && firing.fired.is_err()));
+        self.readers.retain(|reader| {
+            !firings.iter().any(|firing| firing.statement == reader.step.number && firing.fired.is_err())
+        });
         let fired = field.pass(&self.step, &mut self.own, out);
-        if self.step.is_batched() {
+        if self.step.is_batched {
             self.rosters.iter_mut().for_each(Roster::clear);
         }
         fired
     }
 
-    /// Its own state, then that of each fused statement.
-    pub fn save(&self, number: usize) -> Vec<(usize, Held)> {
-        let mut held = Held::default();
+    /// By statement: its own state, then that of each that is fused into it.
+    pub fn save(&self) -> impl Iterator<Item = (usize, Swept)> {
+        let mut own = Swept { events: Vec::new(), whole: self.own.clone() };
         for (source, roster) in self.rosters.iter().enumerate() {
-            let entry = |row| Entry { order: roster.order(row), row: roster.table().row(row), priors: None };
-            held.events.extend(roster.living().map(|row| HeldEvent { source, waiting: false, entry: entry(row) }));
+            own.events
+                .extend(roster.living().map(|row| (Entry::new(roster.order(row), roster.table().row(row)), source)));
         }
-        self.own.save(&mut held);
-        let readers = self.readers.iter().map(|reader| {
-            let mut held = Held::default();
-            reader.whole.save(&mut held);
-            (reader.number, held)
-        });
-        [(number, held)].into_iter().chain(readers).collect()
+        let fused = |reader: &Reader| (reader.step.number, Swept { events: Vec::new(), whole: reader.whole.clone() });
+        [(self.step.number, own)].into_iter().chain(self.readers.iter().map(fused))
     }
 
     /// `take` gives the state of a statement.
-    pub fn restore(&mut self, number: usize, mut take: impl FnMut(usize) -> Held) {
-        let mut held = take(number);
-        held.events
-            .iter()
-            .for_each(|event| self.rosters[event.source].push(&event.entry.order, &event.entry.row, true, true));
-        self.own.restore(&mut held);
-        self.readers.iter_mut().for_each(|reader| reader.whole.restore(&mut take(reader.number)));
+    pub fn restore(&mut self, mut take: impl FnMut(usize) -> Swept, share: Share) {
+        let Swept { events, whole } = take(self.step.number);
+        for (entry, source) in events.iter().filter(|(entry, source)| share.keeps(&self.step, *source, &entry.row)) {
+            self.rosters[*source].push(&entry.order, &entry.row, true, true);
+        }
+        self.own = whole;
+        self.own.retain(&self.step, share);
+        for Reader { step, whole } in &mut self.readers {
+            *whole = take(step.number).whole;
+            whole.retain(step, share);
+        }
+    }
+}
+
+impl Swept {
+    pub fn merge(&mut self, other: Swept) {
+        self.events.extend(other.events);
+        self.events.sort();
+        self.events.dedup();
+        self.whole.merge(other.whole);
     }
 }

@@ -1,11 +1,11 @@
 //! Events as operators hold them, and the rows of `from`.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use throng_model::{Order, Rank, Row, Value};
+use throng_model::{Order, Rank, Row, Time, Value};
 
 use crate::eval::Fields;
 
@@ -40,12 +40,25 @@ pub trait Tuple: Fields {
 pub struct Change {
     pub cause: usize,
     pub entries: Entries,
+    /// Whether that event leaves in the very step that brought it.
+    pub fleeting: bool,
 }
 
 impl Entry {
     #[inline]
     pub fn new(order: Order, row: Row) -> Arc<Entry> {
         Arc::new(Entry { order, row, priors: None })
+    }
+
+    /// What an outer join has on a side with no partner. All its fields are null.
+    pub fn missing() -> Arc<Entry> {
+        static MISSING: LazyLock<Arc<Entry>> = LazyLock::new(|| Entry::new(Order::frontier(Time::MIN), Row::new([])));
+        MISSING.clone()
+    }
+
+    #[inline]
+    pub fn is_missing(&self) -> bool {
+        self.order.at == Time::MIN
     }
 }
 
@@ -73,10 +86,10 @@ impl Ord for Entry {
 }
 
 impl Change {
-    /// Entering rows come first, and within each kind those of one cause stay together.
-    pub fn rank(&self, leaving: bool) -> Rank {
+    /// Within a section, the rows of one cause stay together.
+    pub fn rank(&self, section: &[u8]) -> Rank {
         let events = [&self.entries[self.cause]].into_iter().chain(&self.entries);
-        Rank::new(&[leaving.into(), self.cause as u8], events.map(|entry| &entry.order))
+        Rank::new(&[section, &[self.cause as u8]].concat(), events.map(|entry| &entry.order))
     }
 }
 
@@ -87,11 +100,16 @@ pub fn rank_in_section(section: u8, entries: &[Arc<Entry>]) -> Rank {
 impl Fields for [Arc<Entry>] {
     #[inline]
     fn field(&self, source: usize, field: usize) -> Value {
-        self[source].row[field].clone()
+        self[source].row.get(field).cloned().unwrap_or_default()
     }
 
     fn event(&self, source: usize) -> Value {
-        Value::Row(self[source].row.clone())
+        if self[source].is_missing() { Value::Null } else { Value::Row(self[source].row.clone()) }
+    }
+
+    #[inline]
+    fn entry(&self, source: usize) -> Option<&Entry> {
+        self.get(source).map(|entry| &**entry)
     }
 }
 

@@ -117,11 +117,6 @@ impl Matcher {
         Ok(())
     }
 
-    /// Whether it can never match again.
-    pub fn is_over(&self) -> bool {
-        self.tree.len() == 0
-    }
-
     /// Whether it holds no more than a new one would, whenever that was started. A keyed context then forgets it.
     pub fn is_idle(&self) -> bool {
         self.fresh == Some((self.tree.len(), self.partial_matches)) && self.tree.nodes().all(|(_, node)| !node.worn)

@@ -38,8 +38,8 @@ impl Spot {
 
 /// Whether two sources hold the same events at the same positions, whatever their reaches.
 pub fn same_points((a, spot_a): (&Source, &Spot), (b, spot_b): (&Source, &Spot)) -> bool {
-    (a.stream, &a.filter, &a.window, &spot_a.lat, &spot_a.lon)
-        == (b.stream, &b.filter, &b.window, &spot_b.lat, &spot_b.lon)
+    (&a.origin, &a.filter, &a.window, &spot_a.lat, &spot_a.lon)
+        == (&b.origin, &b.filter, &b.window, &spot_b.lat, &spot_b.lon)
 }
 
 impl DistanceJoin {

@@ -11,7 +11,9 @@ use super::distance::double;
 /// For a distance of any kind, an expression in [`Op::Distance`] that is never more, and whether it is the same.
 pub fn least_distance(expr: &Expr) -> Option<(Expr, bool)> {
     match expr {
-        Expr::Call(Op::Function(Function::Space(Space::Distance(surface))), operands) => Some(between(*surface, operands)),
+        Expr::Call(Op::Function(Function::Space(Space::Distance(surface))), operands) => {
+            Some(between(*surface, operands))
+        }
         Expr::Call(Op::Math(Math::Sqrt), operands) => Some((least_root(&operands[0])?, false)),
         _ => None,
     }

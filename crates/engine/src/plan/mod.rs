@@ -2,21 +2,28 @@
 
 mod bounds;
 mod distance;
+mod flow;
 mod fusion;
 mod gap;
 mod join;
 mod lookup;
+mod pattern;
+mod step;
 mod sweep;
 
 use std::sync::Arc;
 
-use throng_epl::{Program, Statement, StreamId};
-use throng_model::Row;
+use throng_epl::{Action, Program, Release, Source, StreamId, When};
+use throng_model::Time;
 
 use crate::Limits;
 pub use distance::{DistanceJoin, Spot, same_points};
-pub use join::Probe;
+use flow::Flow;
+pub use join::{Joining, Joins, OuterProbes, Probe, is_null_when_missing};
 pub use lookup::{Lookup, equalities};
+pub use pattern::{PatternKey, PatternReach, pattern_keys};
+pub(crate) use step::Finder;
+pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};
 
 #[derive(Debug)]
@@ -25,55 +32,27 @@ pub struct Plan {
     /// By statement number. A statement that feeds no wanted stream has none.
     pub steps: Vec<Option<Arc<Step>>>,
     pub limits: Limits,
-    /// By stream: whether some `#instant` needs to know where its firings end.
-    marks_firings: Vec<bool>,
-}
-
-/// How one statement runs.
-#[derive(Debug)]
-pub struct Step {
-    /// As it runs: a fused statement reads the sources of the join that it was fused into.
-    pub statement: Statement,
-    /// The bound on the distance between its two sources, if it is such a join. Slicing needs it even with no rewrites.
-    pub distance: Option<DistanceJoin>,
-    pub method: Method,
-    /// Whether `current_timestamp` has a say in which rows it gives.
-    reads_clock: bool,
-    /// Whether some stream that `#instant` reads has several writers. Then even an empty firing after an empty one
-    /// matters, as it may replace another writer's.
-    pub(crate) shares_instants: bool,
-}
-
-#[derive(Debug)]
-pub enum Method {
-    /// Windows that change event by event. A join has, for each source, the probes that extend its events to whole
-    /// rows.
-    Incremental(Vec<Vec<Probe>>),
-    /// A distance join that is read only at instants, and so builds a flat grid afresh at each.
-    Sweep(Pass),
-    /// Aggregates that the sweep of statement `into` works out, without building its pairs.
-    Fused { into: usize, pass: Pass },
+    pub optimized: bool,
+    /// By stream: the ways in which a table or a named window is filed for those that look it up.
+    pub(crate) filings: Vec<Vec<Lookup>>,
+    flow: Flow,
 }
 
 impl Plan {
     /// Plans the statements that feed the `wanted` streams. Without `optimize` they run as written.
     pub fn new(program: Program, wanted: &[StreamId], optimize: bool) -> Plan {
-        let mut needed = vec![false; program.streams.len()];
-        wanted.iter().for_each(|&stream| needed[stream] = true);
-        spread_upstream(&program, &mut needed, |_| true);
-        let mut steps: Vec<_> = (program.statements.iter())
-            .map(|statement| needed[statement.target].then(|| Arc::new(Step::new(statement, optimize))))
+        let (flow, mut filings) = (Flow::new(&program, wanted), vec![Vec::new(); program.streams.len()]);
+        let mut steps: Vec<_> = (program.statements.iter().enumerate())
+            .map(|(number, statement)| {
+                flow.needed[number].then(|| Step::new(number, statement, optimize, &mut filings))
+            })
             .collect();
-        fusion::fuse(&program, &mut steps);
-        let mut marks_firings = vec![false; program.streams.len()];
-        for source in program.statements.iter().filter(|s| needed[s.target]).flat_map(|s| &s.sources) {
-            marks_firings[source.stream] |= source.window.instant;
-        }
-        spread_upstream(&program, &mut marks_firings, Statement::is_stateless);
+        fusion::fuse(&program, &mut steps, &flow.in_cycle);
         let shared =
-            (0..marks_firings.len()).any(|stream| marks_firings[stream] && program.writers(stream).count() > 1);
-        steps.iter_mut().flatten().filter_map(Arc::get_mut).for_each(|step| step.shares_instants = shared);
-        Plan { program, steps, limits: Limits::default(), marks_firings }
+            (0..program.streams.len()).any(|stream| flow.marks_firings[stream] && flow.writers[stream].len() > 1);
+        steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
+        let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
+        Plan { program, steps, limits: Limits::default(), optimized: optimize, filings, flow }
     }
 
     /// The statements that run, with their numbers.
@@ -81,74 +60,47 @@ impl Plan {
         self.steps.iter().enumerate().filter_map(|(number, step)| Some((number, step.as_ref()?)))
     }
 
+    /// The statements that insert into a stream, or change it.
+    pub fn writers(&self, stream: StreamId) -> &[usize] {
+        &self.flow.writers[stream]
+    }
+
+    pub(crate) fn is_written(&self, stream: StreamId) -> bool {
+        !self.writers(stream).is_empty()
+    }
+
+    /// Whether some `#instant` needs to know where the stream's firings end.
     pub fn marks_firings(&self, stream: StreamId) -> bool {
-        self.marks_firings[stream]
+        self.flow.marks_firings[stream]
     }
 
-    /// The period of each `output snapshot` and `#time_batch` that runs.
-    pub fn periods(&self) -> impl Iterator<Item = i64> {
-        self.running().flat_map(|(_, step)| {
-            step.statement.sources.iter().filter_map(|source| source.window.batch).chain(step.statement.snapshot)
+    /// Those of a statement's targets for which that holds.
+    #[inline]
+    pub(crate) fn closed_by(&self, statement: usize) -> &[StreamId] {
+        &self.flow.closes[statement]
+    }
+
+    /// Whether what a statement emits can come back to it.
+    pub fn is_in_cycle(&self, statement: usize) -> bool {
+        self.flow.in_cycle[statement]
+    }
+
+    /// Whether the aggregates of a table ever have a row taken away.
+    pub(crate) fn loses_rows(&self, table: StreamId) -> bool {
+        let mut writers = self.writers(table).iter().map(|&writer| &self.program.statements[writer]);
+        writers.any(|writer| {
+            matches!(writer.action, Action::Accumulate(_)) && writer.sources.iter().any(Source::has_departures)
         })
     }
-}
 
-impl Step {
-    fn new(statement: &Statement, optimize: bool) -> Step {
-        let distance = (statement.sources.len() == 2).then(|| DistanceJoin::find(&statement.condition, 0, 1)).flatten();
-        let method = match &distance {
-            Some(join) if optimize && sweep::suits(statement) => {
-                Method::Sweep(Pass::new(statement, join, statement.snapshot.is_none()))
-            }
-            _ => Method::Incremental(join::probes(statement, optimize)),
-        };
-        Step::with_method(statement.clone(), distance, method)
-    }
-
-    fn with_method(statement: Statement, distance: Option<DistanceJoin>, method: Method) -> Step {
-        let mut deciding = Statement { columns: Vec::new(), ..statement.clone() };
-        let reads_clock = deciding.expressions_mut().iter().any(|expr| expr.is_volatile());
-        Step { statement, distance, method, reads_clock, shares_instants: false }
-    }
-
-    /// Whether a snapshot that gave no row may give one later, though no event comes or goes.
-    pub(crate) fn changes_with_clock(&self, occupied: bool) -> bool {
-        self.reads_clock && (occupied || self.statement.is_aggregated() && self.statement.group_by.is_empty())
-    }
-
-    /// Where an event of this source lies, if this is a distance join. NaN stands for null.
-    pub fn position(&self, source: usize, row: &Row) -> [f64; 2] {
-        self.distance.as_ref().map_or([f64::NAN; 2], |join| join.spots[source].position(row))
-    }
-
-    /// Whether all its rows come at once, in place of those before.
-    pub(crate) fn is_batched(&self) -> bool {
-        let together = matches!(self.method, Method::Fused { .. }) || sweep::releases_together(&self.statement);
-        together && self.statement.snapshot.is_none()
-    }
-
-    /// The source of a distance join whose position decides which slice speaks for a row. There is none if a group's
-    /// rows may lie anywhere.
-    pub fn anchor(&self) -> Option<usize> {
-        let (statement, join) = (&self.statement, self.distance.as_ref()?);
-        (0..2).find(|&source| {
-            let position = [&join.spots[source].lat, &join.spots[source].lon];
-            !statement.is_aggregated()
-                || position.iter().all(|part| part.on_source(source).follows_from(&statement.group_by))
-                || sweep::groups_are_fresh(statement, self.is_batched()) && sweep::groups_by_event(statement, source)
-        })
-    }
-}
-
-/// Marks the sources of each marked stream's writers, as far as `through` lets it go on.
-fn spread_upstream(program: &Program, marked: &mut [bool], through: impl Fn(&Statement) -> bool) {
-    let mut pending: Vec<_> = (0..marked.len()).filter(|&stream| marked[stream]).collect();
-    while let Some(stream) = pending.pop() {
-        let writers = program.writers(stream).map(|number| &program.statements[number]);
-        for source in writers.filter(|writer| through(writer)).flat_map(|writer| &writer.sources) {
-            if !std::mem::replace(&mut marked[source.stream], true) {
-                pending.push(source.stream);
-            }
-        }
+    /// The first moment after `time` of each periodic output and batch that runs.
+    pub fn boundaries_after(&self, time: Time) -> impl Iterator<Item = Time> {
+        let schedules = self.running().flat_map(|(_, step)| {
+            let rate = step.statement.rate.as_ref().filter(|rate| rate.release != Release::First);
+            let output =
+                rate.and_then(|rate| if let Some(When::At(schedule)) = &rate.when { Some(schedule) } else { None });
+            step.statement.sources.iter().filter_map(|source| source.window.schedule()).chain(output)
+        });
+        schedules.filter_map(move |schedule| schedule.next_after(time))
     }
 }

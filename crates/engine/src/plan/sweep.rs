@@ -1,7 +1,8 @@
 //! Runs a distance join that is read only at instants as one pass over a flat grid.
 
-use throng_epl::{AggregateKind, Comparison, Expr, Op, Statement};
+use throng_epl::{AggregateKind, Comparison, Expr, Op, Rate, Release, Source, Statement, When};
 use throng_model::Value;
+use throng_model::calendar::Schedule;
 
 use super::{DistanceJoin, same_points};
 use crate::eval::fold;
@@ -32,21 +33,38 @@ pub enum Strategy {
 }
 
 pub fn suits(statement: &Statement) -> bool {
-    let windows = || statement.sources.iter().map(|source| &source.window);
-    let at_instants = match statement.snapshot {
-        Some(_) => windows().all(|window| !window.is_batch()),
-        None => releases_together(statement),
+    let first = statement.sources[0].window.schedule();
+    is_plain(statement)
+        && matches!(statement.schedule().or(first), None | Some(Schedule::Every(_)))
+        && match statement.rate {
+            Some(_) => statement.sources.iter().all(|source| source.window.batch.is_none()),
+            None => releases_together(statement),
+        }
+}
+
+/// Whether its results follow from the events that its windows hold and the time, and go out as they are: at once, or as a
+/// snapshot by the clock.
+pub(super) fn is_plain(statement: &Statement) -> bool {
+    let is_snapshot = |rate: &Rate| {
+        matches!(rate, Rate { after: None, release: Release::Snapshot, when: Some(When::At(_)), at_end: false })
     };
-    at_instants && windows().all(|window| window.length.is_none())
+    let reads_more = |expr: &&Expr| expr.any(&mut |part| matches!(part, Expr::Call(Op::Read(_) | Op::External(_), _)));
+    statement.is_bare_insert()
+        && !statement.is_arranged()
+        && statement.levels.is_empty()
+        && statement.rate.as_ref().is_none_or(is_snapshot)
+        && statement.sources.iter().all(|source| source.is_simple() && source.window.is_plain())
+        && statement.aggregates.iter().all(|aggregate| !aggregate.ever && aggregate.group_by.is_none())
+        && !statement.all_expressions().iter().any(reads_more)
 }
 
 /// Whether all the sources replace their events at the same moments.
 pub(super) fn releases_together(statement: &Statement) -> bool {
     let first = &statement.sources[0];
-    statement.sources.iter().all(|source| match (first.window.batch, first.window.instant) {
-        (Some(_), _) => source.window.batch == first.window.batch,
-        (None, instant) => instant && source.window.instant && source.stream == first.stream,
-    })
+    let is_like_first = |source: &Source| {
+        source.window.batch == first.window.batch && (!first.window.is_instant() || source.origin == first.origin)
+    };
+    first.window.batch.is_some() && statement.sources.iter().all(is_like_first)
 }
 
 impl Pass {
@@ -56,7 +74,8 @@ impl Pass {
         let shared = same_points((a, &join.spots[0]), (&statement.sources[1], &join.spots[1]));
         let (mut alone, mut rest, mut excludes_self) = ([Vec::new(), Vec::new()], Vec::new(), false);
         for test in statement.condition.conjuncts() {
-            if let Some(key) = differing_key(test).filter(|key| shared && a.window.unique.contains(&vec![key.clone()]))
+            if let Some(key) =
+                differing_key(test).filter(|key| shared && a.window.unique().any(|unique| *unique == [key.clone()]))
             {
                 // No two events of the window have one key, but `!=` holds for no null.
                 let known = Expr::Call(Op::Not, vec![Expr::Call(Op::Is, vec![key, Expr::Const(Value::Null)])]);
@@ -97,14 +116,14 @@ fn only_counts_partners(statement: &Statement) -> bool {
 
 /// Whether the rows of a group all share one event of this source.
 pub fn groups_by_event(statement: &Statement, source: usize) -> bool {
-    let mut keys = statement.sources[source].window.unique.iter();
+    let mut keys = statement.sources[source].window.unique();
     keys.any(|key| key.iter().all(|part| part.on_source(source).follows_from(&statement.group_by)))
 }
 
 /// Whether a firing's rows owe nothing to earlier groups. After a batch, a group that has vanished gives one more row,
 /// unless `having` is sure to reject it.
 pub fn groups_are_fresh(statement: &Statement, batched: bool) -> bool {
-    let empty = empty_aggregates(statement);
+    let empty = empty_aggregates(&statement.aggregates);
     let rejects_empty = |test: &Expr| {
         let known =
             |part: &Expr| if let Expr::Aggregate(n) = part { Some(Expr::Const(empty[*n].clone())) } else { None };
@@ -112,5 +131,5 @@ pub fn groups_are_fresh(statement: &Statement, batched: bool) -> bool {
     };
     let vanished_are_silent =
         || !statement.is_row_per_group() || statement.having.conjuncts().into_iter().any(rejects_empty);
-    statement.snapshot.is_some() || batched && vanished_are_silent()
+    statement.is_snapshot() || batched && vanished_are_silent()
 }

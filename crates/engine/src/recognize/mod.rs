@@ -123,7 +123,7 @@ impl Recognizer {
 
     /// Keeps the partitions whose events pass. It is always the last call before state that has been stored or merged runs
     /// again, so it builds the indexes anew.
-    pub fn retain(&mut self, _plan: &RecognizePlan, keeps: &dyn Fn(&Row) -> bool) {
+    pub fn retain(&mut self, keeps: &dyn Fn(&Row) -> bool) {
         self.partitions.retain(|_, partition| keeps(&partition.rows[0].entry.row));
         self.weight = self.partitions.values().map(|partition| partition.weight).sum();
         let timer = |(key, partition): (&Key, &Partition)| Some((partition.due?, key.clone()));

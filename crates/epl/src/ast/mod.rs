@@ -2,20 +2,14 @@
 
 mod pattern;
 mod recognize;
+mod statement;
 
 use throng_model::{Type, Value};
 
-use crate::{Arithmetic, Comparison, Span};
+use crate::{Arithmetic, Bitwise, Comparison, Span};
 pub use pattern::*;
 pub use recognize::*;
-
-#[derive(Debug)]
-pub enum Item {
-    Schema(Schema),
-    Constant(Constant),
-    Expression(Declared),
-    Select(Box<Select>),
-}
+pub use statement::*;
 
 #[derive(Clone, Debug)]
 pub struct Name {
@@ -24,68 +18,9 @@ pub struct Name {
 }
 
 #[derive(Debug)]
-pub struct Schema {
-    pub name: Name,
-    pub fields: Vec<(Name, TypeName)>,
-}
-
-#[derive(Debug)]
 pub struct TypeName {
     pub name: Name,
     pub array: bool,
-}
-
-#[derive(Debug)]
-pub struct Constant {
-    pub name: Name,
-    pub ty: TypeName,
-    pub value: Expr,
-}
-
-/// `expression name { (a, b) => body }`.
-#[derive(Debug)]
-pub struct Declared {
-    pub name: Name,
-    pub parameters: Vec<Name>,
-    pub body: Expr,
-}
-
-#[derive(Debug)]
-pub struct Select {
-    pub declared: Vec<Declared>,
-    pub into: Name,
-    /// The names in `insert into Stream(a, b)`.
-    pub into_columns: Vec<Name>,
-    /// The `rstream` or `irstream` after `select`.
-    pub selector: Option<Name>,
-    pub columns: Vec<Column>,
-    pub sources: Vec<Source>,
-    /// Each `on`, then `where`.
-    pub conditions: Vec<Expr>,
-    pub group_by: Vec<Expr>,
-    pub having: Option<Expr>,
-    pub snapshot: Option<Expr>,
-}
-
-#[derive(Debug)]
-pub enum Column {
-    /// `*`, or `alias.*`.
-    All {
-        of: Option<Name>,
-        span: Span,
-    },
-    One {
-        expr: Expr,
-        alias: Option<Name>,
-    },
-}
-
-#[derive(Debug)]
-pub struct Source {
-    pub stream: Name,
-    pub filters: Vec<Expr>,
-    pub windows: Vec<Call>,
-    pub alias: Option<Name>,
 }
 
 #[derive(Debug)]
@@ -122,7 +57,8 @@ pub enum ExprKind {
     /// The argument of `count(*)`.
     Star,
     Member(Box<Expr>, Name),
-    Index(Box<[Expr; 2]>),
+    /// The array or the table, then the index or the parts of the key.
+    Index(Vec<Expr>),
     Call(Call),
     /// `value.name(…)`.
     Method(Box<Expr>, Call),
@@ -137,6 +73,15 @@ pub enum ExprKind {
     Or(Vec<Expr>),
     Arithmetic(Arithmetic, Box<[Expr; 2]>),
     Compare(Comparison, Box<[Expr; 2]>),
+    Bitwise(Bitwise, Box<[Expr; 2]>),
+    /// The value, then the list.
+    Quantified {
+        comparison: Comparison,
+        all: bool,
+        operands: Vec<Expr>,
+    },
+    Subquery(Box<Select>),
+    Exists(Box<Select>),
     Is(Box<[Expr; 2]>),
     Concat(Box<[Expr; 2]>),
     /// The value, then the list.
@@ -146,6 +91,8 @@ pub enum ExprKind {
         operands: Box<[Expr; 3]>,
         open: [bool; 2],
         negated: bool,
+        /// Whether it was written `in [low:high]`.
+        range: bool,
     },
     Like {
         operands: Box<[Expr; 2]>,
@@ -172,13 +119,15 @@ impl ExprKind {
     pub fn children(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match self {
-            Literal(..) | Name(_) | Star => Vec::new(),
+            Literal(..) | Name(_) | Star | Subquery(_) | Exists(_) => Vec::new(),
             Period(parts) => parts.iter().map(|(amount, _)| amount).collect(),
             Member(one, _) | Cast(one, _) | Negate(one) | Not(one) | Lambda(_, one) | Descending(one) => vec![one],
-            Index(two) | Arithmetic(_, two) | Compare(_, two) | Is(two) | Concat(two) | Regexp(two) => {
+            Bitwise(_, two) | Arithmetic(_, two) | Compare(_, two) | Is(two) | Concat(two) | Regexp(two) => {
                 two.iter().collect()
             }
-            And(list) | Or(list) | In(list) | Array(list) => list.iter().collect(),
+            And(list) | Or(list) | In(list) | Array(list) | Index(list) | Quantified { operands: list, .. } => {
+                list.iter().collect()
+            }
             Call(call) => call.children().collect(),
             Method(of, call) => call.children().chain([&**of]).collect(),
             Between { operands, .. } => operands.iter().collect(),

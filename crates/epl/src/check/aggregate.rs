@@ -5,10 +5,37 @@ use throng_model::{Type, Value};
 use super::Outcome;
 use super::function::count_arguments;
 use super::scope::{Scope, Typed};
+use super::window::direction;
 use crate::ast::{self, ExprKind};
 use crate::{Aggregate, AggregateKind, Diagnostic, Expr, Peaks, SortKey, Span};
 
-pub const AGGREGATES: &[&str] = &["avg", "count", "max", "min", "peaks", "sum"];
+pub const AGGREGATES: &[&str] = &[
+    "avedev",
+    "avg",
+    "count",
+    "countever",
+    "first",
+    "firstever",
+    "fmax",
+    "fmin",
+    "last",
+    "lastever",
+    "max",
+    "maxby",
+    "maxbyever",
+    "maxever",
+    "median",
+    "min",
+    "minby",
+    "minbyever",
+    "minever",
+    "nth",
+    "peaks",
+    "sorted",
+    "stddev",
+    "sum",
+    "window",
+];
 
 impl Scope<'_, '_> {
     pub fn aggregate(&mut self, name: &str, call: &ast::Call, span: Span) -> Outcome<Typed> {
@@ -20,58 +47,114 @@ impl Scope<'_, '_> {
         let checked = self.aggregate_parts(name, call, span);
         self.no_aggregates_in = None;
         let (aggregate, ty) = checked?;
-        let number = self.aggregates.iter().position(|known| *known == aggregate).unwrap_or_else(|| {
-            self.aggregates.push(aggregate);
-            self.aggregates.len() - 1
-        });
-        Ok(Typed { expr: Expr::Aggregate(number), ty })
+        Ok(Typed { expr: self.register(aggregate), ty })
     }
 
-    fn aggregate_parts(&mut self, name: &str, call: &ast::Call, span: Span) -> Outcome<(Aggregate, Type)> {
-        let allowed: &[&str] =
-            if name == "peaks" { &["at", "within", "margin", "order_by", "filter"] } else { &["filter"] };
-        for (place, named) in call.named.iter().enumerate() {
-            let text = named.name.text.as_str();
-            if !allowed.contains(&text) {
-                return Err(Diagnostic::error(named.name.span, format!("`{name}` has no parameter `{text}`"))
-                    .with_choices(text, allowed.iter().copied()));
-            }
-            if call.named[..place].iter().any(|earlier| earlier.name.text == text) {
-                return Err(Diagnostic::error(named.name.span, format!("`{text}` is given twice")));
-            }
+    pub fn register(&mut self, aggregate: Aggregate) -> Expr {
+        Expr::Aggregate(self.aggregates.iter().position(|known| *known == aggregate).unwrap_or_else(|| {
+            self.aggregates.push(aggregate);
+            self.aggregates.len() - 1
+        }))
+    }
+
+    fn aggregate_parts(&mut self, full_name: &str, call: &ast::Call, span: Span) -> Outcome<(Aggregate, Type)> {
+        check_parameters(full_name, call)?;
+        let ever = full_name.ends_with("ever");
+        let name = if full_name.starts_with("fm") { &full_name[1..] } else { full_name.trim_end_matches("ever") };
+        let (count, filter_place) = match name {
+            // A table has the order of its column already.
+            "sorted" | "maxby" | "minby" => (usize::from(!self.fills_table)..=usize::MAX, None),
+            "first" | "last" if !ever => (0..=2, None),
+            "window" => (0..=1, None),
+            "nth" => (2..=3, Some(2)),
+            "peaks" => (1..=1, None),
+            _ => (1..=2, Some(1)),
+        };
+        count_arguments(full_name, span, call.arguments.len(), count)?;
+        let filters =
+            named::<1>(call, "filter")?.into_iter().flatten().chain(filter_place.and_then(|n| call.arguments.get(n)));
+        let filters = filters.map(|filter| self.expr_of(filter, &Type::Bool)).collect::<Outcome<Vec<_>>>()?;
+        let (kind, value) = self.kind_and_value(name, ever, call, span)?;
+        let is_numeric = matches!(name, "count" | "sum" | "avg" | "min" | "max" | "stddev" | "median" | "avedev");
+        if call.distinct && !is_numeric {
+            return Err(Diagnostic::error(span, format!("`{full_name}` takes no `distinct`")));
         }
-        let named_filter = named::<1>(call, "filter")?.map(|[filter]| filter);
-        let most = if name == "peaks" || named_filter.is_some() { 1 } else { 2 };
-        count_arguments(name, span, call.arguments.len(), 1..=most)?;
-        let filter = match named_filter.or(call.arguments.get(1)) {
-            Some(filter) => self.expr_of(filter, &Type::Bool)?,
-            None => Expr::TRUE,
-        };
-        let argument = &call.arguments[0];
-        let value = match name {
-            "count" if matches!(argument.kind, ExprKind::Star) && !call.distinct => {
-                Typed { expr: Expr::TRUE, ty: Type::Bool }
+        let result = match kind {
+            AggregateKind::Count => Type::Long,
+            AggregateKind::Avg | AggregateKind::Stddev | AggregateKind::Median | AggregateKind::Avedev => Type::Double,
+            AggregateKind::Window | AggregateKind::Sorted { first: false, .. } | AggregateKind::Peaks(_) => {
+                Type::Array(Box::new(value.ty.clone()))
             }
-            "count" | "peaks" => self.expr(argument)?,
-            "sum" | "avg" => self.number(argument)?,
-            _ => self.ordered(&call.arguments[..1]).map(|(mut exprs, ty)| Typed { expr: exprs.remove(0), ty })?,
+            _ => value.ty.clone(),
         };
-        let (kind, result) = match name {
-            "count" => (AggregateKind::Count, Type::Long),
-            "sum" => (AggregateKind::Sum, value.ty.clone()),
-            "avg" => (AggregateKind::Avg, Type::Double),
-            "min" => (AggregateKind::Min, value.ty.clone()),
-            "max" => (AggregateKind::Max, value.ty.clone()),
-            _ => (AggregateKind::Peaks(Box::new(self.peaks(call, span)?)), Type::Array(Box::new(value.ty.clone()))),
+        let own_keys = call.named.iter().find(|named| named.name.text == "group_by");
+        let group_by =
+            own_keys.map(|keys| keys.values.iter().map(|(key, _)| Ok(self.expr(key)?.expr)).collect()).transpose()?;
+        let plain = Aggregate::new(kind, value.expr, value.ty);
+        let mut aggregate = Aggregate { distinct: call.distinct, ever, filter: Expr::all(filters), group_by, ..plain };
+        if name == "nth" {
+            aggregate.skip_nulls();
+        }
+        Ok((aggregate, result))
+    }
+
+    fn kind_and_value(
+        &mut self,
+        name: &str,
+        ever: bool,
+        call: &ast::Call,
+        span: Span,
+    ) -> Outcome<(AggregateKind, Typed)> {
+        let first = call.arguments.first().filter(|first| !matches!(first.kind, ExprKind::Star));
+        let any = |scope: &mut Self| first.map_or(scope.lone_event(span), |first| scope.expr(first));
+        let index = |scope: &mut Self| match call.arguments.get(1).filter(|_| !ever) {
+            None => Ok(0),
+            Some(index) => usize::try_from(scope.whole(index)?)
+                .map_err(|_| Diagnostic::error(index.span, "this must not be negative")),
         };
-        Ok((Aggregate { kind, value: value.expr, ty: value.ty, distinct: call.distinct, filter }, result))
+        Ok(match name {
+            "count" if first.is_none() && !call.distinct => {
+                (AggregateKind::Count, Typed { expr: Expr::TRUE, ty: Type::Bool })
+            }
+            "count" => (AggregateKind::Count, any(self)?),
+            "first" => (AggregateKind::First(index(self)?), any(self)?),
+            "last" | "nth" => (AggregateKind::Last(index(self)?), any(self)?),
+            "window" => (AggregateKind::Window, any(self)?),
+            "peaks" => (AggregateKind::Peaks(Box::new(self.peaks(call, span)?)), any(self)?),
+            "min" | "max" => {
+                let (mut exprs, ty) = self.ordered(&call.arguments[..1])?;
+                (
+                    if name == "min" { AggregateKind::Min } else { AggregateKind::Max },
+                    Typed { expr: exprs.remove(0), ty },
+                )
+            }
+            "sorted" | "maxby" | "minby" => {
+                let mut by = Vec::new();
+                for (key, descending) in call.arguments.iter().map(direction) {
+                    by.push(SortKey { expr: self.expr(key)?.expr, descending: descending != (name == "maxby") });
+                }
+                let source = by.iter().fold(0, |sources, key| sources | key.expr.sources()).trailing_zeros() as usize;
+                let event = match self.sources.get(source).filter(|_| self.inner.is_none()) {
+                    Some((_, schema)) => Typed { expr: Expr::Event(source), ty: Type::Event(schema.clone()) },
+                    None => self.lone_event(span)?,
+                };
+                (AggregateKind::Sorted { by, first: name != "sorted" }, event)
+            }
+            _ => {
+                let kind = match name {
+                    "sum" => AggregateKind::Sum,
+                    "avg" => AggregateKind::Avg,
+                    "stddev" => AggregateKind::Stddev,
+                    "median" => AggregateKind::Median,
+                    _ => AggregateKind::Avedev,
+                };
+                (kind, self.number(&call.arguments[0])?)
+            }
+        })
     }
 
     fn peaks(&mut self, call: &ast::Call, span: Span) -> Outcome<Peaks> {
         let misused = |message: &str| Diagnostic::error(span, message).with_help(format!("write {PEAKS_USAGE}"));
-        if call.distinct {
-            return Err(misused("`peaks` takes no `distinct`"));
-        }
         let [lat, lon] = named(call, "at")?.ok_or_else(|| misused("`peaks` needs the parameter `at`"))?;
         let [within] = named(call, "within")?.ok_or_else(|| misused("`peaks` needs the parameter `within`"))?;
         let margin = match named(call, "margin")? {
@@ -92,6 +175,25 @@ impl Scope<'_, '_> {
             order_by,
         })
     }
+}
+
+fn check_parameters(name: &str, call: &ast::Call) -> Outcome<()> {
+    let allowed: &[&str] = if name == "peaks" {
+        &["at", "within", "margin", "order_by", "filter", "group_by"]
+    } else {
+        &["filter", "group_by"]
+    };
+    for (place, named) in call.named.iter().enumerate() {
+        let text = named.name.text.as_str();
+        if !allowed.contains(&text) {
+            return Err(Diagnostic::error(named.name.span, format!("`{name}` has no parameter `{text}`"))
+                .with_choices(text, allowed.iter().copied()));
+        }
+        if call.named[..place].iter().any(|earlier| earlier.name.text == text) {
+            return Err(Diagnostic::error(named.name.span, format!("`{text}` is given twice")));
+        }
+    }
+    Ok(())
 }
 
 /// The `N` values of a named parameter, if it is given.

@@ -6,7 +6,7 @@ use super::Outcome;
 use super::scope::{Scope, Typed};
 use super::types::{common, new_schema, passes_for};
 use crate::ast::{self, ExprKind, Name};
-use crate::{Arithmetic, Diagnostic, Expr, Op, Span};
+use crate::{Arithmetic, Comparison, Diagnostic, Expr, Gives, Op, Span};
 
 impl Scope<'_, '_> {
     pub fn expr(&mut self, expr: &ast::Expr) -> Outcome<Typed> {
@@ -45,7 +45,7 @@ impl Scope<'_, '_> {
         }
     }
 
-    fn widen(&self, value: Typed, ty: &Type) -> Expr {
+    pub fn widen(&self, value: Typed, ty: &Type) -> Expr {
         match (&value.ty, ty) {
             (Type::Int | Type::Long, Type::Double) => {
                 self.call(Op::Cast(Type::Double), vec![value.expr], Type::Double).expr
@@ -100,7 +100,7 @@ impl Scope<'_, '_> {
             ExprKind::Literal(value, ty) => Ok(Typed::constant(value.clone(), ty.clone())),
             ExprKind::Period(parts) => self.period(parts),
             ExprKind::Name(name) => self.name(name),
-            ExprKind::Star => Err(Diagnostic::error(expr.span, "`*` is an argument of `count` only")),
+            ExprKind::Star => Err(Diagnostic::error(expr.span, "`*` is an argument of aggregates only")),
             ExprKind::Member(of, name) => self.member(of, name),
             ExprKind::Index(operands) => self.index(operands),
             ExprKind::Call(call) => self.function(call, expr.span),
@@ -124,10 +124,22 @@ impl Scope<'_, '_> {
             }
             ExprKind::Compare(comparison, operands) => self.compare(*comparison, operands),
             ExprKind::Is(operands) => self.test(Op::Is, &operands[..]),
-            ExprKind::In(operands) => self.test(Op::In, operands),
-            ExprKind::Between { operands, open, negated } => {
+            ExprKind::In(operands) => self.quantified(Comparison::Equal, false, operands),
+            ExprKind::Quantified { comparison, all, operands } => self.quantified(*comparison, *all, operands),
+            ExprKind::Subquery(select) => self.subquery(select, Gives::One, expr.span),
+            ExprKind::Exists(select) => self.subquery(select, Gives::Whether, expr.span),
+            ExprKind::Bitwise(bitwise, operands) => match self.alike(&operands[..])? {
+                (operands, ty @ (Type::Bool | Type::Int | Type::Long)) => {
+                    Ok(self.call(Op::Bitwise(*bitwise), operands, ty))
+                }
+                (_, ty) => Err(Diagnostic::error(expr.span, format!("expected whole numbers or booleans, found {ty}"))),
+            },
+            ExprKind::Between { operands, open, negated, range } => {
+                // As in Esper, a null fails `not between` only in a filter, and `not in` a range everywhere.
+                let strictly = *negated && (*range || self.in_filter);
                 let (operands, _) = self.ordered(&operands[..])?;
-                Ok(self.call(Op::Between { open: *open, negated: *negated }, operands, Type::Bool))
+                let test = self.call(Op::Between { open: *open, negated: strictly }, operands, Type::Bool);
+                Ok(if *negated && !strictly { self.call(Op::Not, vec![test.expr], Type::Bool) } else { test })
             }
             ExprKind::Like { operands, escape } => self.like(operands, escape.as_deref()),
             ExprKind::Regexp(operands) => self.regexp(operands),
@@ -168,14 +180,25 @@ impl Scope<'_, '_> {
     fn member(&mut self, of: &ast::Expr, name: &Name) -> Outcome<Typed> {
         let Typed { expr, ty } = self.expr(of)?;
         let missing = Diagnostic::error(name.span, format!("{ty} has no field `{}`", name.text));
+        if matches!(&ty, Type::Event(schema) if schema.name == "context") && name.text == "id" {
+            return Err(Diagnostic::unsupported(name.span, "`context.id`, which would depend on the slicing,"));
+        }
         let Type::Event(schema) = &ty else { return Err(missing) };
         let field =
             schema.position(&name.text).ok_or_else(|| missing.with_choices(&name.text, schema.field_names()))?;
         Ok(self.call(Op::Member(field), vec![expr], schema.fields[field].ty.clone()))
     }
 
-    fn index(&mut self, [array, index]: &[ast::Expr; 2]) -> Outcome<Typed> {
-        let Typed { expr, ty } = self.expr(array)?;
+    fn index(&mut self, operands: &[ast::Expr]) -> Outcome<Typed> {
+        if let ExprKind::Name(name) = &operands[0].kind
+            && let Some(row) = self.table_row(name, &operands[1..])?
+        {
+            return Ok(row);
+        }
+        let [array, index] = operands else {
+            return Err(Diagnostic::error(operands[2].span, "an array takes one index"));
+        };
+        let Typed { expr, ty } = self.collection(array)?;
         let Type::Array(element) = ty else {
             return Err(Diagnostic::error(array.span, format!("expected an array, found {ty}")));
         };

@@ -5,7 +5,7 @@ use throng_model::Value;
 use super::scope::Scope;
 use super::{Checker, Module};
 use crate::ast::{self, ExprKind};
-use crate::{Arithmetic, Comparison, Diagnostic};
+use crate::{Action, Arithmetic, Comparison, Diagnostic, StreamKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
@@ -70,7 +70,10 @@ impl Checker<'_> {
         let module_of = |file| modules.iter().position(|module| module.files.contains(&file));
         for statement in &program.statements {
             let target = &program.streams[statement.target];
-            if !target.declared && module_of(target.span.file) != module_of(statement.span.file) {
+            if target.kind == StreamKind::Events
+                && !target.declared
+                && module_of(target.span.file) != module_of(statement.span.file)
+            {
                 let (name, other) = (&target.schema.name, target.span.place(self.files));
                 let error =
                     Diagnostic::error(statement.span, format!("another network inserts into `{name}` too, at {other}"));
@@ -78,14 +81,20 @@ impl Checker<'_> {
                     error.with_help("rename one of them, or declare the stream with `create schema` to share it"),
                 );
             }
-            for source in statement.sources.iter().filter(|source| source.window.instant) {
+            for stream in
+                statement.all_sources().filter(|source| source.window.is_instant()).filter_map(|s| s.origin.stream())
+            {
+                if program.writers(stream).any(|writer| matches!(program.statements[writer].action, Action::Merge(_))) {
+                    self.diagnostics
+                        .push(Diagnostic::unsupported(statement.span, "`#instant` over what a merge inserts"));
+                }
                 let writers: Vec<_> =
-                    program.writers(source.stream).map(|n| program.statements[n].span.place(self.files)).collect();
+                    program.writers(stream).map(|n| program.statements[n].span.place(self.files)).collect();
                 if writers.len() > 1 {
                     let message = format!(
                         "{} statements fire `{}`, whose instants this reads",
                         writers.len(),
-                        program.name(source.stream)
+                        program.name(stream)
                     );
                     let help = format!("each firing of one replaces that of another: {}", writers.join(", "));
                     self.diagnostics.push(Diagnostic::warning(statement.span, message).with_help(help));

@@ -1,6 +1,6 @@
 //! What a name in an expression can mean.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use throng_model::{Schema, Type, Value};
@@ -8,19 +8,35 @@ use throng_model::{Schema, Type, Value};
 use super::recognize::Matching;
 use super::{Checker, Module, Outcome, Parameter};
 use crate::ast::{self, Name};
-use crate::{Aggregate, Diagnostic, Expr, ExternalFunction, Span, StreamId};
+use crate::{Aggregate, Diagnostic, Expr, ExternalFunction, Op, Read, Span, Stream, StreamId, StreamKind, Subquery};
 
 /// The checking of one statement.
 pub struct Scope<'s, 'f> {
     pub checker: &'s mut Checker<'f>,
-    globals: &'s Globals<'s>,
+    pub globals: &'s Globals<'s>,
     local_expressions: &'s [ast::Declared],
     /// The sources in sight, by alias.
     pub sources: Vec<(String, Arc<Schema>)>,
     /// Names that come before all others, the last first: parameters, tags and the like.
     pub bound: Vec<(String, Typed)>,
     /// The declared expressions being written out, innermost last.
-    calls: Vec<&'s ast::Declared>,
+    pub calls: Vec<&'s ast::Declared>,
+    /// The source of the subquery at hand, and how many declared expressions it lies in.
+    pub inner: Option<(String, Arc<Schema>, usize)>,
+    /// The source that a bare field means, if several have it.
+    pub preferred: Option<usize>,
+    /// The source that `*` means, if there are several.
+    pub starred: Option<usize>,
+    /// By source, where `prev` and `prior` may stand: whether it has a window, and how far back `prior` looks.
+    pub histories: Vec<(bool, usize)>,
+    /// The keys of a rollup.
+    pub rolled_up: Option<(Vec<Expr>, Vec<u32>)>,
+    /// Those of a plain `group by`.
+    pub key_types: Vec<Type>,
+    pub in_filter: bool,
+    /// Whether the statement is an `into table`.
+    pub fills_table: bool,
+    pub subqueries: Vec<Subquery>,
     /// How many parameters of lambdas have been given their number.
     pub locals: usize,
     pub matching: Option<Matching>,
@@ -32,11 +48,17 @@ pub struct Scope<'s, 'f> {
     pub depth: usize,
 }
 
+/// The number of a subquery's source while the sources around it are in sight too.
+pub const INNER: usize = 31;
+
 /// What all the statements of a module see.
 pub struct Globals<'t> {
     module: &'t Module,
     pub constants: BTreeMap<String, Typed>,
     pub expressions: Vec<&'t ast::Declared>,
+    pub contexts: Vec<&'t ast::Context>,
+    /// The names of the streams, tables and variables that it makes.
+    pub made: HashSet<&'t str>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +70,22 @@ pub struct Typed {
 impl<'t> Globals<'t> {
     pub fn new(module: &'t Module) -> Self {
         let constant = |p: &Parameter| (p.name.clone(), Typed::constant(p.value.clone(), p.ty.clone()));
-        Globals { module, constants: module.parameters.iter().map(constant).collect(), expressions: Vec::new() }
+        Globals {
+            module,
+            constants: module.parameters.iter().map(constant).collect(),
+            expressions: Vec::new(),
+            contexts: Vec::new(),
+            made: HashSet::new(),
+        }
+    }
+
+    /// The name in the program of what the module spells so.
+    pub fn stream_name(&self, written: &str) -> String {
+        match self.module.renames.iter().find(|(from, _)| from == written) {
+            Some((_, to)) => to.clone(),
+            None if self.made.contains(written) => format!("{}{written}", self.module.prefix),
+            None => written.to_owned(),
+        }
     }
 }
 
@@ -69,26 +106,20 @@ impl<'s, 'f> Scope<'s, 'f> {
             calls: Vec::new(),
             locals: 0,
             matching: None,
+            inner: None,
+            preferred: None,
+            starred: None,
+            histories: Vec::new(),
+            rolled_up: None,
+            key_types: Vec::new(),
+            in_filter: false,
+            fills_table: false,
+            subqueries: Vec::new(),
             aggregates: Vec::new(),
             no_aggregates_in: Some("a constant"),
             work: 0,
             depth: 0,
         }
-    }
-
-    pub fn declare_constant(&mut self, constant: &ast::Constant) -> Outcome<Typed> {
-        let ty = self.checker.resolve_type(&constant.ty)?;
-        let written = Typed { expr: Expr::Const(self.constant(&constant.value, &ty)?), ty: ty.clone() };
-        let Some(given) = self.parameter(&constant.name.text) else { return Ok(written) };
-        let value = match ty {
-            Type::String => Typed::constant(given.text.as_str().into(), Type::String),
-            _ => Typed::constant(given.value.clone(), given.ty.clone()),
-        };
-        let expr = self.assign(value, &ty, constant.name.span).map_err(|_| {
-            let message = format!("`{}` is of type {ty}, but it was set to `{}`", constant.name.text, given.text);
-            Diagnostic::error(constant.name.span, message)
-        })?;
-        Ok(Typed { expr, ty })
     }
 
     pub fn parameter(&self, name: &str) -> Option<&'s Parameter> {
@@ -99,13 +130,40 @@ impl<'s, 'f> Scope<'s, 'f> {
         self.globals.module.functions.iter().find(|function| function.0.name() == name)
     }
 
+    pub fn find_stream(&self, written: &str) -> Option<StreamId> {
+        self.checker.program.stream_named(&self.globals.stream_name(written))
+    }
+
+    /// Anything that `from` can read.
+    pub fn readable(&self, name: &Name) -> Outcome<StreamId> {
+        let program = &self.checker.program;
+        let found =
+            self.find_stream(&name.text).filter(|&id| !matches!(program.streams[id].kind, StreamKind::Variable(_)));
+        found.ok_or_else(|| {
+            Diagnostic::unknown("stream", name, program.names().chain(self.checker.promised.iter().map(String::as_str)))
+        })
+    }
+
     /// A stream whose events can be waited for.
     pub fn stream(&self, name: &Name) -> Outcome<StreamId> {
-        let program = &self.checker.program;
-        program.stream_named(&name.text).ok_or_else(|| {
-            Diagnostic::error(name.span, format!("unknown stream `{}`", name.text))
-                .with_choices(&name.text, program.names())
-        })
+        let stream = self.readable(name)?;
+        if self.checker.program.streams[stream].has_events() {
+            return Ok(stream);
+        }
+        Err(Diagnostic::error(name.span, format!("`{}` is a table, so it has no events to wait for", name.text)))
+    }
+
+    /// The value of an expression that reads one event and nothing else.
+    pub fn pure(&mut self, expr: &ast::Expr) -> Outcome<Typed> {
+        let typed = self.expr(expr)?;
+        if !typed.expr.is_volatile() {
+            return Ok(typed);
+        }
+        Err(Diagnostic::unsupported(
+            expr.span,
+            "the time, a variable, a table or an external function in a key or a window",
+        )
+        .with_help("select it into a stream of its own first, and read that"))
     }
 
     /// The value of an expression that must not depend on events.
@@ -124,6 +182,15 @@ impl<'s, 'f> Scope<'s, 'f> {
         if let Some(found) = self.source_or_field(name)? {
             return Ok(found);
         }
+        if let Some(stream) = self.find_stream(text)
+            && let Stream { kind: StreamKind::Variable(_), schema, .. } = &self.checker.program.streams[stream]
+        {
+            let read = Read::Variable { stream, settled: self.in_filter };
+            return Ok(self.call(Op::Read(read), Vec::new(), schema.fields[0].ty.clone()));
+        }
+        if let Some(row) = self.table_row(name, &[])? {
+            return Ok(row);
+        }
         if let Some(constant) = self.globals.constants.get(text) {
             self.checker.used.insert(name.text.clone());
             return Ok(constant.clone());
@@ -136,11 +203,13 @@ impl<'s, 'f> Scope<'s, 'f> {
             _ if text.eq_ignore_ascii_case("current_timestamp") => Ok(Typed { expr: Expr::Now, ty: Type::Long }),
             _ => {
                 let sources = self.sources_in_sight().iter();
+                let sources = sources
+                    .map(|(alias, schema)| (alias, schema))
+                    .chain(self.inner.iter().map(|(alias, schema, _)| (alias, schema)));
                 let of_sources = sources.flat_map(|(alias, schema)| schema.field_names().chain([alias.as_str()]));
                 let bound = self.bound.iter().map(|(name, _)| name);
                 let others = bound.chain(self.globals.constants.keys()).map(String::as_str);
-                Err(Diagnostic::error(name.span, format!("unknown name `{text}`"))
-                    .with_choices(text, of_sources.chain(others)))
+                Err(Diagnostic::unknown("name", name, of_sources.chain(others)))
             }
         }
     }
@@ -150,10 +219,23 @@ impl<'s, 'f> Scope<'s, 'f> {
         if self.calls.is_empty() { &self.sources } else { &[] }
     }
 
-    fn source_or_field(&self, name: &Name) -> Outcome<Option<Typed>> {
+    pub fn source_or_field(&self, name: &Name) -> Outcome<Option<Typed>> {
         let sources = self.sources_in_sight();
+        let inner = self.inner.as_ref().filter(|(.., calls)| *calls == self.calls.len());
+        let event = |source, schema: &Arc<Schema>| {
+            Ok(Some(Typed { expr: Expr::Event(source), ty: Type::Event(schema.clone()) }))
+        };
+        if let Some((_, schema, _)) = inner.filter(|(alias, ..)| *alias == name.text) {
+            return event(INNER, schema);
+        }
         if let Some(source) = sources.iter().position(|(alias, _)| *alias == name.text) {
-            return Ok(Some(Typed { expr: Expr::Event(source), ty: Type::Event(sources[source].1.clone()) }));
+            return event(source, &sources[source].1);
+        }
+        let preferred = self.preferred.and_then(|source| Some((source, &sources.get(source)?.1)));
+        for (source, schema) in inner.map(|(_, schema, _)| (INNER, schema)).into_iter().chain(preferred) {
+            if let Some(field) = schema.position(&name.text) {
+                return Ok(Some(Typed { expr: Expr::Field { source, field }, ty: schema.fields[field].ty.clone() }));
+            }
         }
         let mut found = (0..sources.len()).filter_map(|source| Some((source, sources[source].1.position(&name.text)?)));
         match (found.next(), found.next()) {

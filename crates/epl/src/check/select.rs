@@ -1,162 +1,194 @@
-//! A whole `insert into … select` statement, and the stream that it feeds.
+//! Whole statements, and the clauses of a `select`.
 
-use std::collections::HashSet;
-
-use throng_model::{Type, Value};
+use throng_model::Type;
 
 use super::Outcome;
 use super::scope::{Scope, Typed};
-use super::types::new_schema;
-use crate::ast::{self, Name};
-use crate::{Diagnostic, Expr, Span, Statement, Stream, StreamId};
+use crate::ast::{self, Body, Name};
+use crate::{Action, AggregateKind, Context, Diagnostic, Expr, Op, Opens, Origin, Read, SortKey, Source, Statement};
 
 impl Scope<'_, '_> {
-    pub fn statement(mut self, select: &ast::Select, targets: &HashSet<&str>) -> Outcome<Statement> {
-        let sources = self.sources(&select.sources, targets)?;
-        self.no_aggregates_in = Some("`where`");
-        let condition = self.conditions(&select.conditions)?;
-        self.no_aggregates_in = Some("`group by` or `output`");
-        let group_by = select.group_by.iter().map(|key| Ok(self.expr(key)?.expr)).collect::<Outcome<_>>()?;
-        let snapshot = select.snapshot.as_ref().map(|period| self.millis(period)).transpose()?;
-        self.no_aggregates_in = None;
-        let columns = self.columns(select)?;
-        let having = self.conditions(select.having.as_slice()).map_err(|error| {
-            let marked = self.checker.text(error.span);
-            match columns.iter().any(|(name, _)| name.text == marked) && error.message.starts_with("unknown name") {
-                true => error.with_help(format!("`having` cannot read the column `{marked}`; repeat its expression")),
-                false => error,
+    /// A split gives one for each branch.
+    pub fn statement(mut self, written: &ast::Statement) -> Outcome<Vec<Statement>> {
+        let context = written.context.as_ref().map(|name| self.context(name)).transpose()?;
+        let mut statements = match &written.body {
+            Body::Insert(into, select) => {
+                let (sources, joined) = self.sources(&select.sources)?;
+                vec![self.insert_select(into, select, sources, joined)?]
             }
-        })?;
-        let (target, columns) = self.insert(&select.into, columns)?;
-        let (span, aggregates) = (select.into.span, std::mem::take(&mut self.aggregates));
-        let mut statement = Statement {
-            span,
-            nodes: Vec::new(),
-            sources,
-            condition,
-            group_by,
-            aggregates,
-            having,
-            columns,
-            snapshot,
-            target,
+            Body::IntoTable(table, select) => {
+                self.fills_table = true;
+                let (sources, joined) = self.sources(&select.sources)?;
+                let (statement, columns) = self.select(select, table, sources, joined)?;
+                vec![self.into_table(table, statement, columns)?]
+            }
+            Body::Window { name, windows, model } => vec![self.named_window(name, windows, model)?],
+            Body::On(trigger, on) => self.on(trigger, on)?,
         };
-        if let Some(period) = &select.snapshot {
-            check_snapshot(&statement, period.span)?;
+        for statement in &mut statements {
+            statement.context = context.clone();
+            read_keys_from_context(statement);
+            self.review(statement, written.context.as_ref())?;
         }
-        check_clock(&statement)?;
-        if let (false, Some(key)) = (statement.is_aggregated(), select.group_by.first()) {
+        Ok(statements)
+    }
+
+    pub fn insert_select(
+        &mut self,
+        into: &ast::Into,
+        select: &ast::Select,
+        sources: Vec<Source>,
+        joined: Expr,
+    ) -> Outcome<Statement> {
+        let (mut statement, columns) = self.select(select, &into.stream, sources, joined)?;
+        (statement.target, statement.columns) = self.insert(into, columns)?;
+        statement.selector = into.selector;
+        if let Some(key) = select.group_by.iter().find_map(first_key)
+            && statement.aggregates.is_empty()
+            && statement.rate.is_none()
+            && !statement.is_row_per_group()
+        {
             statement.group_by.clear();
             self.checker
                 .diagnostics
                 .push(Diagnostic::warning(key.span, "`group by` does nothing without an aggregate"));
         }
-        if let Some(selector) = &select.selector {
+        if let Some(selector) = select.selector.as_ref().filter(|_| into.selector == crate::Selector::Arrivals) {
             let message = format!("`select {}` does not change what is inserted", selector.text);
-            let warning =
-                Diagnostic::warning(selector.span, message).with_help("as in Esper, `insert into` takes arrivals");
-            self.checker.diagnostics.push(warning);
+            let help = format!("as in Esper, `insert into` takes arrivals; write `insert {} into`", selector.text);
+            self.checker.diagnostics.push(Diagnostic::warning(selector.span, message).with_help(help));
+        }
+        if let Some(rate) = &select.rate {
+            super::output::check_snapshot(&statement, rate.span)?;
+        }
+        if !statement.levels.is_empty() && !statement.is_row_per_group() {
+            return Err(Diagnostic::error(statement.span, "a rollup can select only its keys and aggregates"));
         }
         Ok(statement)
     }
 
-    fn columns(&mut self, select: &ast::Select) -> Outcome<Vec<(Name, Typed)>> {
-        let mut columns = Vec::new();
-        for column in &select.columns {
-            match column {
-                ast::Column::All { of, span } => columns.extend(self.all_columns(of.as_ref(), *span)?),
-                ast::Column::One { expr, alias } => {
-                    // As in Esper, a column with no alias is named by its text.
-                    let text = self.checker.text(expr.span).split_whitespace().collect::<String>().replace('`', "");
-                    columns.push((alias.clone().unwrap_or(Name { text, span: expr.span }), self.expr(expr)?));
-                }
+    /// The statement has no target and no columns yet. Its sources are in sight.
+    fn select(
+        &mut self,
+        select: &ast::Select,
+        named: &Name,
+        sources: Vec<Source>,
+        joined: Expr,
+    ) -> Outcome<(Statement, Vec<(Name, Typed)>)> {
+        let mut statement = Statement { sources, distinct: select.distinct, ..Statement::new(named.span, 0) };
+        self.no_aggregates_in = Some("`where`");
+        statement.condition = Expr::all([joined, self.conditions(&select.conditions)?]);
+        self.no_aggregates_in = Some("`group by` or `output`");
+        (statement.group_by, statement.levels) = self.grouping(&select.group_by)?;
+        statement.rate = select.rate.as_ref().map(|rate| self.rate(rate)).transpose()?;
+        statement.limit =
+            select.limit.as_ref().map(|(count, offset)| self.limit(count, offset.as_ref())).transpose()?;
+        self.no_aggregates_in = None;
+        self.rolled_up =
+            Some((statement.group_by.clone(), statement.levels.clone())).filter(|(_, levels)| !levels.is_empty());
+        let mut columns = self.columns(&select.columns)?;
+        let having = self.conditions(select.having.as_slice()).map_err(|error| {
+            let marked = self.checker.text(error.span);
+            match error.unknown_name && columns.iter().any(|(name, _)| name.text == marked) {
+                true => error.with_help(format!("`having` cannot read the column `{marked}`; repeat its expression")),
+                false => error,
+            }
+        })?;
+        let in_sight = self.bound.len();
+        self.bound.extend(columns.iter().map(|(name, column)| (name.text.clone(), column.clone())));
+        for (key, descending) in &select.order_by {
+            let key = self.expr(key)?.expr;
+            statement.order_by.push(SortKey { expr: self.blank_absent_keys(&key), descending: *descending });
+        }
+        self.bound.truncate(in_sight);
+        statement.having = self.blank_absent_keys(&having);
+        columns.iter_mut().for_each(|(_, column)| column.expr = self.blank_absent_keys(&column.expr));
+        self.finish(&mut statement);
+        Ok((statement, columns))
+    }
+
+    /// Gives the statement what its expressions have gathered.
+    pub fn finish(&mut self, statement: &mut Statement) {
+        statement.aggregates = std::mem::take(&mut self.aggregates);
+        statement.subqueries = std::mem::take(&mut self.subqueries);
+        let is_unbounded = matches!(&statement.sources[..], [only] if !only.has_departures());
+        for aggregate in &mut statement.aggregates {
+            // As in Esper, `lastever` passes over nulls, and `last` is that where there is no window.
+            if matches!(aggregate.kind, AggregateKind::First(0) | AggregateKind::Last(0))
+                && (aggregate.ever || is_unbounded)
+            {
+                aggregate.skip_nulls();
             }
         }
-        let names = &select.into_columns;
-        if !names.is_empty() && names.len() != columns.len() {
-            let message = format!("`insert into` names {} columns, but `select` gives {}", names.len(), columns.len());
-            return Err(Diagnostic::error(select.into.span, message));
+        for (source, (_, priors)) in statement.sources.iter_mut().zip(std::mem::take(&mut self.histories)) {
+            source.priors = priors;
         }
-        columns.iter_mut().zip(names).for_each(|((name, _), given)| *name = given.clone());
-        Ok(columns)
     }
 
-    /// `*` is each field of a lone source, or each source of a join.
-    fn all_columns(&mut self, of: Option<&Name>, span: Span) -> Outcome<Vec<(Name, Typed)>> {
-        let name = |text: &String| Name { text: text.clone(), span };
-        let sources: Vec<_> = self.sources.iter().map(|(alias, _)| name(alias)).collect();
-        let event = match (of, &sources[..]) {
-            (Some(only), _) | (None, [only]) => self.name(only)?,
-            (None, _) => {
-                return sources.into_iter().map(|alias| self.name(&alias).map(|event| (alias, event))).collect();
-            }
-        };
-        let Type::Event(schema) = &event.ty else {
-            return Err(Diagnostic::error(span, format!("a value of type {} has no fields", event.ty)));
-        };
-        let member = |place, ty: &Type| self.call(crate::Op::Member(place), vec![event.expr.clone()], ty.clone());
-        Ok(schema
-            .fields
-            .iter()
-            .enumerate()
-            .map(|(place, field)| (name(&field.name), member(place, &field.ty)))
-            .collect())
+    fn limit(&mut self, count: &ast::Expr, offset: Option<&ast::Expr>) -> Outcome<[Expr; 2]> {
+        let sources = std::mem::take(&mut self.sources);
+        let count = self.expr_of(count, &Type::Long);
+        let offset =
+            offset.map_or(Ok(Expr::Const(throng_model::Value::Int(0))), |offset| self.expr_of(offset, &Type::Long));
+        self.sources = sources;
+        Ok([offset?, count?])
     }
 
-    /// The first statement to insert into an undeclared stream gives it its type. Otherwise columns are matched by
-    /// name, and the fields that are left over are null.
-    fn insert(&mut self, into: &Name, columns: Vec<(Name, Typed)>) -> Outcome<(StreamId, Vec<Expr>)> {
-        let types = columns.iter().map(|(name, column)| (name.clone(), column.ty.clone()));
-        let own = new_schema(&into.text, into.span, types.collect())?;
-        let program = &mut self.checker.program;
-        let target = program.stream_named(&into.text).unwrap_or_else(|| {
-            program.streams.push(Stream {
-                schema: own,
-                declared: false,
-                kind: crate::StreamKind::Events,
-                span: into.span,
-            });
-            program.streams.len() - 1
-        });
-        let schema = program.streams[target].schema.clone();
-        let mut fields = vec![Expr::Const(Value::Null); schema.fields.len()];
-        for (name, column) in columns {
-            let place = schema.position(&name.text).ok_or_else(|| {
-                Diagnostic::error(name.span, format!("{} has no field `{}`", schema.name, name.text))
-                    .with_choices(&name.text, schema.field_names())
-            })?;
-            fields[place] = self.assign(column, &schema.fields[place].ty, name.span)?;
+    /// What only the whole statement shows.
+    fn review(&self, statement: &Statement, context: Option<&Name>) -> Outcome<()> {
+        let error = |message: &str| Diagnostic::error(statement.span, message);
+        if statement.rate.as_ref().is_some_and(|rate| rate.at_end)
+            && statement.context.as_ref().is_none_or(|c| c.end.is_none())
+        {
+            return Err(error("`when terminated` needs a context that ends"));
         }
-        Ok((target, fields))
-    }
-}
-
-fn check_snapshot(statement: &Statement, period: Span) -> Outcome<()> {
-    let [source] = &statement.sources[..] else { return Ok(()) };
-    if !source.window.present && !statement.is_row_per_group() {
-        return Err(Diagnostic::error(period, "a snapshot lists what a window holds, but this source has no window")
-            .with_help("add one, such as `#unique(id)` or `#time(30 sec)`"));
-    }
-    // Esper lists the batch that is still filling, beside the aggregates of the one before.
-    if source.window.batch.is_some() && !(statement.is_row_per_group() && statement.group_by.is_empty()) {
-        return Err(Diagnostic::unsupported(period, "a snapshot of the rows or groups of a `#time_batch` window")
-            .with_help("leave `output snapshot` out: the window releases its rows at the end of each period"));
-    }
-    Ok(())
-}
-
-/// What an event added to an aggregate is worked out again when it leaves, and so must not depend on the time.
-fn check_clock(statement: &Statement) -> Outcome<()> {
-    let keeps = statement.sources.iter().any(|source| source.window.present);
-    let mut remembered = Statement { columns: Vec::new(), having: Expr::TRUE, ..statement.clone() };
-    if statement.snapshot.is_some() || !statement.is_aggregated() || !keeps {
-        remembered = Statement { condition: Expr::TRUE, group_by: Vec::new(), aggregates: Vec::new(), ..remembered };
-    }
-    let mut unique_keys = statement.sources.iter().flat_map(|source| source.window.unique.iter().flatten());
-    if unique_keys.any(Expr::is_volatile) || remembered.expressions_mut().iter().any(|expr| expr.is_volatile()) {
-        let what = "`current_timestamp` in a key of `#unique`, or in what decides an aggregate over a window,";
-        return Err(Diagnostic::unsupported(statement.span, what)
+        if let Some((context, name)) = statement.context.as_ref().zip(context) {
+            super::context::check_use(context, statement, name)?;
+        }
+        let keeps = |source: &Source| source.has_departures() || matches!(source.origin, Origin::Store(_));
+        let lists =
+            |kind: &AggregateKind| matches!(kind, AggregateKind::Window | AggregateKind::Sorted { first: false, .. });
+        if !statement.sources.iter().any(keeps) && statement.aggregates.iter().any(|aggregate| lists(&aggregate.kind)) {
+            return Err(error("`window` and `sorted` list what a window holds, but this statement's source has none"));
+        }
+        // What an event added to an aggregate is worked out again when it leaves, and so must not depend on the time.
+        let aggregated = statement.aggregates.iter().flat_map(crate::Aggregate::expressions).chain(&statement.group_by);
+        let mut remembered = aggregated.chain([&statement.condition]);
+        let has_departures = statement.trigger().is_none() && statement.sources.iter().any(Source::has_departures);
+        if statement.is_aggregated()
+            && has_departures
+            && (!statement.is_snapshot() || matches!(statement.action, Action::Accumulate(_)))
+            && remembered.any(|expr| expr.any(&mut |part| *part == Expr::Now))
+        {
+            return Err(Diagnostic::unsupported(
+                statement.span,
+                "`current_timestamp` in what decides an aggregate over a window",
+            )
             .with_help("select it into a stream of its own first, and read that"));
+        }
+        Ok(())
     }
-    Ok(())
+}
+
+/// The key of a keyed context is the same for all the events of a group, as if it were in `group by`.
+fn read_keys_from_context(statement: &mut Statement) {
+    let (Some(context), [source]) = (statement.context.clone(), &statement.sources[..]) else { return };
+    let Opens::ByKey(keys) = &context.opens else { return };
+    let Some(keyed) = keys.iter().find(|keyed| source.hears(keyed.stream) && source.recognize.is_none()) else {
+        return;
+    };
+    let property = |part: &Expr| {
+        let place = keyed.key.iter().position(|key| key == part && !matches!(key, Expr::Const(_)))?;
+        Some(Expr::Call(Op::Read(Read::Context(Context::OWN + place)), Vec::new()))
+    };
+    let shown = statement
+        .columns
+        .iter_mut()
+        .chain([&mut statement.having])
+        .chain(statement.order_by.iter_mut().map(|key| &mut key.expr));
+    shown.filter(|_| !statement.aggregates.is_empty()).for_each(|expr| *expr = expr.rewrite(&property));
+}
+
+fn first_key(grouping: &ast::Grouping) -> Option<&ast::Expr> {
+    if let ast::Grouping::Keys(keys) = grouping { keys.first() } else { None }
 }

@@ -1,148 +1,164 @@
-//! The sources of `from`, with their filters and windows.
+//! The sources of `from`, and how they join.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
-use throng_model::time::MAX_PERIOD;
-use throng_model::{Type, Value};
+use throng_model::Type;
 
 use super::Outcome;
-use super::function::count_arguments;
 use super::scope::Scope;
-use crate::{Diagnostic, Expr, Source, Window, ast};
+use crate::{Diagnostic, Expr, Join, Keep, Origin, Source, Span, StreamKind, ast};
 
 impl Scope<'_, '_> {
-    /// Leaves all the sources in sight. `targets` are the streams that some statement inserts into.
-    pub fn sources(&mut self, written: &[ast::Source], targets: &HashSet<&str>) -> Outcome<Vec<Source>> {
+    /// Leaves all the sources in sight. Also gives what their rows must satisfy before `where`.
+    pub fn sources(&mut self, written: &[ast::Source]) -> Outcome<(Vec<Source>, Expr)> {
         if let Some(extra) = written.get(MAX_SOURCES) {
-            return Err(Diagnostic::error(extra.stream.span, format!("a join may have at most {MAX_SOURCES} sources")));
+            return Err(Diagnostic::error(extra.span, format!("a join may have at most {MAX_SOURCES} sources")));
         }
-        let mut sources: Vec<Source> = Vec::new();
-        for source in written {
-            let checked = self.source(source, targets)?;
-            let alias = source.alias.as_ref().unwrap_or(&source.stream);
-            if sources.iter().any(|other| other.alias == checked.alias) {
-                return Err(Diagnostic::error(alias.span, format!("two sources are called `{}`", alias.text))
-                    .with_help("give each its own name with `as`"));
+        let mut sources = written.iter().map(|source| self.source(source)).collect::<Outcome<Vec<_>>>()?;
+        choose_trigger(&mut sources, written, &self.checker.program)?;
+        let (outer, mut conditions) = (written.iter().any(|source| source.keeps != [false; 2]), Vec::new());
+        self.sources.clear();
+        self.no_aggregates_in = Some("`on`");
+        for (number, (source, written)) in sources.iter_mut().zip(written).enumerate() {
+            self.admit(source, written)?;
+            let mut on = self.conditions(written.on.as_slice())?;
+            if matches!(source.origin, Origin::Store(_)) {
+                on = Expr::all([on, std::mem::replace(&mut source.filter, Expr::TRUE).on_source(number)]);
             }
-            if written.len() > 1 && !checked.window.present {
-                return Err(Diagnostic::error(source.stream.span, "each source of a join needs a window")
-                    .with_help("say which events it keeps, as with `#time(30 sec)` or `#unique(id)`"));
+            match outer && number > 0 {
+                true => source.join = Some(Join { on, keeps: written.keeps }),
+                false => conditions.push(on),
             }
-            sources.push(checked);
         }
-        let streams = &self.checker.program.streams;
-        self.sources = sources.iter().map(|s| (s.alias.clone(), streams[s.stream].schema.clone())).collect();
-        Ok(sources)
+        self.histories = sources.iter().map(|source| (source.has_departures(), 0)).collect();
+        Ok((sources, Expr::all(conditions)))
     }
 
-    fn source(&mut self, source: &ast::Source, targets: &HashSet<&str>) -> Outcome<Source> {
-        let program = &self.checker.program;
-        let name = source.stream.text.as_str();
-        let stream = program.stream_named(name).ok_or_else(|| {
-            let known = program.names().chain(targets.iter().copied());
-            Diagnostic::error(source.stream.span, format!("unknown stream `{name}`")).with_choices(name, known)
-        })?;
-        let alias = source.alias.as_ref().unwrap_or(&source.stream).text.clone();
-        self.sources = vec![(alias.clone(), program.streams[stream].schema.clone())];
+    /// Brings one more source in sight.
+    pub fn admit(&mut self, source: &Source, written: &ast::Source) -> Outcome<()> {
+        if self.sources.iter().any(|(alias, _)| *alias == source.alias) {
+            let span = written.alias.as_ref().map_or(written.span, |alias| alias.span);
+            return Err(Diagnostic::error(span, format!("two sources are called `{}`", source.alias))
+                .with_help("give each its own name with `as`"));
+        }
+        self.sources.push((source.alias.clone(), source.schema.clone()));
+        Ok(())
+    }
+
+    /// Leaves it the only source in sight.
+    pub fn source(&mut self, written: &ast::Source) -> Outcome<Source> {
         self.no_aggregates_in = Some("a filter or a window");
-        let filter = self.conditions(&source.filters)?;
-        let mut window = Window::default();
-        for call in &source.windows {
-            self.intersect(&mut window, call)?;
-            if window.instant && !targets.contains(name) {
-                return Err(Diagnostic::error(
-                    call.name.span,
-                    format!("no rule fires `{name}`, so it has no instants"),
-                )
-                .with_help("for events from outside, use `#time_batch` or `#lastevent`"));
+        self.sources.clear();
+        let alias = |otherwise: &str| written.alias.as_ref().map_or(otherwise, |alias| &alias.text).to_owned();
+        let (mut source, filters) = match &written.origin {
+            ast::Origin::Pattern(pattern) => {
+                let pattern = Arc::new(self.filtering(|scope| scope.pattern(pattern))?);
+                (Source::new(alias("pattern"), pattern.schema.clone(), Origin::Pattern(pattern)), &[][..])
             }
-        }
-        Ok(Source { alias, stream, filter, window })
-    }
-
-    pub fn conditions(&mut self, conditions: &[ast::Expr]) -> Outcome<Expr> {
-        let checked = conditions.iter().map(|condition| self.expr_of(condition, &Type::Bool));
-        Ok(Expr::all(checked.collect::<Outcome<Vec<_>>>()?))
-    }
-
-    fn intersect(&mut self, window: &mut Window, call: &ast::Call) -> Outcome<()> {
-        let (name, span) = (call.name.text.to_ascii_lowercase(), call.name.span);
-        if LEFT_OUT.contains(&name.as_str()) {
-            return Err(Diagnostic::unsupported(span, &format!("the window `#{name}`")));
-        }
-        let Some((_, count)) = WINDOWS.iter().find(|(known, _)| *known == name) else {
-            return Err(Diagnostic::error(span, format!("unknown window `#{}`", call.name.text))
-                .with_choices(&name, WINDOWS.iter().map(|(name, _)| *name)));
+            ast::Origin::Stream(ast::Filtered { stream: name, filters }) => {
+                let id = self.readable(name)?;
+                let stream = &self.checker.program.streams[id];
+                let origin = match stream.kind {
+                    StreamKind::Events => Origin::Stream(id),
+                    StreamKind::NamedWindow { .. } => Origin::Mirror(id),
+                    _ => Origin::Store(id),
+                };
+                (Source::new(alias(&name.text), stream.schema.clone(), origin), &filters[..])
+            }
         };
-        count_arguments(&format!("#{name}"), span, call.arguments.len(), count.clone())?;
-        let was_batch = window.is_batch();
-        match name.as_str() {
-            "time" => window.time = Some(self.millis(&call.arguments[0])?.min(window.time.unwrap_or(i64::MAX))),
-            "length" => window.length = Some(self.length(&call.arguments[0])?.min(window.length.unwrap_or(usize::MAX))),
-            "lastevent" => window.length = Some(1),
-            "time_batch" => window.batch = Some(self.millis(&call.arguments[0])?),
-            "instant" => window.instant = true,
-            "unique" => {
-                let key = call.arguments.iter().map(|key| Ok(self.expr(key)?.expr));
-                window.unique.push(key.collect::<Outcome<_>>()?);
+        self.sources = vec![(source.alias.clone(), source.schema.clone())];
+        self.no_aggregates_in = Some("a filter or a window");
+        source.filter = self.filtering(|scope| scope.conditions(filters))?;
+        source.window = self.window(&written.windows)?;
+        source.unidirectional = written.unidirectional;
+        self.check_window(&mut source, written)?;
+        if let Some(clause) = &written.recognize {
+            if matches!(source.origin, Origin::Store(_) | Origin::Pattern(_)) {
+                return Err(Diagnostic::unsupported(written.span, "`match_recognize` over a table or a pattern"));
             }
-            _ => {}
+            let clause = Arc::new(self.recognize(clause)?);
+            (source.schema, source.recognize) = (clause.schema.clone(), Some(clause));
+            self.sources = vec![(source.alias.clone(), source.schema.clone())];
         }
-        window.present = true;
-        let second_batch = was_batch && ["time_batch", "instant"].contains(&name.as_str());
-        if second_batch || window.is_batch() && (window.time.is_some() || window.length.is_some()) {
-            return Err(Diagnostic::unsupported(span, "a batch window beside any other window than `#unique`"));
+        Ok(source)
+    }
+
+    fn check_window(&self, source: &mut Source, written: &ast::Source) -> Outcome<()> {
+        let span = written.windows.calls.first().map_or(written.span, |call| call.name.span);
+        let is_kept = matches!(source.origin, Origin::Mirror(_) | Origin::Store(_));
+        if source.window.is_present() && (is_kept || source.unidirectional) {
+            let what = if is_kept { "a named window or a table" } else { "a unidirectional source" };
+            return Err(Diagnostic::error(span, format!("{what} takes no window of its own")));
+        }
+        if source.window.is_instant() {
+            let name = source.origin.stream().map_or("pattern", |stream| self.checker.program.name(stream));
+            if !self.checker.promised.contains(name) {
+                return Err(Diagnostic::error(span, format!("no rule fires `{name}`, so it has no instants"))
+                    .with_help("for events from outside, use `#time_batch` or `#lastevent`"));
+            }
+        }
+        if matches!(source.origin, Origin::Mirror(_)) && !source.unidirectional {
+            source.window.parts.push(Keep::All);
         }
         Ok(())
     }
 
-    /// A constant length of time, in milliseconds.
-    pub fn millis(&mut self, period: &ast::Expr) -> Outcome<i64> {
-        let millis = self.constant(period, &Type::Double)?.as_f64().map(|seconds| (seconds * 1_000.0).round());
-        let millis = millis.filter(|millis| (1.0..=MAX_PERIOD as f64).contains(millis));
-        millis.map(|millis| millis as i64).ok_or_else(|| {
-            Diagnostic::error(period.span, "this length of time must lie between 1 millisecond and 1,000 years")
-        })
+    /// Checks what decides whether an event is taken in at all.
+    pub fn filtering<T>(&mut self, check: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let before = std::mem::replace(&mut self.in_filter, true);
+        let checked = check(self);
+        self.in_filter = before;
+        checked
     }
 
-    fn length(&mut self, length: &ast::Expr) -> Outcome<usize> {
-        match self.constant(length, &Type::Long)? {
-            Value::Int(events @ 1..) => Ok(usize::try_from(events).unwrap_or(usize::MAX)),
-            _ => Err(Diagnostic::error(length.span, "a window must hold at least one event")),
-        }
+    pub fn conditions(&mut self, conditions: &[ast::Expr]) -> Outcome<Expr> {
+        let checked = conditions.iter().map(|condition| self.expr_of(condition, &Type::Bool));
+        let all = Expr::all(checked.collect::<Outcome<Vec<_>>>()?);
+        Ok(self.sharpen(all))
     }
 }
 
+/// As in Esper, a lone stream beside tables is unidirectional. Beside reference tables it keeps its window, if it has one.
+fn choose_trigger(sources: &mut [Source], written: &[ast::Source], program: &crate::Program) -> Outcome<()> {
+    let error = |number: usize, message: &str| Diagnostic::error(written[number].span, message);
+    let moving: Vec<_> = (0..sources.len()).filter(|&n| !matches!(sources[n].origin, Origin::Store(_))).collect();
+    let is_table = |source: &Source| matches!(source.origin, Origin::Store(id) if program.streams[id].kind != StreamKind::Reference);
+    match moving[..] {
+        [] => return Err(error(0, "a table has no events, so nothing would set this statement off").with_help(ASK)),
+        [only] if sources.len() > 1 && (sources.iter().any(is_table) || !sources[only].window.is_present()) => {
+            if sources[only].window.batch.is_none() && sources[only].recognize.is_none() {
+                sources[only].window = Default::default();
+            }
+            sources[only].unidirectional = true;
+        }
+        _ => {}
+    }
+    let mut triggers = (0..sources.len()).filter(|&number| sources[number].unidirectional);
+    match (triggers.next(), triggers.next()) {
+        (_, Some(second)) => return Err(unsupported(written[second].span, "more than one unidirectional source")),
+        (Some(only), _) if sources.len() == 1 || !moving.contains(&only) => {
+            return Err(error(only, "only a stream in a join can be unidirectional"));
+        }
+        _ => {}
+    }
+    for number in moving.into_iter().filter(|_| sources.len() > 1) {
+        if sources[number].recognize.is_some() && !sources[number].unidirectional {
+            return Err(unsupported(written[number].span, "`match_recognize` in a join of streams"));
+        }
+        if !sources[number].window.is_present() && !sources[number].unidirectional {
+            return Err(error(number, "each source of a join needs a window").with_help(
+                "say which events it keeps, as with `#time(30 sec)` or `#unique(id)`, or make it `unidirectional`",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn unsupported(span: Span, what: &str) -> Diagnostic {
+    Diagnostic::unsupported(span, what).with_help("insert it into a stream of its own, and read that")
+}
+
+const ASK: &str = "join it with a stream, or ask it with `on Event insert into … select … from Table`";
+
 /// The work of a join grows with the power of this.
 const MAX_SOURCES: usize = 8;
-
-const WINDOWS: &[(&str, std::ops::RangeInclusive<usize>)] = &[
-    ("instant", 0..=0),
-    ("keepall", 0..=0),
-    ("lastevent", 0..=0),
-    ("length", 1..=1),
-    ("time", 1..=1),
-    ("time_batch", 1..=1),
-    ("unique", 1..=usize::MAX),
-];
-
-/// Esper's windows that are refused by name.
-const LEFT_OUT: &[&str] = &[
-    "expr",
-    "expr_batch",
-    "ext_timed",
-    "ext_timed_batch",
-    "firstevent",
-    "firstlength",
-    "firsttime",
-    "firstunique",
-    "groupwin",
-    "length_batch",
-    "rank",
-    "size",
-    "sort",
-    "time_accum",
-    "time_length_batch",
-    "time_order",
-    "timetolive",
-];

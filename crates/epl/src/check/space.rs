@@ -96,7 +96,9 @@ impl Scope<'_, '_> {
         };
         let location = location.ok_or_else(|| {
             Diagnostic::error(arguments[0].span, format!("`{name}` finds no places in a value of type {}", among.ty))
-                .with_help("it takes an array of geometries, or of rows with `lat` and `lon`, one geometry, or `x` and `y`")
+                .with_help(
+                    "it takes an array of geometries, or of rows with `lat` and `lon`, one geometry, or `x` and `y`",
+                )
         })?;
         let mut operands = vec![among.expr, self.expr_of(&arguments[1], &Long)?];
         for part in &arguments[2..] {

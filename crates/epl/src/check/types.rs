@@ -20,7 +20,8 @@ impl Checker<'_> {
                 let Item::Schema(schema) = item else { continue };
                 match waiting.iter().position(|other| other.name.text == schema.name.text) {
                     None => waiting.push(schema),
-                    Some(other) if other < firm => {}
+                    // A network that is used twice declares its types twice, in the same words.
+                    Some(other) if other < firm || self.same_words(schema, waiting[other]) => {}
                     Some(other) => self.diagnostics.push(self.twice(&schema.name, waiting[other].name.span)),
                 }
             }
@@ -47,6 +48,11 @@ impl Checker<'_> {
             }
             waiting = blocked;
         }
+    }
+
+    fn same_words(&self, a: &ast::Schema, b: &ast::Schema) -> bool {
+        let [a, b] = [a, b].map(|schema| (&self.files[schema.name.span.file], schema.name.span.start));
+        a == b
     }
 
     fn schema(&self, schema: &ast::Schema) -> Outcome<Arc<Schema>> {
@@ -113,7 +119,7 @@ pub(super) fn passes_for(have: &Type, want: &Type) -> bool {
     match (have, want) {
         (Type::Null, _) | (Type::Int, Type::Long) => true,
         (Type::Array(have), Type::Array(want)) => passes_for(have, want),
-        (Type::Event(have), Type::Event(want)) if have.name.is_empty() => {
+        (Type::Event(have), Type::Event(want)) if have.name.is_empty() || have.fields == want.fields => {
             have.field_names().eq(want.field_names())
                 && have.fields.iter().zip(&want.fields).all(|(have, want)| passes_for(&have.ty, &want.ty))
         }
@@ -127,7 +133,7 @@ const MAX_TYPE_FIELDS: usize = 4_096;
 /// Values are compared, printed and freed by recursion.
 const MAX_TYPE_DEPTH: usize = 32;
 
-const SIMPLE_TYPES: &[(&str, Type)] = &[
+pub(super) const SIMPLE_TYPES: &[(&str, Type)] = &[
     ("string", Type::String),
     ("boolean", Type::Bool),
     ("bool", Type::Bool),

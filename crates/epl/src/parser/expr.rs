@@ -1,12 +1,27 @@
 //! Operators, from the loosest to the tightest.
 
 use super::{Parsed, Parser};
-use crate::ast::{Descending, Expr, ExprKind};
-use crate::{Arithmetic, Comparison, Diagnostic, Span};
+use crate::ast::{Descending, Expr, ExprKind, Select};
+use crate::{Arithmetic, Bitwise, Comparison, Diagnostic, Span};
 
 impl Parser<'_> {
     pub(super) fn expr(&mut self) -> Parsed<Expr> {
-        self.nested(|p| p.chain("or", ExprKind::Or, |p| p.chain("and", ExprKind::And, Self::negation)))
+        self.nested(|p| p.chain("or", ExprKind::Or, |p| p.chain("and", ExprKind::And, Self::bitwise)))
+    }
+
+    /// An expression that stops short of comparisons and logic, for where `and` means something else.
+    pub(super) fn value(&mut self) -> Parsed<Expr> {
+        self.nested(|p| p.binary(0))
+    }
+
+    /// As in Esper, these bind more loosely than comparisons.
+    fn bitwise(&mut self) -> Parsed<Expr> {
+        let mut left = self.negation()?;
+        while let Some(&(_, bitwise)) = BITWISE.iter().find(|(symbol, _)| self.eat(symbol)) {
+            let (start, operands) = (left.span, Box::new([left, self.negation()?]));
+            left = self.node(start, ExprKind::Bitwise(bitwise, operands))?;
+        }
+        Ok(left)
     }
 
     pub(super) fn sort_key(&mut self) -> Parsed<(Expr, Descending)> {
@@ -74,8 +89,11 @@ impl Parser<'_> {
         let start = left.span;
         if let Some(&(_, comparison)) = COMPARISONS.iter().find(|(symbol, _)| self.at(symbol)) {
             self.bump();
-            if self.is(1, "(") {
-                self.refuse(&[("any", "`any`"), ("some", "`some`"), ("all", "`all`")])?;
+            let all = self.eat_all(&["all", "("]);
+            if all || self.eat_all(&["any", "("]) || self.eat_all(&["some", "("]) {
+                let operands = [left].into_iter().chain(self.members()?).collect();
+                self.expect(")")?;
+                return self.node(start, ExprKind::Quantified { comparison, all, operands });
             }
             let operands = Box::new([left, self.binary(0)?]);
             return self.node(start, ExprKind::Compare(comparison, operands));
@@ -83,9 +101,8 @@ impl Parser<'_> {
         let is = self.eat("is");
         let negated = self.eat("not");
         let kind = if is { ExprKind::Is(Box::new([left, self.binary(0)?])) } else { self.membership(left)? };
-        if let ExprKind::Between { operands, open, .. } = kind {
-            // A null makes `not between` false just as it does `between`, so it is no plain negation.
-            return self.node(start, ExprKind::Between { operands, open, negated });
+        if let ExprKind::Between { operands, open, range, .. } = kind {
+            return self.node(start, ExprKind::Between { operands, open, negated, range });
         }
         let test = self.node(start, kind)?;
         if negated { self.node(start, ExprKind::Not(Box::new(test))) } else { Ok(test) }
@@ -99,6 +116,7 @@ impl Parser<'_> {
                 operands: Box::new([value, low, self.binary(0)?]),
                 open: [false; 2],
                 negated: false,
+                range: false,
             })
         } else if self.eat("like") {
             let operands = Box::new([value, self.binary(0)?]);
@@ -112,12 +130,24 @@ impl Parser<'_> {
         }
     }
 
+    /// A list, or a subquery that shares its brackets.
+    fn members(&mut self) -> Parsed<Vec<Expr>> {
+        if self.at("select") { Ok(vec![self.subquery(ExprKind::Subquery)?]) } else { self.list(Self::expr) }
+    }
+
+    /// Without its brackets.
+    pub(super) fn subquery(&mut self, kind: fn(Box<Select>) -> ExprKind) -> Parsed<Expr> {
+        let start = self.peek().span;
+        let select = Box::new(self.nested(|p| p.nested(Self::select))?);
+        self.node(start, kind(select))
+    }
+
     fn list_or_range(&mut self, value: Expr) -> Parsed<ExprKind> {
         let low_open = !self.eat("[");
         if low_open {
             self.expect("(")?;
         }
-        let mut members = self.list(Self::expr)?;
+        let mut members = self.members()?;
         let high = if members.len() == 1 && self.eat(":") { Some(self.expr()?) } else { None };
         let high_open = !self.eat("]");
         if high_open {
@@ -128,6 +158,7 @@ impl Parser<'_> {
                 operands: Box::new([value, members.remove(0), high]),
                 open: [low_open, high_open],
                 negated: false,
+                range: true,
             },
             None => ExprKind::In([value].into_iter().chain(members).collect()),
         })
@@ -136,7 +167,6 @@ impl Parser<'_> {
     /// The operators that bind at least as tightly as `least`.
     fn binary(&mut self, least: u8) -> Parsed<Expr> {
         let mut left = self.signed()?;
-        self.refuse(&[("&", "the operator `&`"), ("|", "the operator `|`"), ("^", "the operator `^`")])?;
         while let Some(&(_, binding, arithmetic)) =
             BINARY.iter().find(|(symbol, binding, _)| *binding >= least && self.at(symbol))
         {
@@ -186,3 +216,5 @@ const BINARY: &[(&str, u8, Option<Arithmetic>)] = &[
     ("/", 2, Some(Arithmetic::Divide)),
     ("%", 2, Some(Arithmetic::Remainder)),
 ];
+
+const BITWISE: &[(&str, Bitwise)] = &[("&", Bitwise::And), ("|", Bitwise::Or), ("^", Bitwise::Xor)];

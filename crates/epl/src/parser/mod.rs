@@ -1,10 +1,15 @@
 //! Recursive descent. After an error it resumes at the next statement, so one run reports each broken statement.
 
+mod context;
+mod create;
 mod expr;
+mod on;
+mod output;
 mod pattern;
 mod primary;
 mod recognize;
 mod select;
+mod source;
 mod statement;
 
 use throng_model::nearest_name;
@@ -14,17 +19,19 @@ use crate::lexer::{Kind, Token, tokenize};
 use crate::{Diagnostic, FileId, Span};
 
 pub fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>) -> Vec<Item> {
-    let mut parser = Parser { text, tokens: tokenize(file, text), next: 0, depth: 0, tried: Vec::new() };
+    let mut parser =
+        Parser { text, tokens: tokenize(file, text), next: 0, depth: 0, tried: Vec::new(), reads: Vec::new() };
     let mut items = Vec::new();
     while parser.peek().kind != Kind::End {
         if parser.eat(";") {
             continue;
         }
         match parser.item() {
-            Ok(item) => items.push(item),
+            Ok(item) => items.extend(item),
             Err(diagnostic) => {
                 diagnostics.push(diagnostic);
                 parser.depth = 0;
+                parser.reads.clear();
                 while parser.peek().kind != Kind::End && !parser.at(";") {
                     parser.bump();
                 }
@@ -43,6 +50,8 @@ struct Parser<'a> {
     depth: usize,
     /// The keywords that would have fitted the next token, from which a misspelt one is suggested.
     tried: Vec<&'static str>,
+    /// The streams that the statement at hand reads.
+    reads: Vec<Name>,
 }
 
 impl<'a> Parser<'a> {
@@ -119,6 +128,16 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Takes these words if they all come next.
+    fn eat_all(&mut self, words: &[&'static str]) -> bool {
+        words.iter().enumerate().all(|(skip, word)| self.is(skip, word)) && words.iter().all(|word| self.eat(word))
+    }
+
+    /// What follows the word, if that comes next.
+    fn after<T>(&mut self, word: &'static str, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Option<T>> {
+        self.eat(word).then(|| parse(self)).transpose()
+    }
+
     /// Refuses the next token by name if it starts one of these parts of EPL.
     fn refuse(&self, constructs: &[(&str, &str)]) -> Parsed<()> {
         match constructs.iter().find(|(word, _)| self.at(word)) {
@@ -146,7 +165,9 @@ impl<'a> Parser<'a> {
 
     /// The name of a stream that the statement reads.
     fn stream_name(&mut self) -> Parsed<Name> {
-        self.name("a stream's name")
+        let name = self.name("a stream's name")?;
+        self.reads.push(name.clone());
+        Ok(name)
     }
 
     /// A name in a place where no keyword can stand.

@@ -14,7 +14,7 @@ impl Parser<'_> {
         let mut expr = self.primary()?;
         loop {
             // `first(a.*)` is `first(a)`.
-            if self.at(".") && self.is(1, "*") && (self.is(2, ")") || self.is(2, ",")) {
+            if self.at(".") && self.is(1, "*") && (self.is(2, ")") || self.is(2, ",") || self.is(2, "as")) {
                 self.next += 2;
             }
             let kind = if self.eat(".") {
@@ -25,10 +25,12 @@ impl Parser<'_> {
                     ExprKind::Member(Box::new(expr), member)
                 }
             } else if self.eat("[") {
-                let index = self.expr()?;
+                let operands = [expr].into_iter().chain(self.list(Self::expr)?).collect();
                 self.expect("]")?;
-                ExprKind::Index(Box::new([expr, index]))
-            } else if matches!(expr.kind, ExprKind::Literal(..) | ExprKind::Name(_)) && self.unit(0).is_some() {
+                ExprKind::Index(operands)
+            } else if matches!(expr.kind, ExprKind::Literal(..) | ExprKind::Name(_) | ExprKind::Member(..))
+                && self.unit(0).is_some()
+            {
                 self.period(expr)?
             } else {
                 return Ok(expr);
@@ -66,12 +68,17 @@ impl Parser<'_> {
 
     fn primary(&mut self) -> Parsed<Expr> {
         let start = self.peek().span;
-        if self.eat("(") {
-            let inner = self.expr()?;
+        let exists = self.eat_all(&["exists", "("]);
+        if exists || self.eat("(") {
+            let inner = match exists {
+                true => self.subquery(ExprKind::Exists)?,
+                false if self.at("select") => self.subquery(ExprKind::Subquery)?,
+                false => self.expr()?,
+            };
             self.expect(")")?;
             return Ok(Expr { span: self.since(start), ..inner });
         }
-        self.refuse(&[("select", "a subquery"), ("exists", "a subquery"), ("?", "a substitution parameter")])?;
+        self.refuse(&[("?", "a substitution parameter")])?;
         let kind = match self.peek().kind {
             Kind::Number => self.number()?,
             Kind::String => {

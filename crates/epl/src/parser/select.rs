@@ -1,65 +1,110 @@
-//! `insert into … select …`.
+//! `insert into` and `select`.
 
 use throng_model::nearest_name;
 
 use super::{Parsed, Parser};
-use crate::Diagnostic;
-use crate::ast::{Call, Column, Expr, Name, Select, Source};
+use crate::ast::{Column, Expr, Grouping, Into, Name, Select};
 use crate::lexer::Kind;
+use crate::{Diagnostic, Selector};
 
 impl Parser<'_> {
-    pub(super) fn select(&mut self) -> Parsed<Select> {
-        let mut declared = Vec::new();
-        while self.eat("expression") {
-            declared.push(self.declared()?);
-        }
-        let (into, into_columns) = self.insert_into()?;
-        self.expect("select")?;
-        let selector = if self.at("rstream") || self.at("irstream") { Some(self.word("a stream")?) } else { None };
-        self.eat("istream");
-        self.refuse(&[("distinct", "`select distinct`")])?;
-        let columns = self.list(Self::column)?;
-        self.expect("from")?;
-        let mut conditions = Vec::new();
-        let sources = self.sources(&mut conditions)?;
-        self.refuse(&[("match_recognize", "`match_recognize`")])?;
-        if self.eat("where") {
-            conditions.push(self.expr()?);
-        }
-        let mut group_by = Vec::new();
-        if self.eat("group") {
-            self.expect("by")?;
-            self.refuse(&[("rollup", "`rollup`"), ("cube", "`cube`"), ("grouping", "`grouping sets`")])?;
-            group_by = self.list(Self::expr)?;
-        }
-        let having = if self.eat("having") { Some(self.expr()?) } else { None };
-        let snapshot = if self.eat("output") { Some(self.snapshot()?) } else { None };
-        self.refuse(&[("order", "`order by`"), ("limit", "`limit`")])?;
-        Ok(Select { declared, into, into_columns, selector, columns, sources, conditions, group_by, having, snapshot })
-    }
-
-    fn insert_into(&mut self) -> Parsed<(Name, Vec<Name>)> {
+    pub(super) fn insert_into(&mut self) -> Parsed<Into> {
         if self.at("select") {
             return Err(Diagnostic::error(self.peek().span, "this statement's results have no name")
                 .with_help("put `insert into SomeName` before `select`"));
         }
         if !self.eat("insert") {
-            return Err(self.expected("`insert into` or `create`"));
+            return Err(self.expected("`insert into`, `on` or `create`"));
         }
-        self.refuse(&[("rstream", "`insert rstream`"), ("irstream", "`insert irstream`")])?;
-        self.eat("istream");
+        let selector = SELECTORS.iter().find(|(word, _)| self.eat(word)).map_or(Selector::Arrivals, |(_, is)| *is);
         self.expect("into")?;
-        let into = self.name("a stream's name")?;
-        let columns = if self.eat("(") { self.list_until(")", |p| p.name("a column's name"))? } else { Vec::new() };
-        Ok((into, columns))
+        let into = Into { stream: self.name("a stream's name")?, columns: self.column_names()?, selector };
+        self.refuse(&[("event", "`event-precedence`"), ("values", "`values`")])?;
+        Ok(into)
     }
 
-    fn column(&mut self) -> Parsed<Column> {
+    pub(super) fn column_names(&mut self) -> Parsed<Vec<Name>> {
+        Ok(self.after("(", |p| p.list_until(")", |p| p.name("a column's name")))?.unwrap_or_default())
+    }
+
+    pub(super) fn select(&mut self) -> Parsed<Select> {
+        self.expect("select")?;
+        let mut select = self.projection()?;
+        self.expect("from")?;
+        select.sources = self.sources()?;
+        self.clauses(&mut select)?;
+        Ok(select)
+    }
+
+    /// From after `select` up to `from`.
+    pub(super) fn projection(&mut self) -> Parsed<Select> {
+        let selector = if self.at("rstream") || self.at("irstream") { Some(self.word("a stream")?) } else { None };
+        if !self.is(1, "(") {
+            self.eat("istream");
+        }
+        let distinct = self.eat("distinct");
+        Ok(Select { selector, distinct, columns: self.list(Self::column)?, ..Select::default() })
+    }
+
+    /// From `where` on.
+    pub(super) fn clauses(&mut self, select: &mut Select) -> Parsed<()> {
+        select.conditions.extend(self.after("where", Self::expr)?);
+        if self.eat("group") {
+            self.expect("by")?;
+            select.group_by = self.list(|p| p.grouping(true))?;
+        }
+        select.having = self.after("having", Self::expr)?;
+        select.rate = self.after("output", Self::rate)?;
+        if self.eat("order") {
+            self.expect("by")?;
+            select.order_by = self.list(Self::sort_key)?;
+        }
+        if let Some(first) = self.after("limit", Self::expr)? {
+            select.limit = Some(match self.after(",", Self::expr)? {
+                Some(count) => (count, Some(first)),
+                None => (first, self.after("offset", Self::expr)?),
+            });
+        }
+        self.refuse(&[("for", "`for grouped_delivery` or `for discrete_delivery`")])
+    }
+
+    fn grouping(&mut self, outermost: bool) -> Parsed<Grouping> {
+        if self.eat_all(&["rollup", "("]) {
+            self.list_until(")", Self::keys).map(Grouping::Rollup)
+        } else if self.eat_all(&["cube", "("]) {
+            self.list_until(")", Self::keys).map(Grouping::Cube)
+        } else if outermost && self.eat_all(&["grouping", "sets", "("]) {
+            self.list_until(")", |p| p.grouping(false)).map(Grouping::Sets)
+        } else {
+            self.keys().map(Grouping::Keys)
+        }
+    }
+
+    fn keys(&mut self) -> Parsed<Vec<Expr>> {
+        if self.at_bracketed_list() && self.eat("(") {
+            self.list_until(")", Self::expr)
+        } else {
+            Ok(vec![self.expr()?])
+        }
+    }
+
+    /// Tells `()` and `(a, b)` from `(a + b) * 2`.
+    fn at_bracketed_list(&self) -> bool {
+        let mut open = 0;
+        let mut inside = (0..self.tokens.len() - self.next).map_while(|skip| {
+            let any = |brackets: [&str; 3]| i32::from(brackets.iter().any(|bracket| self.is(skip, bracket)));
+            open += any(["(", "[", "{"]) - any([")", "]", "}"]);
+            (open > 0 && !self.is(skip, ";")).then_some(open == 1 && self.is(skip, ","))
+        });
+        self.at("(") && !self.is(1, "select") && (self.is(1, ")") || inside.any(|comma| comma))
+    }
+
+    pub(super) fn column(&mut self) -> Parsed<Column> {
         let start = self.peek().span;
         if self.eat("*") {
             return Ok(Column::All { of: None, span: start });
         }
-        if self.is(1, ".") && self.is(2, "*") {
+        if self.is(1, ".") && self.is(2, "*") && !self.is(3, "as") {
             let of = Some(self.name("a source's name")?);
             self.bump();
             self.bump();
@@ -70,7 +115,7 @@ impl Parser<'_> {
 
     /// `as` may be left out, so a misspelt keyword that could come next would pass for an alias, and the error would
     /// land on the innocent word after it.
-    fn alias(&mut self, next_keywords: &[&'static str]) -> Parsed<Option<Name>> {
+    pub(super) fn alias(&mut self, next_keywords: &[&'static str]) -> Parsed<Option<Name>> {
         if self.eat("as") {
             return self.name("a name").map(Some);
         }
@@ -79,60 +124,7 @@ impl Parser<'_> {
         let misspelt = nearest_name(self.spelling(self.peek()), next_keywords.iter().copied()).is_some();
         if self.at_name() && !(followed_by_operand && misspelt) { self.name("a name").map(Some) } else { Ok(None) }
     }
-
-    fn sources(&mut self, conditions: &mut Vec<Expr>) -> Parsed<Vec<Source>> {
-        let mut sources = vec![self.source()?];
-        loop {
-            self.refuse(&[("left", "an outer join"), ("right", "an outer join"), ("full", "an outer join")])?;
-            if self.eat("inner") {
-                self.expect("join")?;
-            } else if !self.eat("join") && !self.eat(",") {
-                return Ok(sources);
-            }
-            sources.push(self.source()?);
-            if self.eat("on") {
-                conditions.push(self.expr()?);
-            }
-        }
-    }
-
-    fn source(&mut self) -> Parsed<Source> {
-        self.refuse(&[("pattern", "a pattern"), ("sql", "a database source"), ("method", "a method source")])?;
-        let stream = self.name("a stream's name")?;
-        let filters = if self.eat("(") { self.list_until(")", Self::expr)? } else { Vec::new() };
-        let mut windows = Vec::new();
-        while self.eat("#") || self.eat(".") {
-            windows.push(self.window()?);
-        }
-        let alias = self.alias(&["where", "group", "having", "output", "join"])?;
-        self.refuse(&[("unidirectional", "`unidirectional`"), ("retain", "`retain-union` or `retain-intersection`")])?;
-        Ok(Source { stream, filters, windows, alias })
-    }
-
-    fn window(&mut self) -> Parsed<Call> {
-        if self.is(1, ":") && ["win", "std", "ext"].iter().any(|namespace| self.at(namespace)) {
-            self.bump();
-            self.bump();
-        }
-        let name = self.word("a window's name")?;
-        let arguments = if self.eat("(") { self.list_until(")", Self::sort_key)? } else { Vec::new() };
-        let arguments = arguments.into_iter().map(|(argument, _)| argument).collect();
-        Ok(Call { name, distinct: false, arguments, named: Vec::new() })
-    }
-
-    fn snapshot(&mut self) -> Parsed<Expr> {
-        self.refuse(&[
-            ("every", "`output every` without `snapshot`"),
-            ("all", "`output all`"),
-            ("first", "`output first`"),
-            ("last", "`output last`"),
-            ("after", "`output after`"),
-        ])?;
-        self.expect("snapshot")?;
-        self.refuse(&[("at", "`output … at`"), ("when", "`output … when`")])?;
-        self.expect("every")?;
-        let period = self.expr()?;
-        self.refuse(&[("events", "output by a number of events")])?;
-        Ok(period)
-    }
 }
+
+const SELECTORS: &[(&str, Selector)] =
+    &[("istream", Selector::Arrivals), ("rstream", Selector::Departures), ("irstream", Selector::Both)];

@@ -1,30 +1,34 @@
-//! The start of a statement, and the `create` statements.
+//! The start and the end of a statement.
+
+use std::mem::take;
 
 use super::{Parsed, Parser};
 use crate::Diagnostic;
-use crate::ast::{Constant, Declared, Item, Schema, TypeName};
+use crate::ast::{Body, Declared, Item, Statement};
 use crate::lexer::Kind;
 
 impl Parser<'_> {
-    pub(super) fn item(&mut self) -> Parsed<Item> {
+    /// What one statement of the text stands for.
+    pub(super) fn item(&mut self) -> Parsed<Vec<Item>> {
         while self.eat("@") {
             self.annotation()?;
         }
         self.refuse(&[
-            ("on", "an `on` statement"),
-            ("context", "a context"),
-            ("into", "a table"),
-            ("update", "`update`"),
+            ("update", "`update istream`"),
+            ("delete", "`delete` with no `on`"),
             ("import", "`import`"),
             ("module", "`module`"),
+            ("uses", "`uses`"),
+            ("inlined_class", "Java code"),
         ])?;
-        let item = if self.eat("create") { self.create()? } else { Item::Select(Box::new(self.select()?)) };
+        let items = if self.eat("create") { self.create()?.into_iter().collect() } else { vec![self.statement()?] };
+        self.reads.clear();
         if self.peek().kind == Kind::End || self.eat(";") {
-            return Ok(item);
+            return Ok(items);
         }
         let error = self.expected("`;`");
         Err(match self.spelling(self.peek()).to_ascii_lowercase().as_str() {
-            "insert" | "create" | "expression" => error.with_help("end the statement before this one with `;`"),
+            "insert" | "create" | "expression" | "on" => error.with_help("end the statement before this one with `;`"),
             "m" | "km" => error.with_help("distances in rules are plain numbers of metres"),
             _ => error,
         })
@@ -42,59 +46,45 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn create(&mut self) -> Parsed<Item> {
-        self.refuse(&[
-            ("window", "a named window"),
-            ("table", "a table"),
-            ("context", "a context"),
-            ("variable", "a variable that is not `constant`"),
-            ("variant", "a variant schema"),
-            ("index", "`create index`"),
-            ("dataflow", "a dataflow"),
-        ])?;
-        if ["map", "objectarray", "json"].iter().any(|layout| self.at(layout)) {
-            self.bump();
+    fn statement(&mut self) -> Parsed<Item> {
+        let (mut declared, mut context) = (Vec::new(), None);
+        loop {
+            if self.eat("expression") {
+                declared.push(self.declared()?);
+            } else if context.is_none() && self.eat("context") {
+                context = Some(self.name("a context's name")?);
+            } else {
+                break;
+            }
         }
-        if self.eat("schema") {
-            self.schema().map(Item::Schema)
-        } else if self.eat("constant") {
-            self.expect("variable")?;
-            let (ty, name) = (self.type_name()?, self.name("the constant's name")?);
-            self.expect("=")?;
-            Ok(Item::Constant(Constant { name, ty, value: self.expr()? }))
-        } else if self.eat("expression") {
-            self.declared().map(Item::Expression)
+        if context.is_some() {
+            self.refuse(&[("create", "a named window, table or variable in a context")])?;
+        }
+        let body = if self.eat("on") {
+            self.on()?
+        } else if self.eat_all(&["into", "table"]) {
+            let table = self.name("a table's name")?;
+            self.refuse(&[("insert", "`into table` together with `insert into`")])?;
+            Body::IntoTable(table, self.select()?)
         } else {
-            Err(self.expected("`schema`, `constant variable` or `expression`"))
-        }
-    }
-
-    fn schema(&mut self) -> Parsed<Schema> {
-        let name = self.name("the event type's name")?;
-        self.eat("as");
-        self.expect("(")?;
-        let fields = self.list_until(")", |p| Ok((p.name("a field's name")?, p.type_name()?)))?;
-        self.refuse(&[("inherits", "`inherits`"), ("copyfrom", "`copyfrom`"), ("starttimestamp", "`starttimestamp`")])?;
-        Ok(Schema { name, fields })
-    }
-
-    pub(super) fn type_name(&mut self) -> Parsed<TypeName> {
-        let name = self.name("a type")?;
-        let array = self.eat("[");
-        if array {
-            self.expect("]")?;
-        }
-        Ok(TypeName { name, array })
+            Body::Insert(self.insert_into()?, self.select()?)
+        };
+        Ok(Item::Statement(Box::new(Statement { declared, context, body, reads: take(&mut self.reads) })))
     }
 
     pub(super) fn declared(&mut self) -> Parsed<Declared> {
+        if self.is(1, ":") || self.is(2, ":") {
+            return Err(Diagnostic::unsupported(self.peek().span, "a script"));
+        }
         let name = self.name("the expression's name")?;
+        self.refuse(&[("alias", "an expression alias")])?;
         self.expect("{")?;
+        let before = self.reads.len();
         let parameters = self.parameters()?.unwrap_or_default();
         let body = self.expr()?;
         self.expect("}")?;
-        Ok(Declared { name, parameters, body })
+        Ok(Declared { name, parameters, body, reads: self.reads[before..].to_vec() })
     }
 }
 
-const LABELS: &[&str] = &["name", "description", "public", "buseventtype"];
+const LABELS: &[&str] = &["name", "description", "public", "protected", "private", "buseventtype"];

@@ -111,7 +111,8 @@ impl Edges {
         let edge = Edge::from(filed);
         if edge.piece_count(self.surface) * (end - start) <= 1.0 {
             for fraction in edge.nearest(self.surface, [start, end], to) {
-                let foot = Foot { distance: self.surface.distance(edge.at(fraction), to), edge: filed.data.0, fraction };
+                let foot =
+                    Foot { distance: self.surface.distance(edge.at(fraction), to), edge: filed.data.0, fraction };
                 if foot < *best {
                     *best = foot;
                 }

@@ -190,7 +190,8 @@ fn the_tree_finds_the_same_neighbours_as_a_sort() {
     for (surface, centre) in [(Globe, [180.0, 10.0]), (Globe, [0.0, 89.99]), (Plane, [7e5, 7e6])] {
         let mut shape = || {
             let [kind, bearing, metres] = [8, 12, 9].map(|most| f64::from(random.random_range(0..most)));
-            let ends = [0.0, 20.0].map(|turn| surface.destination(centre, bearing * 30.0 + turn, metres * 400.0).unwrap());
+            let ends =
+                [0.0, 20.0].map(|turn| surface.destination(centre, bearing * 30.0 + turn, metres * 400.0).unwrap());
             match kind as u8 {
                 0 => None,
                 1 => Geometry::circle(surface, ends[0], 150.0),

@@ -1,7 +1,8 @@
 //! Finds the ways in which an event pattern's state divides.
 
-use throng_engine::plan::{DistanceJoin, Spot, equalities};
 use throng_epl::{EventPattern, Expr, Op, PatternOp, PatternTerm};
+
+use super::{DistanceJoin, Spot, equalities};
 
 /// Events with different values of this key never affect each other's matches. Atoms of one stream agree on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,12 +19,10 @@ pub struct PatternReach {
     /// For each atom.
     pub spots: Vec<Spot>,
     pub halo: f64,
-    /// The latitude and longitude of the first event, over a match as source 0.
-    pub anchor: Option<[Expr; 2]>,
 }
 
 /// Any of them will do, and so will several together.
-pub fn keys(pattern: &EventPattern) -> Vec<PatternKey> {
+pub fn pattern_keys(pattern: &EventPattern) -> Vec<PatternKey> {
     let Some(head) = pattern.head() else { return Vec::new() };
     let of_first = |expr: &Expr| over_event(expr, pattern.atoms[0].tag?);
     let distinct: Option<Vec<_>> = match head {
@@ -45,7 +44,8 @@ pub fn keys(pattern: &EventPattern) -> Vec<PatternKey> {
 
 /// The pattern must be `every first -> …`, with each later atom at a bounded distance from the first.
 pub fn reach(pattern: &EventPattern) -> Option<PatternReach> {
-    let tag = own_tag(pattern, 0).filter(|_| pattern.head() == Some(&PatternOp::Every))?;
+    pattern.head().filter(|head| **head == PatternOp::Every)?;
+    let tag = own_tag(pattern, 0)?;
     let (mut spots, mut halo) = (Vec::new(), 0.0);
     for atom in &pattern.atoms[1..] {
         // The first event becomes a source of its own, apart from the other tags.
@@ -60,12 +60,8 @@ pub fn reach(pattern: &EventPattern) -> Option<PatternReach> {
         }
         spots.push(own);
     }
-    let anchor = Some(position(spots.first()?).map(|part| over_tag(part, tag)));
-    streams_agree(pattern, &spots.iter().map(position).collect::<Vec<_>>()).then_some(PatternReach {
-        spots,
-        halo,
-        anchor,
-    })
+    spots.first()?;
+    streams_agree(pattern, &spots.iter().map(position).collect::<Vec<_>>()).then_some(PatternReach { spots, halo })
 }
 
 /// Follows equalities from a key of the first event to one of each later atom.
@@ -118,11 +114,7 @@ fn over_event(expr: &Expr, tag: usize) -> Option<Expr> {
 
 /// An expression over an event, made one over a match whose tag holds it.
 fn over_tag(expr: &Expr, tag: usize) -> Expr {
-    expr.rewrite(&|part| match *part {
-        Expr::Event(_) => Some(tag_of(0, tag)),
-        Expr::Field { field, .. } => Some(Expr::call(Op::Member(field), vec![tag_of(0, tag)])),
-        _ => None,
-    })
+    expr.of_event(&tag_of(0, tag))
 }
 
 fn tag_of(source: usize, tag: usize) -> Expr {

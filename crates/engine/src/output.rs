@@ -1,0 +1,173 @@
+//! What an operator is told when it acts, and where its rows go.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use throng_epl::{StreamId, StreamKind};
+use throng_model::{Lane, Order, Rank, Row, Time};
+
+use crate::agenda::{Agenda, News, Task};
+use crate::operator::{Changes, Clock, Entry};
+use crate::ranker::{Ranker, Series};
+use crate::readers::Readers;
+use crate::store::Stores;
+use crate::{Limits, Message, Overflow, Plan, Sink};
+
+pub struct Output<'a> {
+    pub now: Time,
+    pub limits: &'a Limits,
+    pub stores: &'a Stores,
+    /// Set by an expression that could not be worked out.
+    pub failure: &'a OnceCell<Overflow>,
+    /// Whether anybody reads the statement's rows. It may turn false in the middle of a firing.
+    pub wanted: bool,
+    /// Absent in one engine that runs everything, as it never merges.
+    pub ranker: Option<Ranker>,
+    pub cause: &'a Order,
+    pub way: Way<'a>,
+}
+
+/// Where rows go.
+pub struct Way<'a> {
+    pub plan: &'a Plan,
+    pub statement: u16,
+    pub generation: u16,
+    pub readers: &'a [Readers],
+    pub agenda: &'a mut Agenda,
+    /// Absent for a statement that another stage speaks for.
+    pub sink: Option<&'a mut dyn Sink>,
+    /// How many rows the sink has taken. A slice's holds them until the firing is over.
+    pub routed: usize,
+    /// If there is one, it takes all rows, each with the place that it tells.
+    pub diverted: Option<Vec<(Rank, Row)>>,
+}
+
+/// Whether a firing has ended, even an empty one, which an `#instant` downstream must hear of.
+pub type Fired = Result<bool, Overflow>;
+
+impl Output<'_> {
+    #[inline]
+    pub fn clock(&self) -> Clock {
+        Clock { now: self.now, seen: self.cause.timers_done() }
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<(), Overflow> {
+        self.failure.get().map_or(Ok(()), |cause| Err(cause.clone()))
+    }
+
+    /// `told` gives the row's place in the firing, should that be needed.
+    #[inline]
+    pub fn put(&mut self, target: StreamId, told: impl FnOnce() -> Rank, row: Row) -> Result<(), Overflow> {
+        self.check()?;
+        if let Some(diverted) = &mut self.way.diverted {
+            diverted.push((if self.ranker.is_some() { told() } else { Rank::default() }, row));
+            return self.limits.check_rows(diverted.len());
+        }
+        match self.way.plan.program.streams[target].kind {
+            StreamKind::Table(_) => self.stores.insert(target, &Entry::new(self.stamp(told), row), self.limits),
+            _ => {
+                let rank = self.ranker.as_mut().map(|ranker| ranker.next(Series::Emitted, told));
+                self.send(target, rank, row)
+            }
+        }
+    }
+
+    fn send(&mut self, target: StreamId, rank: Option<Rank>, row: Row) -> Result<(), Overflow> {
+        let Way { plan, statement, generation, readers, ref mut agenda, ref mut sink, ref mut routed, .. } = self.way;
+        let kind = &plan.program.streams[target].kind;
+        let order = match (rank, kind) {
+            (None, _) => self.cause.numbered(0),
+            (Some(rank), StreamKind::Inlet) => self.cause.overtaking(Lane::Insert, statement, &rank),
+            (Some(rank), _) => self.cause.derive(statement, &rank),
+        };
+        let message = Message { stream: target, order, row: Some(row) };
+        let exported = sink.as_mut().filter(|sink| sink.wants(target)).map(|sink| sink.emit(&message)).is_some();
+        *routed += usize::from(exported && self.ranker.is_some());
+        if let Some(row) = message.row.filter(|_| readers[target].need_rows) {
+            let task = Task { stream: target, order: message.order, news: News::Event(row), generation };
+            match kind {
+                _ if generation > self.limits.generations => return Err(Overflow::Cycle(self.limits.generations)),
+                StreamKind::Inlet => agenda.overtake(Lane::Insert, task),
+                StreamKind::NamedWindow { .. } => {}
+                _ => agenda.push(task),
+            }
+        }
+        self.wanted = exported || readers[target].need_rows;
+        self.limits.check_rows(agenda.len().max(*routed))
+    }
+
+    /// Tells of what has entered and left a named window.
+    pub fn changed(&mut self, window: StreamId, mut changes: Changes) -> Result<(), Overflow> {
+        self.way.agenda.expect(self.stores.due(window));
+        if changes.is_empty() {
+            return Ok(());
+        }
+        changes.sort();
+        if self.way.readers[window].need_rows {
+            let Way { statement, generation, .. } = self.way;
+            if generation > self.limits.generations {
+                return Err(Overflow::Cycle(self.limits.generations));
+            }
+            let (order, shared) = match &mut self.ranker {
+                None => (self.cause.numbered(0), false),
+                Some(ranker) => {
+                    let rank = ranker.next(Series::Changes, Rank::default);
+                    (self.cause.overtaking(Lane::Change, statement, &rank), ranker.tells)
+                }
+            };
+            let news = News::Change { changes: Arc::new(changes.clone()), shared };
+            self.way.agenda.overtake(Lane::Change, Task { stream: window, order, news, generation });
+        }
+        let mut entered = changes.entered.iter();
+        entered.try_for_each(|entry| self.put(window, || Rank::new(&[0], [&entry.order]), entry.row.clone()))
+    }
+
+    /// Ends a firing of a stream.
+    pub fn close(&mut self, stream: StreamId, exported: bool) {
+        let Way { statement, generation, .. } = self.way;
+        let order = match self.ranker {
+            Some(_) => self.cause.derive(statement, &Rank::last(stream)),
+            None => self.cause.numbered(0),
+        };
+        if let Some(sink) = self.way.sink.as_mut().filter(|sink| exported && sink.wants(stream)) {
+            sink.emit(&Message { stream, order: order.clone(), row: None });
+        }
+        if !self.way.readers[stream].all.is_empty() && generation <= self.limits.generations {
+            self.way.agenda.push(Task { stream, order, news: News::Close, generation });
+        }
+    }
+
+    /// An order for something that the statement makes and keeps. It follows all that it has made before.
+    #[inline]
+    pub fn stamp(&mut self, told: impl FnOnce() -> Rank) -> Order {
+        match &mut self.ranker {
+            Some(ranker) => self.cause.derive(self.way.statement, &ranker.next(Series::Kept, told)),
+            None => self.cause.numbered(self.way.agenda.number()),
+        }
+    }
+
+    /// Does one part of a firing, at the place that it tells. It is `shared` if other slices may have a share in it.
+    #[inline]
+    pub fn part<T>(&mut self, told: impl FnOnce() -> Rank, shared: bool, act: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.ranker.as_mut().filter(|ranker| ranker.tells).map(|ranker| {
+            ranker.tells = shared;
+            let within = ranker.within.then(&told());
+            std::mem::replace(&mut ranker.within, within)
+        });
+        let result = act(self);
+        if let Some((ranker, outer)) = self.ranker.as_mut().zip(outer) {
+            (ranker.within, ranker.tells) = (outer, true);
+        }
+        result
+    }
+
+    /// Holds back the rows that `act` gives.
+    pub fn divert(&mut self, act: impl FnOnce(&mut Self) -> Fired) -> (Vec<(Rank, Row)>, Fired) {
+        let wanted = std::mem::replace(&mut self.wanted, true);
+        self.way.diverted = Some(Vec::new());
+        let fired = act(self);
+        self.wanted = wanted;
+        (self.way.diverted.take().unwrap_or_default(), fired)
+    }
+}

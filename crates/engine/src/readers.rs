@@ -1,0 +1,41 @@
+//! Which statements hear of each stream.
+
+use throng_epl::Expr;
+
+use crate::Plan;
+use crate::plan::{Method, Step};
+use crate::sieve::Sieve;
+
+/// The readers of one stream, by their places among an engine's statements.
+#[derive(Default)]
+pub struct Readers {
+    pub all: Vec<usize>,
+    /// False if there are none, or all are fused into the statement that writes the stream.
+    pub need_rows: bool,
+    /// Where there are many, it tells which of them an event may concern.
+    pub sieve: Option<Sieve>,
+}
+
+impl Readers {
+    /// By stream.
+    pub fn of(plan: &Plan, statements: &[(usize, &Step)]) -> Vec<Readers> {
+        let mut readers: Vec<_> = plan.program.streams.iter().map(|_| Readers::default()).collect();
+        let mut filters: Vec<Vec<(usize, Expr)>> = vec![Vec::new(); readers.len()];
+        for (place, &(number, step)) in statements.iter().enumerate() {
+            for port in plan.program.statements[number].ports() {
+                let Readers { all, need_rows, .. } = &mut readers[port.stream];
+                all.extend((all.last() != Some(&place)).then_some(place));
+                *need_rows |= !matches!(step.method, Method::Fused { .. });
+                let condition = if step.is_stateless { step.statement.condition.clone() } else { Expr::TRUE };
+                filters[port.stream].push((place, Expr::all([port.filter.clone(), condition]).by_itself()));
+            }
+        }
+        for (readers, filters) in readers.iter_mut().zip(filters) {
+            readers.sieve = (plan.optimized && readers.all.len() >= MIN_SIEVED).then(|| Sieve::new(&filters));
+        }
+        readers
+    }
+}
+
+/// Below this, trying each filter is as quick.
+const MIN_SIEVED: usize = 4;

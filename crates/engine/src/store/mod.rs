@@ -1,0 +1,196 @@
+//! What statements share by name: variables, named windows, tables and reference tables.
+
+mod table;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use throng_epl::{Action, StreamId, StreamKind, Window as Spec};
+use throng_model::{Order, Root, Row, Time, Value};
+
+use crate::eval::{Env, Fields};
+use crate::operator::{Changes, Clock, Entry, Indexes, Window};
+use crate::plan::{Lookup, Probe};
+use crate::state::Share;
+use crate::{Limits, Overflow, Plan};
+use table::Rows;
+
+/// No method works out an expression that may read a store while it changes one.
+pub struct Stores {
+    plan: Arc<Plan>,
+    /// By stream.
+    all: Vec<Store>,
+    /// Whether some variable has been set since the last event.
+    unsettled: Cell<bool>,
+}
+
+struct Store {
+    /// Of a named window.
+    spec: Spec,
+    content: RefCell<Content>,
+    indexes: RefCell<Indexes>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Content {
+    Nothing,
+    Variable { current: Value, settled: Value },
+    Window(Box<Window>),
+    Table(Rows),
+    Reference(Vec<Arc<Entry>>),
+}
+
+impl Stores {
+    pub fn new(plan: &Arc<Plan>, start: Time) -> Self {
+        let mut specs = vec![Spec::default(); plan.program.streams.len()];
+        for keeper in plan.program.statements.iter().filter(|statement| matches!(statement.action, Action::Keep)) {
+            specs[keeper.target] = keeper.sources[0].window.clone();
+        }
+        let store = |(stream, spec): (StreamId, Spec)| {
+            let content = match &plan.program.streams[stream].kind {
+                StreamKind::Events | StreamKind::Inlet => Content::Nothing,
+                StreamKind::Variable(value) => Content::Variable { current: value.clone(), settled: value.clone() },
+                StreamKind::NamedWindow { .. } => Content::Window(Box::new(Window::new(&spec, start))),
+                StreamKind::Table(_) => Content::Table(Rows::default()),
+                StreamKind::Reference => Content::Reference(Vec::new()),
+            };
+            Store { spec, content: content.into(), indexes: Indexes::new(&plan.filings[stream]).into() }
+        };
+        Stores { all: specs.into_iter().enumerate().map(store).collect(), plan: plan.clone(), unsettled: false.into() }
+    }
+
+    pub fn variable(&self, stream: StreamId, wants_settled: bool) -> Value {
+        match &*self.all[stream].content.borrow() {
+            Content::Variable { current, settled } => if wants_settled { settled } else { current }.clone(),
+            _ => Value::Null,
+        }
+    }
+
+    pub fn set(&self, stream: StreamId, value: Value) {
+        if let Content::Variable { current, .. } = &mut *self.all[stream].content.borrow_mut() {
+            *current = value;
+            self.unsettled.set(true);
+        }
+    }
+
+    /// Lets filters see what has been set.
+    #[inline]
+    pub fn settle(&mut self) {
+        if self.unsettled.take() {
+            for store in &mut self.all {
+                if let Content::Variable { current, settled } = store.content.get_mut() {
+                    settled.clone_from(current);
+                }
+            }
+        }
+    }
+
+    /// Visits the rows that may satisfy a probe's condition, in their order, until `visit` says to stop.
+    pub fn find<E>(
+        &self,
+        stream: StreamId,
+        probe: &Probe,
+        known: &Env<impl Fields + ?Sized>,
+        visit: impl FnMut(&Arc<Entry>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let store = &self.all[stream];
+        match &*store.content.borrow() {
+            // Its rows are there from when they are inserted, which is before anybody hears of them.
+            Content::Window(window) if store.spec.batch.is_some() => window.all().iter().try_for_each(visit),
+            _ => store.indexes.borrow().find(probe, known).iter().try_for_each(visit),
+        }
+    }
+
+    pub fn due(&self, stream: StreamId) -> Option<Time> {
+        let store = &self.all[stream];
+        if let Content::Window(window) = &*store.content.borrow() { window.due(&store.spec) } else { None }
+    }
+
+    /// Takes rows out of a named window, and then puts others in.
+    pub fn exchange(
+        &self,
+        stream: StreamId,
+        [out, new]: [&[Arc<Entry>]; 2],
+        clock: Clock,
+        limits: &Limits,
+    ) -> Result<Changes, Overflow> {
+        let (changes, held) = self.change_window(stream, |window, spec, changes| {
+            out.iter().for_each(|entry| window.delete(spec, entry, changes));
+            new.iter().for_each(|entry| window.insert(spec, entry, clock, changes));
+            window.len()
+        });
+        limits.check_window(held).map(|()| changes)
+    }
+
+    /// One step of what is due in a named window, with the first event of its `#groupwin`, if it has one.
+    pub fn tick(&self, stream: StreamId, now: Time) -> (Changes, Option<Arc<Entry>>) {
+        self.change_window(stream, |window, spec, changes| window.tick(spec, now, changes))
+    }
+
+    fn change_window<T: Default>(
+        &self,
+        stream: StreamId,
+        change: impl FnOnce(&mut Window, &Spec, &mut Changes) -> T,
+    ) -> (Changes, T) {
+        let (store, mut changes) = (&self.all[stream], Changes::default());
+        let Content::Window(window) = &mut *store.content.borrow_mut() else { return Default::default() };
+        let result = change(window, &store.spec, &mut changes);
+        store.indexes.borrow_mut().update(self.filings(stream), &changes);
+        (changes, result)
+    }
+
+    /// `version` has one field, which lists all the rows.
+    pub fn replace(&mut self, stream: StreamId, version: &Row) {
+        let entry = |(place, row): (usize, &Value)| {
+            let Value::Row(row) = row else { return None };
+            Some(Entry::new(Order::input(0, Root { origin: 0, sequence: place as u64 }), row.clone()))
+        };
+        let rows = if let Some(Value::Row(rows)) = version.first() { &rows[..] } else { &[] };
+        *self.all[stream].content.get_mut() = Content::Reference(rows.iter().enumerate().filter_map(entry).collect());
+        self.reindex(stream);
+    }
+
+    pub fn save(&self) -> Vec<Content> {
+        self.all.iter().map(|store| store.content.borrow().clone()).collect()
+    }
+
+    pub fn restore(&mut self, contents: Vec<Content>, share: Share) {
+        for (stream, mut content) in contents.into_iter().enumerate() {
+            let keeps = |row: &Row| share.has_event(stream, row);
+            match &mut content {
+                Content::Window(window) => window.retain(&self.all[stream].spec, &keeps),
+                Content::Table(rows) => rows.0.retain(|_, row| keeps(&row.entry.row)),
+                _ => {}
+            }
+            *self.all[stream].content.get_mut() = content;
+            self.reindex(stream);
+        }
+    }
+
+    fn reindex(&self, stream: StreamId) {
+        let store = &self.all[stream];
+        let mut rows = match &*store.content.borrow() {
+            Content::Window(window) => window.visible(&store.spec),
+            Content::Table(rows) => rows.0.values().map(|row| row.entry.clone()).collect(),
+            Content::Reference(rows) => rows.clone(),
+            Content::Nothing | Content::Variable { .. } => return,
+        };
+        rows.sort_unstable();
+        store.indexes.replace(Indexes::over(self.filings(stream), &rows));
+    }
+
+    fn filings(&self, stream: StreamId) -> &[Lookup] {
+        &self.plan.filings[stream]
+    }
+}
+
+impl Content {
+    pub fn merge(&mut self, other: Content) {
+        match (self, other) {
+            (Content::Window(window), Content::Window(theirs)) => window.merge(*theirs),
+            (Content::Table(rows), Content::Table(theirs)) => rows.0.extend(theirs.0),
+            _ => {}
+        }
+    }
+}
