@@ -20,7 +20,7 @@ def batch(sender: object, receiver: object, messages: list[object]) -> object:
 
 
 def from_timer(depth: int, path: bytes, row: object) -> object:
-    order = {"at": AT + 1_000, "phase": "TIMER", "origin": 0, "number": 0, "depth": depth, "path": list(path)}
+    order = {"at": AT + 1_000, "phase": "TIMER", "origin": 1, "number": 0, "depth": depth, "path": list(path)}
     return {"stream": 3, "order": order, "row": row}
 
 
@@ -61,7 +61,7 @@ NESTED = [{"members": [{"members": [{"text": "n1"}, {"whole": 21}]}, {"members":
 FIRING = [
     # Statement 2, section 0, and then the order of the report.
     from_timer(1, struct.pack(">HBQBQQH", 2, 0, AT + 2**63, 1, ORIGIN, 5, 0), {"fields": NESTED}),
-    from_timer(2, bytes([0, 1, 255, 0, 2, 255]), 0),
+    from_timer(2, bytes([0, 1, 255, 0, 0, 0, 0, 0, 2, 255, 0, 0, 0, 0]), 0),
 ]
 
 CIRCLE = {"surface": "PLANE", "radius": 3, "points": [{"x": 1, "y": 2}], "lines": [], "polygons": []}

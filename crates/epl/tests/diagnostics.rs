@@ -94,7 +94,7 @@ fn faults_are_marked_and_named() {
         ("insert into A select id from Fix#time(speed)", "speed", "must be a constant"),
         ("insert into A select id from Fix#time(0)", "0", "between 1 millisecond and 1,000 years"),
         ("insert into A select id from Fix#instant", "instant", "has no instants"),
-        ("insert into A select id from Fix output snapshot every 1", "1", "has no window"),
+        ("insert into A select id from Fix output snapshot every 1", "snapshot every 1", "has no window"),
         ("insert into A select id, id from Fix", "id", "two fields named `id`"),
         ("insert into A select distance(lat, lon) from Fix", "distance(lat, lon)", "takes 4 arguments, not 2"),
         ("insert into A select id from Fix where lat < 50m", "m", "unknown unit"),
@@ -124,15 +124,15 @@ fn faults_are_marked_and_named() {
 #[test]
 fn what_is_left_out_is_refused_by_name() {
     for (rules, name) in [
-        ("insert into A select id from Fix#sort(3, speed desc)", "the window `#sort`"),
+        ("insert into A select id from Fix#expr(true)", "the window `#expr`"),
         ("insert into A select typeof(speed) from Fix", "the function `typeof`"),
-        ("insert into A select id from Fix output last every 1 sec", "`output last`"),
-        ("insert into A select id from Fix order by id", "`order by`"),
-        ("insert into A select * from pattern [every Fix]", "a pattern"),
-        ("insert into A select a.id from Fix#time(1) a left outer join Fix#time(1) b on a.id = b.id", "an outer join"),
-        ("insert into A select (select id from Fix#lastevent) from Fix", "a subquery"),
+        ("insert into A select rate(1) from Fix", "the aggregate `rate`"),
+        (
+            "insert into A select (select (select id from Fix#lastevent) from Fix#lastevent) from Fix",
+            "a subquery within another",
+        ),
+        ("create context C coalesce by hash_code(id) from Fix granularity 4", "a hash-segmented context"),
         ("@Priority(1) insert into A select id from Fix", "the annotation `@Priority`"),
-        ("insert into A select id from B; insert into B select id from A", "a cycle of inserts"),
     ] {
         assert_eq!(only(rules).1, format!("{name} is not supported"));
     }

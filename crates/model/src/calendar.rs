@@ -198,8 +198,8 @@ mod tests {
     #[test]
     fn a_day_starts_once_though_its_midnight_is_skipped_or_repeated() {
         let havana = periods(Period::Day, "America/Havana");
-        assert_eq!(after(&havana, "2026-03-08 04:59:59.999", 2), ["2026-03-08 05:00", "2026-03-09 04:00"]);
-        assert_eq!(after(&havana, "2026-11-01 00:00", 2), ["2026-11-01 04:00", "2026-11-02 05:00"]);
+        assert_eq!(after(&havana, "2024-03-10 04:59:59.999", 2), ["2024-03-10 05:00", "2024-03-11 04:00"]);
+        assert_eq!(after(&havana, "2024-11-03 00:00", 2), ["2024-11-03 04:00", "2024-11-04 05:00"]);
         // Samoa had no 30 December 2011.
         let apia = periods(Period::Day, "Pacific/Apia");
         assert_eq!(after(&apia, "2011-12-29 12:00", 2), ["2011-12-30 10:00", "2011-12-31 10:00"]);

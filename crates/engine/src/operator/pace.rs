@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use throng_epl::{Lapse, Rate, Release, Selector, When};
 use throng_model::calendar::Schedule;
+use throng_model::time::next_boundary;
 use throng_model::{Time, Value};
 
 use super::Clock;
@@ -151,7 +152,7 @@ impl Pace {
         } else {
             let began = *self.began.get_or_insert(scene.now);
             let until = match &rate.when {
-                Some(When::At(Schedule::Every(period))) => now + period - (now - began).rem_euclid(*period),
+                Some(When::At(Schedule::Every(period))) => began + next_boundary(now.max(began) - began, *period),
                 when => silent_until(when.as_ref(), now),
             };
             self.silenced.insert(Key::new(), Silence { witness: Entries::new(), until, counts: [0; 2] });
