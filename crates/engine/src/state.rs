@@ -59,7 +59,7 @@ impl Share<'_> {
     /// Whether it keeps a row of this source's window.
     pub fn keeps(&self, step: &Step, source: usize, row: &Row) -> bool {
         match (self.area, step.statement.sources[source].origin.stream()) {
-            (Some(area), _) if step.distance.is_some() => area.sees(step.position(source, row)),
+            (Some(_), Some(_)) => step.is_in_sight(self.area, source, row),
             (_, Some(stream)) => self.has_event(stream, row),
             (_, None) => self.has_match(step, source, row),
         }
@@ -67,7 +67,7 @@ impl Share<'_> {
 
     /// Whether it speaks for a row of `from`.
     pub fn owns(&self, step: &Step, entries: &[Arc<Entry>]) -> bool {
-        if let Some((area, anchor)) = self.area.zip(step.anchor) {
+        if let Some((area, anchor)) = self.area.zip(step.anchor()) {
             return area.owns(step.position(anchor, &entries[anchor].row));
         }
         let sources = step.statement.sources.iter().zip(entries).enumerate();

@@ -221,6 +221,13 @@ impl Statement {
         self.is_aggregated() && shown.chain(own_keys).all(|expr| expr.follows_from(&self.group_by))
     }
 
+    /// Whether every row has an event of this source, whatever its outer joins.
+    pub fn always_has(&self, source: usize) -> bool {
+        let keeps = |source: usize| self.sources[source].join.as_ref().map_or([false; 2], |join| join.keeps);
+        self.trigger() == Some(source)
+            || !keeps(source)[0] && !(source + 1..self.sources.len()).any(|later| keeps(later)[1])
+    }
+
     /// Whether all the rows of any one group agree on this, at every level and in each aggregate's own grouping.
     pub fn groups_by(&self, expr: &Expr) -> bool {
         let present = |lacking: &u32| -> Vec<_> {

@@ -96,7 +96,7 @@ fn faults_are_marked_and_named() {
         ("insert into A select id from Fix#instant", "instant", "has no instants"),
         ("insert into A select id from Fix output snapshot every 1", "snapshot every 1", "has no window"),
         ("insert into A select id, id from Fix", "id", "two fields named `id`"),
-        ("insert into A select distance(lat, lon) from Fix", "distance(lat, lon)", "takes 4 arguments, not 2"),
+        ("insert into A select distance(lat) from Fix", "distance(lat)", "arguments, not 1"),
         ("insert into A select id from Fix where lat < 50m", "m", "unknown unit"),
         ("insert into A select peaks(id, within: 1) from Fix", "peaks(id, within: 1)", "needs the parameter `at`"),
         ("insert into A select id regexp '(' from Fix", "'('", "bad pattern"),

@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use throng_engine::plan::{Method, Spot, Step, same_points};
 use throng_engine::{Holder, Plan};
-use throng_epl::{Action, Expr, Origin, Source, StreamId, StreamKind};
+use throng_epl::{Expr, Origin, Source, StreamId, StreamKind};
 
-use crate::Cells;
 use crate::keys::{self, Keys};
 use crate::units::{Unit, units};
+use crate::{Cells, spatial};
 
 /// A plan cut into stages by what their state needs. Each stage comes after all that feed it.
 #[derive(Debug)]
@@ -134,7 +134,7 @@ impl Layout {
             self.stages[stage].statements.extend(&unit.members);
             return stage;
         }
-        let (kind, mut inputs) = match lone.and_then(|step| spatial(&plan, step, unit)) {
+        let (kind, mut inputs) = match lone.and_then(|step| spatial::divide(&plan, step, unit)) {
             Some((cells, inputs)) => (Kind::Spatial(cells), inputs),
             None => {
                 let kind = divide(&plan, unit, &internal);
@@ -142,7 +142,8 @@ impl Layout {
                 (kind, routed)
             }
         };
-        self.add_trackers(&steps[0].statement.sources, &inputs);
+        let heard = steps[0].statement.all_sources().filter(|source| !matches!(source.origin, Origin::Store(_)));
+        self.add_trackers(heard, &inputs);
         let setters = unit.setters.iter().flat_map(|&number| &plan.steps[number]);
         inputs.extend(setters.flat_map(|step| self::inputs(step, |_| Route::Everywhere)));
         let tables = read.iter().filter(|&&stream| plan.program.streams[stream].kind == StreamKind::Reference);
@@ -179,7 +180,7 @@ impl Layout {
         let [stage] = self.emitters(stream)[..] else { return None };
         let fits = match step.method {
             Method::Fused { .. } => {
-                step.anchor.is_some() && matches!(self.stages[stage].kind, Kind::Spatial(_))
+                step.anchor().is_some() && matches!(self.stages[stage].kind, Kind::Spatial(_))
                     || matches!(self.stages[stage].kind, Kind::Global(..))
             }
             _ => step.is_stateless && written.stores().is_empty(),
@@ -188,9 +189,9 @@ impl Layout {
     }
 
     /// Adds one for each key of each tracked source of the stage that will come next.
-    fn add_trackers(&mut self, sources: &[Source], inputs: &[Input]) {
+    fn add_trackers<'s>(&mut self, sources: impl Iterator<Item = &'s Source>, inputs: &[Input]) {
         let mut tracked: Vec<(&Source, &Input, &Spot, &Vec<Expr>)> = Vec::new();
-        for (source, input) in sources.iter().zip(inputs) {
+        for (source, input) in sources.zip(inputs) {
             let Route::Tracked(spot) = &input.route else { continue };
             for key in source.window.unique() {
                 if !tracked.iter().any(|&(other, _, at, by)| by == key && same_points((other, at), (source, spot))) {
@@ -246,7 +247,7 @@ impl Stage {
 }
 
 /// One for each port.
-fn inputs(step: &Step, route: impl Fn(StreamId) -> Route) -> Vec<Input> {
+pub(crate) fn inputs(step: &Step, route: impl Fn(StreamId) -> Route) -> Vec<Input> {
     let statement = &step.statement;
     let input = |port: &throng_epl::Port| Input {
         stream: port.stream,
@@ -266,58 +267,6 @@ fn route(kind: &Kind, stream: StreamId) -> Route {
     }
 }
 
-/// For a join or a pattern whose events meet only within a bounded distance.
-fn spatial(plan: &Plan, step: &Step, unit: &Unit) -> Option<(Cells, Vec<Input>)> {
-    let statement = &step.statement;
-    let (halo, spots) = match (&step.distance, &step.reach) {
-        (Some(join), _) => {
-            let is_plain = |source: &Source| {
-                matches!(source.origin, Origin::Stream(_)) && source.window.is_plain() && source.recognize.is_none()
-            };
-            (
-                join.longest(),
-                Some(&join.spots[..]).filter(|_| step.anchor.is_some() && statement.sources.iter().all(is_plain))?,
-            )
-        }
-        (_, Some(reach))
-            if !statement.sources[0].window.is_present() && !statement.is_aggregated() && statement.rate.is_none() =>
-        {
-            (reach.halo, &reach.spots[..])
-        }
-        _ => return None,
-    };
-    let mut routed = inputs(step, |_| Route::Everywhere);
-    let is_broadcast =
-        |stream: StreamId| unit.setters.iter().any(|&setter| plan.program.statements[setter].reads().contains(&stream));
-    let looks_back = |expr: &&Expr| {
-        expr.any(&mut |part| {
-            matches!(
-                part,
-                Expr::Call(throng_epl::Op::Read(throng_epl::Read::Previous(_) | throng_epl::Read::Prior(_)), _)
-            )
-        })
-    };
-    let suits = halo.is_finite()
-        && matches!(statement.action, Action::Insert)
-        && statement.subqueries.is_empty()
-        && statement
-            .context
-            .as_ref()
-            .is_none_or(|context| context.is_fixed() && routed.len() == spots.len() && step.reach.is_none())
-        && !statement.expressions().iter().any(looks_back)
-        && !routed.iter().any(|input| is_broadcast(input.stream))
-        && keys::check_output(step, false).is_ok();
-    for (number, (input, spot)) in routed.iter_mut().zip(spots).enumerate() {
-        let source = statement.sources.get(number).filter(|source| source.window.unique().next().is_some());
-        // A tracker must know just which events replace others.
-        if source.is_some_and(|source| source.filter != input.filter || statement.context.is_some()) {
-            return None;
-        }
-        input.route = if source.is_some() { Route::Tracked(spot.clone()) } else { Route::ByPosition(spot.clone()) };
-    }
-    suits.then(|| (Cells::new(halo), routed))
-}
-
 fn divide(plan: &Plan, unit: &Unit, internal: &[StreamId]) -> Kind {
     let step = |number: usize| plan.steps[number].as_deref();
     match keys::divide(plan, unit, internal) {
@@ -328,23 +277,21 @@ fn divide(plan: &Plan, unit: &Unit, internal: &[StreamId]) -> Kind {
             Kind::Stateless
         }
         Ok(keys) => Kind::Keyed(keys),
-        Err((number, why)) => Kind::Global(
-            number,
-            match (why, step(number)) {
-                (
-                    WhyGlobal::UnboundedJoin | WhyGlobal::NoCommonKey,
-                    Some(Step { distance: Some(join), anchor, statement, .. }),
-                ) => match anchor {
-                    _ if statement.sources.iter().any(|source| !matches!(source.origin, Origin::Stream(_))) => {
-                        WhyGlobal::Store
-                    }
-                    _ if !join.longest().is_finite() => WhyGlobal::UnboundedDistance,
-                    None => WhyGlobal::ScatteredGroups,
-                    Some(_) => WhyGlobal::Unanchored,
-                },
-                _ => why,
-            },
-        ),
+        Err((number, why)) => Kind::Global(number, step(number).map_or(why, |step| explain_distance(step, why))),
+    }
+}
+
+/// Where a distance ties a statement's events and no key does, the reason lies with the distance.
+fn explain_distance(step: &Step, why: WhyGlobal) -> WhyGlobal {
+    let lacks_key =
+        matches!(why, WhyGlobal::UnboundedJoin | WhyGlobal::NoCommonKey | WhyGlobal::Subquery | WhyGlobal::Pattern);
+    let is_kept = |source: &Source| matches!(source.origin, Origin::Mirror(_) | Origin::Store(_));
+    match step.places.as_ref().filter(|_| lacks_key) {
+        None => why,
+        Some(_) if step.statement.all_sources().any(is_kept) => WhyGlobal::Store,
+        Some(places) if !places.halo.is_finite() => WhyGlobal::UnboundedDistance,
+        Some(places) if places.anchor.is_none() && step.statement.is_aggregated() => WhyGlobal::ScatteredGroups,
+        Some(_) => WhyGlobal::Unanchored,
     }
 }
 

@@ -17,6 +17,7 @@ mod outbox;
 mod policy;
 mod router;
 mod slice;
+mod spatial;
 mod tracker;
 mod units;
 mod watch;

@@ -76,7 +76,7 @@ fn reason(why: WhyGlobal) -> &'static str {
         WhyGlobal::UnboundedDistance => "nothing bounds the distance in its join; cap it, as with `min(accuracy, 25)`",
         WhyGlobal::ScatteredGroups => "the rows of one group may lie anywhere; group by one source of the join",
         WhyGlobal::Unanchored => {
-            "a join by distance divides only over `#time`, `#unique` and periodic batches, with no subquery; do the rest in a statement of its own"
+            "a distance divides only `#time`, `#unique` and periodic batches, in no full outer join; do the rest in a statement of its own"
         }
         WhyGlobal::NoCommonKey => "its groups, its windows and its join have no key in common",
         WhyGlobal::Arranged => "`order by`, `limit` or `distinct` compares the rows of all keys",

@@ -154,10 +154,8 @@ impl Contextual {
             self.start = Wait::Never;
         }
         let instance = Instance::new(scene.within(&properties));
-        self.partitions.add(
-            scene.step,
-            Box::new(Partition { birth: Entry::new(order, Row::new(properties)), opener, key, end, instance }),
-        )
+        self.partitions
+            .add(scene.step, Partition { birth: Entry::new(order, Row::new(properties)), opener, key, end, instance })
     }
 
     pub fn receive(&mut self, turn: &mut Turn, arrival: &Arrival, out: &mut Output) -> Fired {

@@ -91,7 +91,7 @@ impl Feed {
         if let (Finder::Pattern(plan), Origin::Pattern(pattern), Some(matcher)) =
             (&step.finders[number], &source.origin, &mut self.matcher)
         {
-            matcher.retain(plan, &|atom, row| match share.area.filter(|_| step.reach.is_some()) {
+            matcher.retain(plan, &|atom, row| match share.area {
                 Some(area) => area.owns(step.position(0, row)),
                 None => share.has_event(pattern.atoms[atom].stream, row),
             });

@@ -61,7 +61,7 @@ impl<'a> Field<'a> {
     fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, out: &mut Output) -> Result<(), Overflow> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
-        let anchor = step.anchor;
+        let anchor = step.anchor();
         let reaches = [0, 1]
             .map(|side| self.reaches(side, &join.spots[side].reach, &pass.alone[side], anchor == Some(side), now));
         let grid =

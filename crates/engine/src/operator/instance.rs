@@ -119,7 +119,7 @@ impl Instance {
     pub fn receive(&mut self, turn: &mut Turn, arrival: &Arrival, out: &mut Output) -> Fired {
         let (step, clock) = (turn.step, out.clock());
         for (number, inner) in self.subqueries.iter_mut().enumerate() {
-            inner.receive(&turn.scene(&[], &[], out), number, arrival, out)?;
+            inner.receive(&turn.scene(&[], &[], out), number, arrival, turn.area, out)?;
         }
         let (scene, mut found) = (turn.scene(&self.subqueries, &[], out), Vec::new());
         for (number, (source, feed)) in step.statement.sources.iter().zip(&mut self.feeds).enumerate() {
@@ -127,7 +127,7 @@ impl Instance {
             if let (Finder::Pattern(plan), Some(matcher)) = (&step.finders[number], &mut feed.matcher) {
                 let mut matches = Vec::new();
                 for entry in arrival.entered() {
-                    let owned = turn.area.filter(|_| step.reach.is_some()).is_none_or(|area| {
+                    let owned = turn.area.is_none_or(|area| {
                         !matches!(&source.origin, Origin::Pattern(pattern) if pattern.atoms[0].stream == arrival.stream)
                             || area.owns(step.position(0, &entry.row))
                     });
@@ -142,11 +142,9 @@ impl Instance {
                 feed.window.release(&source.window, clock, changes);
             }
             for entry in admitted(&scene, source, arrival) {
-                match turn.area.filter(|_| step.distance.is_some()) {
-                    Some(area) if !area.sees(step.position(number, &entry.row)) => {
-                        feed.window.displace(&source.window, &entry.row, changes)
-                    }
-                    _ => feed.insert(source, entry, clock, changes),
+                match step.is_in_sight(turn.area, number, &entry.row) {
+                    true => feed.insert(source, entry, clock, changes),
+                    false => feed.window.displace(&source.window, &entry.row, changes),
                 }
                 if let (Some(pace), Some(rate), true) = (&mut self.pace, &step.statement.rate, step.lists_filling) {
                     pace.wake(rate, clock.seen);

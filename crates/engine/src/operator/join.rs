@@ -25,9 +25,9 @@ impl Join<'_> {
     #[inline]
     pub fn changed(&self, changes: &[Changes], leaving: bool, found: &mut Vec<Change>) -> Result<(), Overflow> {
         let changed = |source: usize| if leaving { &changes[source].left } else { &changes[source].entered };
-        for cause in 0..changes.len() {
+        for (cause, own) in changes.iter().enumerate() {
             for entry in changed(cause) {
-                let fleeting = leaving && changes[cause].entered.binary_search(entry).is_ok();
+                let fleeting = leaving && own.entered.binary_search(entry).is_ok();
                 self.rows_with(cause, entry, &mut |row| {
                     if !(0..cause).any(|earlier| changed(earlier).binary_search(&row[earlier]).is_ok()) {
                         found.push(Change { cause, entries: row.into(), fleeting });
@@ -70,7 +70,7 @@ impl Join<'_> {
         let (step, count) = (self.scene.step, self.scene.step.statement.sources.len());
         let mut offer = |row: &[Arc<Entry>]| {
             let is_owned = |(area, anchor): (&dyn Area, usize)| area.owns(step.position(anchor, &row[anchor].row));
-            let accepted = self.area.zip(step.anchor).is_none_or(is_owned)
+            let accepted = self.area.zip(step.anchor()).is_none_or(is_owned)
                 && Env::at(row, self.scene.moment()).holds(&step.statement.condition);
             if accepted { visit(row) } else { Ok(()) }
         };

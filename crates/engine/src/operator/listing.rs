@@ -14,9 +14,12 @@ use crate::eval::{Env, Fields};
 pub enum Listing {
     /// Where no row leaves, only the values that can still be asked for.
     Needed(VecDeque<(Sorting, Value)>),
-    /// By sort key, then by the row's newest event, then by all its events. Several statements may add one row to a table.
-    All(BTreeMap<(Sorting, SmallVec<[Order; 1]>), SmallVec<[Value; 1]>>),
+    /// Several statements may add one row to a table.
+    All(BTreeMap<Place, SmallVec<[Value; 1]>>),
 }
+
+/// A row's sort key, then the order of its newest event, then those of all its events.
+type Place = (Sorting, SmallVec<[Order; 1]>);
 
 impl Listing {
     pub fn new(removable: bool) -> Self {

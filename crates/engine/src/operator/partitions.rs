@@ -17,7 +17,7 @@ use crate::plan::{Lookup, Step};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Partitions {
-    places: Vec<Option<Box<Partition>>>,
+    places: Vec<Option<Partition>>,
     #[serde(skip)]
     free: Vec<usize>,
     #[serde(skip)]
@@ -91,7 +91,7 @@ impl Partitions {
         found
     }
 
-    pub fn add(&mut self, step: &Step, partition: Box<Partition>) -> Handle {
+    pub fn add(&mut self, step: &Step, partition: Partition) -> Handle {
         if self.indexes.is_empty() {
             self.indexes = lookups(step).map(Index::new).collect();
         }
@@ -108,7 +108,7 @@ impl Partitions {
         handle
     }
 
-    pub fn remove(&mut self, step: &Step, handle: &Handle) -> Option<Box<Partition>> {
+    pub fn remove(&mut self, step: &Step, handle: &Handle) -> Option<Partition> {
         let partition = self.places[handle.place].take()?;
         self.free.push(handle.place);
         self.all.remove(handle);
@@ -137,7 +137,7 @@ impl Partitions {
     }
 
     /// In order. Only `add` makes them ready to run again.
-    pub fn take_all(&mut self) -> Vec<Box<Partition>> {
+    pub fn take_all(&mut self) -> Vec<Partition> {
         let mut all: Vec<_> = std::mem::take(self).places.into_iter().flatten().collect();
         all.sort_by(|a, b| a.birth.cmp(&b.birth));
         all

@@ -10,11 +10,11 @@ use super::feed::admitted;
 use super::groups::Groups;
 use super::scene::Scene;
 use super::{Arrival, Changes, Entry, Indexes, Window, empty_aggregates};
-use crate::Overflow;
 use crate::eval::Env;
 use crate::output::Output;
 use crate::plan::Step;
 use crate::state::Share;
+use crate::{Area, Overflow};
 
 /// What one subquery holds: its events, and either an index over them or their aggregates.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,7 +31,14 @@ impl Inner {
         Inner { window, groups: Groups::default(), indexes: Indexes::new(&step.subqueries[number].filings) }
     }
 
-    pub fn receive(&mut self, scene: &Scene, number: usize, arrival: &Arrival, out: &Output) -> Result<(), Overflow> {
+    pub fn receive(
+        &mut self,
+        scene: &Scene,
+        number: usize,
+        arrival: &Arrival,
+        area: Option<&dyn Area>,
+        out: &Output,
+    ) -> Result<(), Overflow> {
         let (source, mut changes) = (&scene.step.statement.subqueries[number].source, Changes::default());
         if !source.hears(arrival.stream) {
             return Ok(());
@@ -39,8 +46,12 @@ impl Inner {
         if arrival.closes() && source.window.is_instant() {
             self.window.release(&source.window, out.clock(), &mut changes);
         }
-        admitted(scene, source, arrival)
-            .for_each(|entry| self.window.insert(&source.window, entry, out.clock(), &mut changes));
+        for entry in admitted(scene, source, arrival) {
+            match scene.step.is_in_sight(area, spot(scene.step, number), &entry.row) {
+                true => self.window.insert(&source.window, entry, out.clock(), &mut changes),
+                false => self.window.displace(&source.window, &entry.row, &mut changes),
+            }
+        }
         arrival.left().iter().for_each(|entry| self.window.delete(&source.window, entry, &mut changes));
         self.update(scene, number, changes);
         out.limits.check_groups(self.groups.0.len())?;
@@ -151,9 +162,17 @@ impl Inner {
 
     pub fn retain(&mut self, step: &Step, number: usize, share: Share) {
         let source = &step.statement.subqueries[number].source;
-        let keeps = |row: &Row| source.origin.stream().is_none_or(|stream| share.has_event(stream, row));
+        let keeps = |row: &Row| {
+            source.origin.stream().is_none_or(|stream| share.has_event(stream, row))
+                && step.is_in_sight(share.area, spot(step, number), row)
+        };
         self.window.retain(&source.window, &keeps);
         self.groups.retain(|witness| keeps(&witness[0].row));
         self.indexes = Indexes::over(&step.subqueries[number].filings, &self.window.visible(&source.window));
     }
+}
+
+/// A subquery's spot follows those of the sources.
+fn spot(step: &Step, number: usize) -> usize {
+    step.statement.sources.len() + number
 }

@@ -69,7 +69,7 @@ impl Sweep {
     pub fn event(&mut self, stream: usize, order: &Order, row: &Row, out: &Output) -> Result<(), Overflow> {
         for (number, roster) in self.rosters.iter_mut().enumerate() {
             if roster.source().hears(stream) && Env::new(row, out.now).holds(&roster.source().filter) {
-                let seen = self.area.as_ref().is_none_or(|area| area.sees(self.step.position(number, row)));
+                let seen = self.step.is_in_sight(self.area.as_deref(), number, row);
                 roster.push(order, row, out.ranker.is_some(), seen);
             }
         }

@@ -8,6 +8,7 @@ mod gap;
 mod join;
 mod lookup;
 mod pattern;
+mod places;
 mod step;
 mod sweep;
 
@@ -21,7 +22,8 @@ pub use distance::{DistanceJoin, Spot, same_points};
 use flow::Flow;
 pub use join::{Joining, Joins, OuterProbes, Probe, is_null_when_missing};
 pub use lookup::{Lookup, equalities};
-pub use pattern::{PatternKey, PatternReach, pattern_keys};
+pub use pattern::{PatternKey, pattern_keys};
+pub use places::Places;
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};

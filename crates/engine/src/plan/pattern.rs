@@ -2,7 +2,7 @@
 
 use throng_epl::{EventPattern, Expr, Op, PatternOp, PatternTerm};
 
-use super::{DistanceJoin, Spot, equalities};
+use super::{DistanceJoin, Places, Spot, equalities};
 
 /// Events with different values of this key never affect each other's matches. Atoms of one stream agree on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,14 +11,6 @@ pub struct PatternKey {
     pub of_atoms: Vec<Expr>,
     /// Expressions over a match, as source 0, that equal the key.
     pub of_match: Vec<Expr>,
-}
-
-/// All the events that bear on a match lie within `halo` metres of its first. Atoms of one stream agree on their position.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PatternReach {
-    /// For each atom.
-    pub spots: Vec<Spot>,
-    pub halo: f64,
 }
 
 /// Any of them will do, and so will several together.
@@ -42,8 +34,9 @@ pub fn pattern_keys(pattern: &EventPattern) -> Vec<PatternKey> {
     keys
 }
 
-/// The pattern must be `every first -> …`, with each later atom at a bounded distance from the first.
-pub fn reach(pattern: &EventPattern) -> Option<PatternReach> {
+/// The pattern must be `every first -> …`, with each later atom at a bounded distance from the first. Atoms of one stream
+/// must agree on their position.
+pub fn reach(pattern: &EventPattern) -> Option<Places> {
     pattern.head().filter(|head| **head == PatternOp::Every)?;
     let tag = own_tag(pattern, 0)?;
     let (mut spots, mut halo) = (Vec::new(), 0.0);
@@ -61,7 +54,11 @@ pub fn reach(pattern: &EventPattern) -> Option<PatternReach> {
         spots.push(own);
     }
     spots.first()?;
-    streams_agree(pattern, &spots.iter().map(position).collect::<Vec<_>>()).then_some(PatternReach { spots, halo })
+    streams_agree(pattern, &spots.iter().map(position).collect::<Vec<_>>()).then_some(Places {
+        spots: spots.iter().cloned().map(Some).collect(),
+        halo,
+        anchor: None,
+    })
 }
 
 /// Follows equalities from a key of the first event to one of each later atom.

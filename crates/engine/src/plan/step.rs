@@ -5,7 +5,8 @@ use throng_model::Row;
 use throng_model::calendar::Schedule;
 
 use super::join::{Joining, Joins, SubqueryPlan};
-use super::{DistanceJoin, Lookup, Pass, PatternReach, pattern, sweep};
+use super::{DistanceJoin, Lookup, Pass, Places, Spot, sweep};
+use crate::Area;
 use crate::pattern::PatternPlan;
 use crate::recognize::RecognizePlan;
 
@@ -15,13 +16,9 @@ pub struct Step {
     /// As it runs: a fused statement reads the sources of the join that it was fused into.
     pub statement: Statement,
     pub method: Method,
-    /// The bound on the distance between its two sources, if it is such a join. Slicing needs it even with no rewrites.
+    /// The bound on the distance between its two sources, if it is such an inner join.
     pub distance: Option<DistanceJoin>,
-    /// The source of that join whose position decides which slice speaks for a row. There is none if a group's rows may lie
-    /// anywhere.
-    pub anchor: Option<usize>,
-    /// The same bound for a lone pattern.
-    pub reach: Option<PatternReach>,
+    pub places: Option<Places>,
     pub subqueries: Vec<SubqueryPlan>,
     /// How the events of each stream find the partitions of its context that they concern.
     pub partition_lookups: Vec<(StreamId, Lookup)>,
@@ -73,7 +70,7 @@ pub enum Method {
 pub enum Finder {
     None,
     Pattern(PatternPlan),
-    Recognize(RecognizePlan),
+    Recognize(Box<RecognizePlan>),
 }
 
 impl Step {
@@ -92,7 +89,7 @@ impl Step {
         };
         let finder = |source: &Source| match (&source.origin, &source.recognize) {
             (Origin::Pattern(pattern), _) => Finder::Pattern(PatternPlan::new(pattern, optimize)),
-            (_, Some(clause)) => Finder::Recognize(RecognizePlan::new(clause, source.window.is_present())),
+            (_, Some(clause)) => Finder::Recognize(Box::new(RecognizePlan::new(clause, source.window.is_present()))),
             _ => Finder::None,
         };
         let context = statement.context.as_deref();
@@ -131,12 +128,7 @@ impl Step {
         let deciding = Statement { columns: Vec::new(), ..statement.clone() };
         Step {
             number,
-            anchor: distance.as_ref().and_then(|join| anchor(&statement, join, is_batched)),
-            reach: if let [Source { origin: Origin::Pattern(pattern), .. }] = &sources[..] {
-                pattern::reach(pattern)
-            } else {
-                None
-            },
+            places: Places::find(&statement, distance.as_ref(), is_batched),
             subqueries: Vec::new(),
             partition_lookups: Vec::new(),
             is_stateless: statement.is_stateless(),
@@ -209,25 +201,24 @@ impl Step {
         self.reads_clock && (occupied || has_total)
     }
 
-    /// Where an event of this source of a distance join lies, or one of this atom of a pattern. NaN stands for null.
-    pub fn position(&self, source: usize, row: &Row) -> [f64; 2] {
-        let spots = self.distance.iter().flat_map(|join| &join.spots);
-        let spot = spots.chain(self.reach.iter().flat_map(|reach| &reach.spots)).nth(source);
-        spot.map_or([f64::NAN; 2], |spot| spot.position(row))
+    #[inline]
+    pub fn anchor(&self) -> Option<usize> {
+        self.places.as_ref()?.anchor
     }
-}
 
-fn anchor(statement: &Statement, join: &DistanceJoin, is_batched: bool) -> Option<usize> {
-    let speaks_for_groups = |source: usize| {
-        let position = [&join.spots[source].lat, &join.spots[source].lon];
-        let is_fresh = sweep::is_plain(statement) && sweep::groups_are_fresh(statement, is_batched);
-        !statement.is_aggregated()
-            || position.iter().all(|part| statement.groups_by(&part.on_source(source)))
-            || is_fresh && sweep::groups_by_event(statement, source)
-    };
-    match statement.trigger() {
-        Some(trigger) => Some(trigger).filter(|_| statement.rate.is_none() || speaks_for_groups(trigger)),
-        None => (0..2).find(|&source| speaks_for_groups(source)),
+    /// Where an event lies, by the number of its spot among the `places`. NaN stands for null.
+    pub fn position(&self, spot: usize, row: &Row) -> [f64; 2] {
+        self.spot(spot).map_or([f64::NAN; 2], |spot| spot.position(row))
+    }
+
+    /// Whether a spatial slice keeps an event that comes in at this spot.
+    #[inline]
+    pub(crate) fn is_in_sight(&self, area: Option<&dyn Area>, spot: usize, row: &Row) -> bool {
+        area.is_none_or(|area| self.spot(spot).is_none_or(|spot| area.sees(spot.position(row))))
+    }
+
+    fn spot(&self, number: usize) -> Option<&Spot> {
+        self.places.as_ref()?.spots.get(number)?.as_ref()
     }
 }
 

@@ -106,7 +106,7 @@ pub enum Body {
     Insert(Into, Select),
     IntoTable(Name, Select),
     Window { name: Name, windows: Windows, model: Model },
-    On(Source, On),
+    On(Box<Source>, On),
 }
 
 /// Where a named window takes its fields from.

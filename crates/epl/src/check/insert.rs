@@ -145,7 +145,7 @@ impl Scope<'_, '_> {
     }
 
     /// Gives each aggregate to the table's column of its name.
-    pub fn into_table(
+    pub fn fill_table(
         &mut self,
         name: &Name,
         mut statement: Statement,

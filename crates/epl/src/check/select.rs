@@ -20,7 +20,7 @@ impl Scope<'_, '_> {
                 self.fills_table = true;
                 let (sources, joined) = self.sources(&select.sources)?;
                 let (statement, columns) = self.select(select, table, sources, joined)?;
-                vec![self.into_table(table, statement, columns)?]
+                vec![self.fill_table(table, statement, columns)?]
             }
             Body::Window { name, windows, model } => vec![self.named_window(name, windows, model)?],
             Body::On(trigger, on) => self.on(trigger, on)?,

@@ -154,7 +154,7 @@ impl Scope<'_, '_> {
             })?;
         }
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-        if !is_equality && !(ty.is_numeric() || matches!(ty, Type::String | Type::Null)) {
+        if !(is_equality || ty.is_numeric() || matches!(ty, Type::String | Type::Null)) {
             return Err(Diagnostic::error(operands[0].span, format!("expected a number or a string, found {ty}")));
         }
         let (lists, singles): (Vec<_>, Vec<_>) = members.into_iter().partition(is_list);

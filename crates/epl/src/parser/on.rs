@@ -28,7 +28,7 @@ impl Parser<'_> {
         } else {
             return Err(self.expected("`insert into`, `set`, `update`, `delete` or `merge`"));
         };
-        Ok(Body::On(trigger, on))
+        Ok(Body::On(Box::new(trigger), on))
     }
 
     /// An alias may lack its `as` unless it is one of these words.

@@ -72,10 +72,7 @@ fn join<'a>(
 
 /// Whether every row has an event of the source that this reads.
 fn is_always_there(statement: &Statement, expr: &Expr) -> bool {
-    let source = expr.sources().trailing_zeros() as usize;
-    let keeps = |source: usize| statement.sources[source].join.as_ref().map_or([false; 2], |join| join.keeps);
-    statement.trigger() == Some(source)
-        || !keeps(source)[0] && !(source + 1..statement.sources.len()).any(|later| keeps(later)[1])
+    statement.always_has(expr.sources().trailing_zeros() as usize)
 }
 
 fn facets(known: &Choice, step: &Step, number: usize) -> Found<Vec<Facet>> {

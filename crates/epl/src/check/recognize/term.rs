@@ -1,7 +1,7 @@
 //! What `define` and `measures` read of a match.
 
 use std::collections::BTreeSet;
-use std::mem::{replace, take};
+use std::mem::take;
 
 use throng_model::{Type, Value};
 
@@ -223,7 +223,7 @@ impl Scope<'_, '_> {
     }
 
     fn focused<T>(&mut self, focus: Focus, check: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = replace(&mut self.matching().focus, Some(focus));
+        let outer = self.matching().focus.replace(focus);
         let checked = check(self);
         self.matching().focus = outer;
         checked

@@ -17,6 +17,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "#unique(id)#time_batch(1)", "#keepall", "#firsttime(3)", "#timetolive(1700000002000L + v * 900)",
         "#time_batch(1, 'FORCE_UPDATE')", "#unique(id)#time(1) retain-union", "#calendar_batch('minute')",
     ]),
+    ("placed", &["#time(1)", "#unique(id)", "#unique(id)#time(2)", "#time_batch(1)"]),
     ("counted", &[
         "#length(2)", "#lastevent", "#length_batch(2)", "#sort(2, r desc)", "#rank(v, 2, r)", "#time_accum(1)",
         "#firstlength(2)#time(2)", "#time_length_batch(1, 2)", "#ext_timed(cast(v, long) * 1000, 2)",
@@ -58,6 +59,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("from", &[
         "<stream><window> as a <side> <stream><window> as b on <tie>",
         "P<timed> as a <side> Q<timed> as b on <tie>",
+        "<stream><placed> as a <side> <stream><placed> as b on d(a, b) < 60",
         "<stream> as a unidirectional <side> <stream><timed> as b on <tie>",
         "<stream><timed> as a <side> <stream> as b unidirectional on <tie>",
         "P<timed> as a <side> Q<timed> as b on <tie> <side> Now#time(1) as c on c.id = <third>",
@@ -72,6 +74,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ]),
     ("subquery", &[
         "<into> Out select a.id as id, <asked> as x from P<any window> as a <output>",
+        "<into> Out select a.id as id, <asked> as x from <stream><placed> as a where not exists (select * from <stream><placed> as b where d(a, b) < 40 and a.id != b.id)",
         "<into> Out select id, count(*) as n from P(exists (select * from Q<timed> as b where b.id = a.id))<timed> as a group by id",
         "create variable int top = 2; on <setter>; <into> Out select id, count(*) as n from P(v < top)<any window> group by id <output>",
         "create variable int top = 2; on <setter>; <into> Out select a.r as p, b.r as q, top from P<timed> as a, P#time(1) as b where <tie>",
