@@ -65,6 +65,31 @@ fn geojson_and_gtfs_are_tables() {
 }
 
 #[test]
+fn a_table_serves_on_statements_windows_and_spatial_stages() {
+    let depots = [("tables/depots.csv", "name,lat,lon\nwest,0.5,0.2501\neast,0.5,0.7501\n")];
+    let near = "distance(r.lat, r.lon, d.lat, d.lon) < 100";
+    for rules in [
+        format!(
+            "on MNLocationReport as r insert into Out select r.id as id, d.name as depot from depots as d where {near}"
+        ),
+        format!(
+            "insert into Out select r.id as id, d.name as depot from MNLocationReport#time(1 min) as r, depots as d
+             where {near}"
+        ),
+        format!(
+            "insert into Pair select a.id as id, a.lat as lat, a.lon as lon
+             from MNLocationReport#time(1 min) as a, MNLocationReport#time(1 min) as b
+             where distance(a.lat, a.lon, b.lat, b.lon) < 50;
+             insert into Out select id, (select name from depots as d where {near}) as depot from Pair as r
+             where exists (select * from depots as d where {near})"
+        ),
+    ] {
+        let expected = json!([{"id": "a", "depot": "west"}, {"id": "c", "depot": "east"}]);
+        assert_eq!(run(repository("", &rules, &depots).path(), ""), expected, "{rules}");
+    }
+}
+
+#[test]
 fn a_network_declares_its_table_and_each_use_may_give_it_another_file() {
     let declared = "parameters.LIMITS.default = ''
         tables.limits = { file = { from = 'LIMITS' }, columns = ['route string', 'top int'] }";
@@ -110,7 +135,8 @@ fn a_test_case_may_bring_its_own_tables() {
 #[test]
 fn a_sink_stores_only_when_asked_and_nothing_twice_and_its_file_is_a_table() {
     let settings = "sinks.alerts = { stream = 'Speeding', file = 'tables/past.db' }";
-    let repo = repository(settings, SPEEDING, &[("tables/limits.csv", "route,top\n007,5\n")]);
+    let rules = format!("create variable int unused = 0; {SPEEDING}");
+    let repo = repository(settings, &rules, &[("tables/limits.csv", "route,top\n007,5\n")]);
     run(repo.path(), "");
     assert!(!repo.path().join("tables/past.db").exists());
     let first = throng(repo.path(), "run --input in.csv --sinks --emit MNLocationReport");
@@ -126,6 +152,15 @@ fn a_sink_stores_only_when_asked_and_nothing_twice_and_its_file_is_a_table() {
 }
 
 #[test]
+fn an_event_that_a_timer_caused_has_one_id_however_it_is_run() {
+    let rules =
+        "insert into Batch select id from MNLocationReport#time_batch(1 sec); insert into Out select id from Batch";
+    let repo = repository("sinks.out = { stream = 'Out', file = 'out.db' }", rules, &[]);
+    let told = ["", "--slices 2"].map(|way| throng(repo.path(), &format!("run --input in.csv --sinks {way}")).stderr);
+    assert_eq!(told, ["sink out: stored 3 events\n", "sink out: stored 0 events; 3 were there already\n"]);
+}
+
+#[test]
 fn declared_columns_let_rules_be_checked_without_the_database() {
     let settings = "databases.fleet.url_env = 'THRONG_TEST_UNSET'\n[tables.limits]\ndatabase = 'fleet'\n";
     throng(repository(settings, SPEEDING, &[]).path(), "check").failed_saying(&["`url_env`", "declare `columns`"]);
@@ -136,6 +171,7 @@ fn declared_columns_let_rules_be_checked_without_the_database() {
     let explained = throng(repo.path(), "explain");
     assert_eq!((explained.code, explained.stderr.as_str()), (Some(0), ""));
     throng(repo.path(), "run --input in.csv").failed_saying(&["the table `limits`", "is not set"]);
+    assert_eq!(throng(repo.path(), "run --input in.csv --emit MNLocationReport").lines().len(), 3);
 }
 
 #[test]

@@ -15,9 +15,9 @@ const SETTINGS: &str = "networks = ['limits']
 const RULE: &str = "insert into Limited select r.id as id, l.top as top
     from MNLocationReport as r, limits as l where r.route = l.route";
 
-/// As many rows as the bus must carry in one version.
+/// A version of it takes many samples on the bus.
 fn limits(top: u32) -> String {
-    let rows = (0..100_000).map(|route| format!("{route:06},{top},the name of route {route}\n"));
+    let rows = (0..10_000).map(|route| format!("{route:06},{top},the name of route {route}\n"));
     ["route,top,name\n".to_owned()].into_iter().chain(rows).collect()
 }
 
@@ -31,7 +31,7 @@ fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let client = runtime.block_on(Client::builder("phone").gateway(gateway).connect()).unwrap();
     let top_for = |id: &str| {
-        let report = LocationReport::new(id, Timestamp::from_millis(now()), 10.0, 20.0).route("099999");
+        let report = LocationReport::new(id, Timestamp::from_millis(now()), 10.0, 20.0).route("009999");
         assert_eq!(runtime.block_on(async { client.send(report).await.unwrap().await.unwrap() }), Verdict::OnTime);
         let event = watch.event()["event"].take();
         assert_eq!(event["id"], id);
@@ -46,7 +46,7 @@ fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
 
     replace(&limits(2));
     let status = table_when(|table| table["versions"] == 2);
-    assert_eq!(each(&status, "tables", "rows"), [100_000]);
+    assert_eq!(each(&status, "tables", "rows"), [10_000]);
     assert_eq!(top_for("b"), 2);
 
     // The members that start again must need neither the file nor its columns.
@@ -68,4 +68,14 @@ fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
         Some(sheet.conform(&schema).unwrap().0).filter(|rows| rows.len() >= 3)
     });
     assert_eq!(json!(stored), json!(["a1", "b2", "c2"].map(|text| json!({"Row": [{"Text": text}]}))));
+
+    replace(&limits(3));
+    let status = table_when(|table| table["versions"] == 3 && table["fault"].is_null());
+    let reader = &status["tables"][0]["gateway"];
+    let mut gateways = status["gateways"].as_array().unwrap().iter();
+    signal(&gateways.find(|gateway| gateway["name"] == *reader).unwrap()["pid"], Signal::SIGKILL).unwrap();
+    deployment.status_when(|status| {
+        let table = &status["tables"][0];
+        table["gateway"] != *reader && table["versions"] == 1 && table["rows"] == 10_000
+    });
 }

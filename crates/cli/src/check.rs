@@ -3,11 +3,11 @@
 use anyhow::Result;
 use throng_engine::Plan;
 use throng_gateway::Version;
-use throng_repo::{Repository, Rules};
+use throng_repo::Repository;
 
 use crate::args::Choice;
 use crate::rules::statement_name;
-use crate::tables::{Contents, Tables};
+use crate::tables::{Contents, Source, Tables};
 use crate::terminal::{counted, harmless, note, say};
 
 pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
@@ -15,7 +15,7 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let rules = crate::rules::load(&mut tables, choice)?;
     let is_deployed = choice.networks.is_empty() && choice.files.is_empty();
     let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
-    list_tables(tables, &rules)?;
+    list_tables(tables, &Source::all(repository, &rules))?;
     let wanted: Vec<_> = rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).collect();
     let plan = Plan::new(rules.program.clone(), &wanted, true);
     let program = &plan.program;
@@ -29,8 +29,9 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
 }
 
 /// A table whose columns are declared may be out of reach here, and still serve the deployment.
-fn list_tables(tables: Tables, rules: &Rules) -> Result<()> {
-    for (contents, (_, table)) in tables.contents(rules).zip(&rules.tables) {
+fn list_tables(mut tables: Tables, sources: &[Source]) -> Result<()> {
+    for source in sources {
+        let (table, contents) = (source.table(), tables.contents(source));
         let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {error:#}")) else {
             continue;
         };

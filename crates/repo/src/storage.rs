@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use throng_epl::{Program, StreamId, StreamKind};
+use throng_epl::{Program, StreamId};
 use toml::Spanned;
 
 use crate::files::fault;
@@ -48,12 +48,10 @@ pub(crate) struct SinkEntry {
 impl Repository {
     /// Each sink by name, or why these rules cannot feed it.
     pub fn sinks(&self, program: &Program) -> Vec<(&str, Result<Sink, Error>)> {
-        let streams =
-            || program.names().enumerate().filter(|(stream, _)| program.streams[*stream].kind != StreamKind::Reference);
         let sink = |name: &Spanned<String>, entry: &SinkEntry| {
             let wanted = entry.stream.get_ref();
-            let Some((stream, _)) = streams().find(|(_, name)| name == wanted) else {
-                let unknown = Error::unknown("", "stream", wanted, streams().map(|(_, name)| name));
+            let Some((stream, _)) = program.printable().find(|(_, name)| name == wanted) else {
+                let unknown = Error::unknown("", "stream", wanted, program.printable().map(|(_, name)| name));
                 return Err(unknown.at(&self.settings_file, entry.stream.span()));
             };
             let (storage, name) = (self.sink_storage(name, entry)?, name.get_ref().clone());

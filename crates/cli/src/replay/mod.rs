@@ -31,7 +31,7 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     let sinks = if run.sinks { sinks::fed(repository, &rules.program)? } else { Vec::new() };
     let stored: Vec<_> = sinks.iter().map(|sink| sink.stream).collect();
     let planned = Planned::new(rules, &run.planning.emit, &stored, !run.planning.no_optimize)?;
-    let tables = tables.contents(&planned.rules).collect::<Result<Vec<_>>>()?;
+    let tables = tables.for_replay(&planned)?;
     tables.iter().flat_map(|table| &table.notes).for_each(|line| note!("{line}"));
     let counts = Arc::new(Counts::default());
     let progress = Progress::start({

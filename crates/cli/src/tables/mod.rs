@@ -6,7 +6,7 @@ mod source;
 pub use origin::database;
 pub use source::Source;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use throng_epl::StreamId;
@@ -14,6 +14,7 @@ use throng_formats::Sheet;
 use throng_model::{Field, Row};
 use throng_repo::{Repository, Rules, Storage, Table};
 
+use crate::rules::Planned;
 use origin::Origin;
 
 /// Reads each table once, for its columns and for its rows. A pipe could not be read twice.
@@ -57,14 +58,18 @@ impl<'a> Tables<'a> {
         Ok(fields)
     }
 
-    /// Each table of the rules, with its name before each note.
-    pub fn contents(mut self, rules: &Rules) -> impl Iterator<Item = Result<Contents>> {
-        Source::all(self.repository, rules).into_iter().map(move |source| {
-            let name = source.name();
-            let mut contents =
-                source.contents(self.sheets.remove(name)).with_context(|| format!("the table `{name}`"))?;
-            contents.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
-            Ok(contents)
-        })
+    /// With the table's name before each note.
+    pub fn contents(&mut self, source: &Source) -> Result<Contents> {
+        let name = source.name();
+        let mut contents = source.contents(self.sheets.remove(name)).with_context(|| format!("the table `{name}`"))?;
+        contents.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
+        Ok(contents)
+    }
+
+    /// Of the tables that the running statements read.
+    pub fn for_replay(mut self, Planned { rules, plan, .. }: &Planned) -> Result<Vec<Contents>> {
+        let read: HashSet<_> = plan.running().flat_map(|(_, step)| step.statement.reads()).collect();
+        let sources = Source::all(self.repository, rules);
+        sources.iter().filter(|source| read.contains(&source.stream)).map(|source| self.contents(source)).collect()
     }
 }

@@ -14,7 +14,7 @@ use crate::terminal::brief;
 /// A reference table that rules read, with its columns settled.
 #[derive(Clone)]
 pub struct Source {
-    stream: StreamId,
+    pub(super) stream: StreamId,
     schema: Arc<Schema>,
     origin: Origin,
     /// Of its files, when it was last refreshed.

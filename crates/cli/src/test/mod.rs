@@ -69,11 +69,11 @@ fn judge(
     let mut tables = Tables::new(repository);
     let Trial { emit, columns, time_format, input, rules } =
         repository.trial(case, scratch, &mut |table| tables.infer(table))?;
-    let tables = tables.contents(&rules).collect::<Result<Vec<_>>>()?;
-    notes.extend(tables.iter().flat_map(|table| table.notes.clone()));
     let columns = columns.map(|columns| columns.parse()).transpose().context("`columns` in test.toml")?;
     let input = Input { input, columns, time_format, strict: false, lateness: None };
     let planned = Planned::new(rules, &emit, &[], true)?;
+    let tables = tables.for_replay(&planned)?;
+    notes.extend(tables.iter().flat_map(|table| table.notes.clone()));
     let run = |slices| capture(repository, &planned, &tables, &input, slices, MAX_EXPECTED_BYTES as usize);
     let (lines, summary) = run(None)?;
     notes.extend(summary.findings.iter().map(ToString::to_string));
