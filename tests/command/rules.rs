@@ -73,6 +73,22 @@ fn slips_are_errors_that_suggest_the_nearest_name() {
 }
 
 #[test]
+fn the_listings_of_the_papers_are_indexed_and_sliced() {
+    for (case, expected) in [
+        (include_str!("../language/paper/people-chasing.case"), ["halo of 5 m", "halo of 10 m", "then grid lookup"]),
+        (include_str!("../language/paper/unattended-bag.case"), ["halo of 5 m", "grid lookup", "keyed by event_id"]),
+        (include_str!("../language/paper/exists-first-witness.case"), ["keyed by A.v", "hash lookup", "witnessed"]),
+        (include_str!("../language/paper/theft-one-row-maximal.case"), ["keyed by TagId", "Books", "notify_theft"]),
+        (include_str!("../language/paper/close-neighbors.case"), ["keyed by A.id", "MNsTooClose", "at most 30s"]),
+    ] {
+        let folder = folder(&[("listing.epl", case.split("--- input").next().unwrap())]);
+        let printed = throng(folder.path(), "explain --rules listing.epl").stdout;
+        assert!(expected.iter().all(|part| printed.contains(part)), "{printed}");
+        assert!(!printed.contains("global") && !printed.contains("scan"), "{printed}");
+    }
+}
+
+#[test]
 fn explain_tells_the_stages_the_halo_and_the_rewrites() {
     let wide = "insert into Near select a.id from MNLocationReport#time(9) a, MNLocationReport#time(9) b
                 where distance(a.lat, a.lon, b.lat, b.lon) < a.accuracy";

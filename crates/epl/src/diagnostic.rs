@@ -58,13 +58,18 @@ impl Diagnostic {
         Diagnostic::error(span, format!("{what} is not supported"))
     }
 
+    pub(crate) fn unnamed_results(span: Span) -> Self {
+        Diagnostic::error(span, "this statement's results have no name")
+            .with_help("put `insert into SomeName` before `select`")
+    }
+
     pub fn with_help(self, help: impl Into<String>) -> Self {
         Diagnostic { help: Some(help.into()), ..self }
     }
 
-    /// Suggests the nearest known name, or else lists them.
+    /// Suggests the nearest known name, or else lists them. Names with a space are made up for inner streams and fields.
     pub(crate) fn with_choices<'a>(self, wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut known: Vec<_> = known.into_iter().collect();
+        let mut known: Vec<_> = known.into_iter().filter(|name| !name.contains(' ')).collect();
         if let Some(nearest) = nearest_name(wanted, known.iter().copied()) {
             return self.with_help(format!("did you mean `{nearest}`?"));
         }

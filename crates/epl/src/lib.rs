@@ -19,6 +19,7 @@ mod recognize;
 mod regexp;
 mod space;
 mod statement;
+mod translate;
 mod window;
 
 pub use aggregate::*;

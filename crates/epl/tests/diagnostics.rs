@@ -144,6 +144,7 @@ fn size_and_depth_have_limits() {
     let chain = |count: usize, link: &dyn Fn(usize) -> String| (1..count).map(link).collect::<String>();
     for rules in [
         select("(".repeat(100_000)),
+        select("abs(".repeat(100_000)),
         select("not ".repeat(100_000)),
         select("-".repeat(100_000)),
         select(format!("speed{}", " + 1".repeat(100_000))),

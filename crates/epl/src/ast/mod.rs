@@ -1,5 +1,6 @@
 //! Rules as they were written, before any name is resolved.
 
+mod declaration;
 mod pattern;
 mod recognize;
 mod statement;
@@ -7,6 +8,7 @@ mod statement;
 use throng_model::{Type, Value};
 
 use crate::{Arithmetic, Bitwise, Comparison, Span};
+pub use declaration::*;
 pub use pattern::*;
 pub use recognize::*;
 pub use statement::*;
@@ -17,13 +19,13 @@ pub struct Name {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TypeName {
     pub name: Name,
     pub array: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub name: Name,
     pub distinct: bool,
@@ -32,7 +34,7 @@ pub struct Call {
 }
 
 /// `name: value`, or `name: (value desc, value)`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Named {
     pub name: Name,
     pub values: Vec<(Expr, Descending)>,
@@ -40,7 +42,7 @@ pub struct Named {
 
 pub type Descending = bool;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
@@ -48,7 +50,7 @@ pub struct Expr {
     pub height: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ExprKind {
     Literal(Value, Type),
     /// `1 min 30 sec`: amounts, each with its unit.
@@ -107,6 +109,13 @@ pub enum ExprKind {
     Array(Vec<Expr>),
     /// `new { name = value }`.
     Record(Vec<(Name, Expr)>),
+    Operator(Operator),
+    /// A null in place of an event of this stream.
+    Absent(Name),
+    /// `avg(a, b, …)` in a declaration.
+    Mean(Vec<Expr>),
+    /// `distance(a, b)` in a declaration.
+    Separation(Box<[Expr; 2]>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -115,33 +124,60 @@ pub enum Unit {
     Months(i64),
 }
 
-impl ExprKind {
-    pub fn children(&self) -> Vec<&Expr> {
-        use ExprKind::*;
-        match self {
-            Literal(..) | Name(_) | Star | Subquery(_) | Exists(_) => Vec::new(),
-            Period(parts) => parts.iter().map(|(amount, _)| amount).collect(),
-            Member(one, _) | Cast(one, _) | Negate(one) | Not(one) | Lambda(_, one) | Descending(one) => vec![one],
-            Bitwise(_, two) | Arithmetic(_, two) | Compare(_, two) | Is(two) | Concat(two) | Regexp(two) => {
-                two.iter().collect()
-            }
-            And(list) | Or(list) | In(list) | Array(list) | Index(list) | Quantified { operands: list, .. } => {
-                list.iter().collect()
-            }
-            Call(call) => call.children().collect(),
-            Method(of, call) => call.children().chain([&**of]).collect(),
-            Between { operands, .. } => operands.iter().collect(),
-            Like { operands, escape } => operands.iter().chain(escape.as_deref()).collect(),
-            Case { subject, branches, otherwise } => {
-                branches.iter().flatten().chain(subject.as_deref()).chain(otherwise.as_deref()).collect()
-            }
-            Record(fields) => fields.iter().map(|(_, value)| value).collect(),
+impl Expr {
+    /// Itself and all below it, in the order of the text, but not what lies in a subquery.
+    pub fn parts(&self) -> Vec<&Expr> {
+        let (mut parts, mut open) = (Vec::new(), vec![self]);
+        while let Some(part) = open.pop() {
+            parts.push(part);
+            open.extend(part.kind.children().into_iter().rev());
         }
+        parts
     }
 }
 
-impl Call {
-    fn children(&self) -> impl Iterator<Item = &Expr> {
-        self.arguments.iter().chain(self.named.iter().flat_map(|named| &named.values).map(|(value, _)| value))
+/// One list of the children for both kinds of reference.
+macro_rules! children {
+    ($kind:expr, $iter:ident, $as_deref:ident, $($reference:tt)+) => {{
+        use ExprKind::*;
+        match $kind {
+            Literal(..) | Name(_) | Star | Subquery(_) | Exists(_) | Absent(_) => Vec::new(),
+            Period(parts) => parts.$iter().map(|(amount, _)| amount).collect(),
+            Member(one, _) | Cast(one, _) | Negate(one) | Not(one) | Lambda(_, one) | Descending(one) => {
+                vec![$($reference)+ **one]
+            }
+            Bitwise(_, two) | Arithmetic(_, two) | Compare(_, two) => two.$iter().collect(),
+            Is(two) | Concat(two) | Regexp(two) | Separation(two) => two.$iter().collect(),
+            And(list) | Or(list) | In(list) | Array(list) | Index(list) | Mean(list) => list.$iter().collect(),
+            Quantified { operands, .. } => operands.$iter().collect(),
+            Call(call) => arguments!(call, $iter).collect(),
+            Method(of, call) => [$($reference)+ **of].into_iter().chain(arguments!(call, $iter)).collect(),
+            Between { operands, .. } => operands.$iter().collect(),
+            Like { operands, escape } => operands.$iter().chain(escape.$as_deref()).collect(),
+            Case { subject, branches, otherwise } => {
+                subject.$as_deref().into_iter().chain(branches.$iter().flatten()).chain(otherwise.$as_deref()).collect()
+            }
+            Record(fields) => fields.$iter().map(|(_, value)| value).collect(),
+            Operator(operator) => operator.operands.$iter().chain(operator.window.$as_deref()).collect(),
+        }
+    }};
+}
+
+macro_rules! arguments {
+    ($call:expr, $iter:ident) => {
+        $call
+            .arguments
+            .$iter()
+            .chain($call.named.$iter().flat_map(|named| named.values.$iter()).map(|(value, _)| value))
+    };
+}
+
+impl ExprKind {
+    pub fn children(&self) -> Vec<&Expr> {
+        children!(self, iter, as_deref, &)
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        children!(self, iter_mut, as_deref_mut, &mut)
     }
 }

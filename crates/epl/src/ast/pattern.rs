@@ -3,7 +3,7 @@
 use super::{Expr, Name};
 use crate::Span;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Pattern {
     pub kind: PatternKind,
     pub operands: Vec<Pattern>,
@@ -12,7 +12,7 @@ pub struct Pattern {
     pub size: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum PatternKind {
     Atom {
         tag: Option<Name>,
@@ -34,27 +34,27 @@ pub enum PatternKind {
     While(Expr),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Times {
     Exactly(Expr),
     Between(Box<[Option<Expr>; 2]>),
 }
 
 /// The fields of `timer:at(…)`, `output … at (…)` and a context's `start (…)`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cron {
     pub fields: Vec<CronField>,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CronField {
     /// Several if it is a list.
     pub parts: Vec<CronPart>,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum CronPart {
     /// `*`.
     Any,

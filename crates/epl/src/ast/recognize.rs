@@ -3,7 +3,7 @@
 use super::{Expr, Name};
 use crate::{Skip, Span};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Recognize {
     /// Of the keyword.
     pub span: Span,
@@ -32,7 +32,7 @@ pub enum MatchMode {
     Maximal,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum RowPattern {
     Variable(Name),
     Sequence(Vec<RowPattern>),
@@ -41,7 +41,7 @@ pub enum RowPattern {
     Repeat { body: Box<RowPattern>, quantifier: RowQuantifier, greedy: bool },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum RowQuantifier {
     Optional,
     Any,

@@ -11,6 +11,8 @@ pub enum Item {
     Table(Table),
     Context(Box<Context>),
     Statement(Box<Statement>),
+    /// The name of a `primitive` or a `complex`, whose statements are items of their own.
+    Event(Name),
 }
 
 #[derive(Debug)]
@@ -86,7 +88,7 @@ pub enum Edge {
 }
 
 /// `Stream(filter, filter)`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Filtered {
     pub stream: Name,
     pub filters: Vec<Expr>,
@@ -104,8 +106,14 @@ pub struct Statement {
 #[derive(Debug)]
 pub enum Body {
     Insert(Into, Select),
+    /// `select name(columns) from …`, unless that is the name of a function.
+    Notify(Into, Select),
     IntoTable(Name, Select),
-    Window { name: Name, windows: Windows, model: Model },
+    Window {
+        name: Name,
+        windows: Windows,
+        model: Model,
+    },
     On(Box<Source>, On),
 }
 
@@ -159,7 +167,7 @@ pub struct Into {
     pub selector: Selector,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Select {
     /// The `rstream` or `irstream` after `select`.
     pub selector: Option<Name>,
@@ -173,9 +181,11 @@ pub struct Select {
     pub order_by: Vec<(Expr, Descending)>,
     /// The count, and the offset.
     pub limit: Option<(Expr, Option<Expr>)>,
+    /// What it stands for, if that takes no aggregate.
+    pub no_aggregates_in: Option<&'static str>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Column {
     /// `*`, or `alias.*`.
     All {
@@ -188,7 +198,7 @@ pub enum Column {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     pub origin: Origin,
     pub windows: Windows,
@@ -202,20 +212,20 @@ pub struct Source {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Origin {
     Stream(Filtered),
     Pattern(Pattern),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Windows {
     pub calls: Vec<Call>,
     pub union: bool,
 }
 
 /// One member of `group by`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Grouping {
     /// One key, or several in brackets.
     Keys(Vec<Expr>),
@@ -224,7 +234,7 @@ pub enum Grouping {
     Sets(Vec<Grouping>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rate {
     pub after: Option<Lapse>,
     pub release: Release,
@@ -234,7 +244,7 @@ pub struct Rate {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Lapse {
     Time(Expr),
     Events(Expr),
@@ -261,7 +271,7 @@ impl Body {
     /// The names of what it makes or inserts into.
     pub fn writes(&self) -> Vec<&Name> {
         match self {
-            Body::Insert(into, _) | Body::On(_, On::Select { into, .. }) => vec![&into.stream],
+            Body::Insert(into, _) | Body::Notify(into, _) | Body::On(_, On::Select { into, .. }) => vec![&into.stream],
             Body::Window { name, .. } => vec![name],
             Body::On(_, On::Split { branches, .. }) => branches.iter().map(|(into, _)| &into.stream).collect(),
             Body::On(_, On::Merge { clauses, .. }) => (clauses.iter().flat_map(|clause| &clause.effects))

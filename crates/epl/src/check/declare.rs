@@ -76,6 +76,7 @@ impl Checker<'_> {
                     );
                     continue;
                 }
+                Item::Event(name) => name,
                 Item::Schema(_) => continue,
             };
             if let Some(first) = seen.iter().find(|seen| seen.text == name.text) {

@@ -151,6 +151,13 @@ impl Scope<'_, '_> {
                 Ok(self.call(Op::Row, members, Type::Array(Box::new(ty))))
             }
             ExprKind::Record(fields) => self.record(fields, expr.span),
+            ExprKind::Operator(_) => Err(Diagnostic::error(expr.span, "an operator cannot stand here")),
+            ExprKind::Absent(stream) => {
+                let schema = self.checker.program.streams[self.stream(stream)?].schema.clone();
+                Ok(Typed::constant(Value::Null, Type::Event(schema)))
+            }
+            ExprKind::Mean(values) => self.mean(values),
+            ExprKind::Separation(places) => self.separation(places),
         }
     }
 

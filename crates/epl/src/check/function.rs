@@ -52,6 +52,15 @@ impl Scope<'_, '_> {
         self.resolve(&overloads, arguments, span)
     }
 
+    pub fn is_function(&self, written: &str) -> bool {
+        let name = written.to_ascii_lowercase();
+        let mut others = stateful_names().chain(OF_ANY_NUMBER).chain(["nearest", "planar_nearest"]);
+        self.declared(written).is_some()
+            || self.external(written).is_some()
+            || Signature::functions().any(|function| function.is_named(&name))
+            || others.any(|known| known.eq_ignore_ascii_case(&name))
+    }
+
     pub fn arguments(&mut self, call: &ast::Call) -> Outcome<Vec<(Typed, Span)>> {
         call.arguments.iter().map(|argument| Ok((self.expr(argument)?, argument.span))).collect()
     }

@@ -10,6 +10,7 @@ mod function;
 mod grouping;
 mod insert;
 mod lint;
+mod location;
 mod method;
 mod number;
 mod on;

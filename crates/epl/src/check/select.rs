@@ -12,7 +12,10 @@ impl Scope<'_, '_> {
     pub fn statement(mut self, written: &ast::Statement) -> Outcome<Vec<Statement>> {
         let context = written.context.as_ref().map(|name| self.context(name)).transpose()?;
         let mut statements = match &written.body {
-            Body::Insert(into, select) => {
+            Body::Notify(into, _) if self.is_function(&into.stream.text) => {
+                return Err(Diagnostic::unnamed_results(into.stream.span));
+            }
+            Body::Insert(into, select) | Body::Notify(into, select) => {
                 let (sources, joined) = self.sources(&select.sources)?;
                 vec![self.insert_select(into, select, sources, joined)?]
             }
@@ -83,7 +86,7 @@ impl Scope<'_, '_> {
         statement.rate = select.rate.as_ref().map(|rate| self.rate(rate)).transpose()?;
         statement.limit =
             select.limit.as_ref().map(|(count, offset)| self.limit(count, offset.as_ref())).transpose()?;
-        self.no_aggregates_in = None;
+        self.no_aggregates_in = select.no_aggregates_in;
         self.rolled_up =
             Some((statement.group_by.clone(), statement.levels.clone())).filter(|(_, levels)| !levels.is_empty());
         let mut columns = self.columns(&select.columns)?;

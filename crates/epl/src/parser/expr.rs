@@ -32,13 +32,13 @@ impl Parser<'_> {
     pub(super) fn node(&self, start: Span, kind: ExprKind) -> Parsed<Expr> {
         let height = 1 + kind.children().iter().map(|child| child.height).max().unwrap_or(0);
         let span = self.since(start);
-        if height > MAX_NESTING { Err(too_deep(span)) } else { Ok(Expr { kind, span, height }) }
+        if height > MAX_HEIGHT { Err(too_deep(span, MAX_HEIGHT)) } else { Ok(Expr { kind, span, height }) }
     }
 
     /// Every recursion of the parser passes through here.
     pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
-            return Err(too_deep(self.peek().span));
+            return Err(too_deep(self.peek().span, MAX_NESTING));
         }
         self.depth += 1;
         let expr = parse(self);
@@ -191,12 +191,15 @@ impl Parser<'_> {
     }
 }
 
-fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error(span, format!("this expression nests deeper than the limit of {MAX_NESTING}"))
+fn too_deep(span: Span, limit: usize) -> Diagnostic {
+    Diagnostic::error(span, format!("this expression nests deeper than the limit of {limit}"))
 }
 
 /// Far beyond what anybody can read, and well within a thread's stack.
-const MAX_NESTING: usize = 64;
+const MAX_HEIGHT: usize = 64;
+
+/// Of brackets and calls. Each costs the parser up to 40 KB of stack in a debug build, and a thread has 2 MB.
+const MAX_NESTING: usize = 40;
 
 const COMPARISONS: &[(&str, Comparison)] = &[
     ("=", Comparison::Equal),

@@ -2,6 +2,7 @@
 
 mod context;
 mod create;
+mod declaration;
 mod expr;
 mod on;
 mod output;
@@ -19,24 +20,33 @@ use crate::lexer::{Kind, Token, tokenize};
 use crate::{Diagnostic, FileId, Span};
 
 pub fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>) -> Vec<Item> {
-    let mut parser =
-        Parser { text, tokens: tokenize(file, text), next: 0, depth: 0, tried: Vec::new(), reads: Vec::new() };
+    let mut parser = Parser {
+        text,
+        tokens: tokenize(file, text),
+        next: 0,
+        depth: 0,
+        tried: Vec::new(),
+        reads: Vec::new(),
+        declaring: false,
+    };
     let mut items = Vec::new();
     while parser.peek().kind != Kind::End {
         if parser.eat(";") {
             continue;
         }
+        let start = parser.next;
         match parser.item() {
             Ok(item) => items.extend(item),
             Err(diagnostic) => {
                 diagnostics.push(diagnostic);
                 parser.depth = 0;
-                parser.reads.clear();
-                while parser.peek().kind != Kind::End && !parser.at(";") {
+                while parser.peek().kind != Kind::End && (parser.next == start || !parser.at_boundary()) {
                     parser.bump();
                 }
             }
         }
+        parser.reads.clear();
+        parser.declaring = false;
     }
     items
 }
@@ -52,9 +62,16 @@ struct Parser<'a> {
     tried: Vec<&'static str>,
     /// The streams that the statement at hand reads.
     reads: Vec<Name>,
+    /// Whether that is a `sensor`, a `primitive` or a `complex`.
+    declaring: bool,
 }
 
 impl<'a> Parser<'a> {
+    /// Where to resume after an error. In a declaration, a `;` is more likely an operator's than the end.
+    fn at_boundary(&self) -> bool {
+        self.at_declaration() || if self.declaring { self.at("insert") || self.at("create") } else { self.at(";") }
+    }
+
     fn peek(&self) -> Token {
         self.ahead(0)
     }

@@ -85,6 +85,7 @@ impl Parser<'_> {
                 let token = self.bump();
                 ExprKind::Literal(unescape(self.spelling(token)).as_str().into(), Type::String)
             }
+            _ if let Some(operator) = self.operator()? => operator,
             _ if self.eat("true") => ExprKind::Literal(Value::Bool(true), Type::Bool),
             _ if self.eat("false") => ExprKind::Literal(Value::Bool(false), Type::Bool),
             _ if self.eat("null") => ExprKind::Literal(Value::Null, Type::Null),

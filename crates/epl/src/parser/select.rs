@@ -3,15 +3,14 @@
 use throng_model::nearest_name;
 
 use super::{Parsed, Parser};
-use crate::ast::{Column, Expr, Grouping, Into, Name, Select};
+use crate::ast::{Body, Column, Expr, ExprKind, Grouping, Into, Name, Select};
 use crate::lexer::Kind;
 use crate::{Diagnostic, Selector};
 
 impl Parser<'_> {
     pub(super) fn insert_into(&mut self) -> Parsed<Into> {
         if self.at("select") {
-            return Err(Diagnostic::error(self.peek().span, "this statement's results have no name")
-                .with_help("put `insert into SomeName` before `select`"));
+            return Err(Diagnostic::unnamed_results(self.peek().span));
         }
         if !self.eat("insert") {
             return Err(self.expected("`insert into`, `on` or `create`"));
@@ -21,6 +20,20 @@ impl Parser<'_> {
         let into = Into { stream: self.name("a stream's name")?, columns: self.column_names()?, selector };
         self.refuse(&[("event", "`event-precedence`"), ("values", "`values`")])?;
         Ok(into)
+    }
+
+    /// A `select` with no `insert into`, which must be of one call.
+    pub(super) fn notification(&mut self) -> Parsed<Body> {
+        let (start, mut select) = (self.peek().span, self.select()?);
+        match <[Column; 1]>::try_from(select.columns) {
+            Ok([Column::One { expr: Expr { kind: ExprKind::Call(call), .. }, alias: None }])
+                if !call.distinct && call.named.is_empty() =>
+            {
+                select.columns = call.arguments.into_iter().map(|expr| Column::One { expr, alias: None }).collect();
+                Ok(Body::Notify(Into { stream: call.name, columns: Vec::new(), selector: Selector::Arrivals }, select))
+            }
+            _ => Err(Diagnostic::unnamed_results(start)),
+        }
     }
 
     pub(super) fn column_names(&mut self) -> Parsed<Vec<Name>> {

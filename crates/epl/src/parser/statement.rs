@@ -13,6 +13,10 @@ impl Parser<'_> {
         while self.eat("@") {
             self.annotation()?;
         }
+        if self.starts_declaration() {
+            self.declaring = true;
+            return self.declaration();
+        }
         self.refuse(&[
             ("update", "`update istream`"),
             ("delete", "`delete` with no `on`"),
@@ -22,13 +26,14 @@ impl Parser<'_> {
             ("inlined_class", "Java code"),
         ])?;
         let items = if self.eat("create") { self.create()?.into_iter().collect() } else { vec![self.statement()?] };
-        self.reads.clear();
         if self.peek().kind == Kind::End || self.eat(";") {
             return Ok(items);
         }
         let error = self.expected("`;`");
         Err(match self.spelling(self.peek()).to_ascii_lowercase().as_str() {
-            "insert" | "create" | "expression" | "on" => error.with_help("end the statement before this one with `;`"),
+            "insert" | "create" | "expression" | "on" | "sensor" | "primitive" | "complex" => {
+                error.with_help("end the statement before this one with `;`")
+            }
             "m" | "km" => error.with_help("distances in rules are plain numbers of metres"),
             _ => error,
         })
@@ -66,6 +71,8 @@ impl Parser<'_> {
             let table = self.name("a table's name")?;
             self.refuse(&[("insert", "`into table` together with `insert into`")])?;
             Body::IntoTable(table, self.select()?)
+        } else if self.at("select") {
+            self.notification()?
         } else {
             Body::Insert(self.insert_into()?, self.select()?)
         };
