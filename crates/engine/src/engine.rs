@@ -2,7 +2,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use throng_epl::{StreamId, StreamKind};
-use throng_model::{Chunk, Order, Row, Time};
+use throng_model::{Chunk, Order, Row, Table, Time};
 
 use crate::agenda::{Agenda, News, Task};
 use crate::operator::{Arrival, Firing, Operator};
@@ -135,13 +135,17 @@ impl Engine {
     /// Takes input for the whole plan.
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let mut taken = vec![0; chunk.tables.len()];
-        let mut next = 0;
+        let (mut next, passing) = (0, self.passing(chunk, sink));
         while let Some(&time) = chunk.times.get(next) {
+            let stream = chunk.types[next] as usize;
+            if passing[stream].as_ref().is_some_and(|passing| !passing[taken[stream]]) {
+                (next, taken[stream]) = (next + 1, taken[stream] + 1);
+                continue;
+            }
             self.advance(time, sink);
             if !sink.proceeds_to(time) {
                 return;
             }
-            let stream = chunk.types[next] as usize;
             let (order, row) = (Order::frontier(time), chunk.tables[stream].row(taken[stream]));
             if sink.wants(stream) {
                 sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });
@@ -154,9 +158,18 @@ impl Engine {
                 (next, taken[stream]) = (next + run, taken[stream] + run);
             }
         }
-        if let Some(time) = chunk.clock {
+        if let Some(time) = chunk.clock.or(chunk.times.last().copied()) {
             self.advance(time, sink);
         }
+    }
+
+    /// By stream: which of a chunk's events may concern anybody, if that is known.
+    fn passing(&self, chunk: &Chunk, sink: &impl Sink) -> Vec<Option<Vec<bool>>> {
+        let of_stream = |(stream, table): (StreamId, &Table)| {
+            let gate = self.readers.get(stream)?.gate.as_ref().filter(|_| table.rows() > 0 && !sink.wants(stream))?;
+            Some(gate.passes(table))
+        };
+        chunk.tables.iter().enumerate().map(of_stream).collect()
     }
 
     /// Hands the events from `next` up to the next timer over in columns, if only sweeps read them. Says how many.

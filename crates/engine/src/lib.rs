@@ -5,6 +5,7 @@ pub mod plan;
 
 mod agenda;
 mod engine;
+mod gate;
 mod limits;
 mod message;
 mod operator;

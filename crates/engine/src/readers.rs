@@ -3,6 +3,7 @@
 use throng_epl::Expr;
 
 use crate::Plan;
+use crate::gate::Gate;
 use crate::plan::{Method, Step};
 use crate::sieve::Sieve;
 
@@ -14,6 +15,8 @@ pub struct Readers {
     pub need_rows: bool,
     /// Where there are many, it tells which of them an event may concern.
     pub sieve: Option<Sieve>,
+    /// Where there are few, it tells which events may concern any.
+    pub gate: Option<Gate>,
 }
 
 impl Readers {
@@ -30,8 +33,11 @@ impl Readers {
                 filters[port.stream].push((place, Expr::all([port.filter.clone(), condition]).by_itself()));
             }
         }
-        for (readers, filters) in readers.iter_mut().zip(filters) {
-            readers.sieve = (plan.optimized && readers.all.len() >= MIN_SIEVED).then(|| Sieve::new(&filters));
+        for (readers, filters) in readers.iter_mut().zip(filters).filter(|_| plan.optimized) {
+            match readers.all.len() {
+                MIN_SIEVED.. => readers.sieve = Some(Sieve::new(&filters)),
+                _ => readers.gate = Gate::new(filters.iter().map(|(_, filter)| filter)),
+            }
         }
         readers
     }

@@ -71,7 +71,7 @@ fn filed<'f, T: Default>(files: &'f mut Vec<(Expr, T)>, subject: &Expr) -> &'f m
 }
 
 /// The expression that a test wants to be one of some constants.
-fn listed(test: &Expr) -> Option<(&Expr, Vec<&Value>)> {
+pub fn listed(test: &Expr) -> Option<(&Expr, Vec<&Value>)> {
     match test {
         Expr::Call(Op::Compare(Comparison::Equal), sides) => {
             [[0, 1], [1, 0]].into_iter().find_map(|[own, other]| Some((&sides[own], vec![constant(&sides[other])?])))
@@ -91,8 +91,8 @@ fn narrowest<'e>(tests: &[&'e Expr]) -> Option<(&'e Expr, [f64; 2])> {
     all.iter().map(together).min_by(|(_, a), (_, b)| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))
 }
 
-/// The ends count as inside, which also covers the rounding of large whole numbers.
-fn bounded(test: &Expr) -> Option<(&Expr, [f64; 2])> {
+/// The number that a test bounds by constants. The ends count as inside, which also covers the rounding of large whole numbers.
+pub fn bounded(test: &Expr) -> Option<(&Expr, [f64; 2])> {
     let number = |expr| constant(expr)?.as_f64().filter(|x| !x.is_nan());
     match test {
         Expr::Call(Op::Between { negated: false, .. }, all) => {

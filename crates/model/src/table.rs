@@ -46,6 +46,10 @@ impl Table {
         Table { columns: vec![Column::Nulls(0); fields] }
     }
 
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, Column::len)
+    }
+
     pub fn push(&mut self, row: &[Value]) {
         self.columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value.clone()));
     }

@@ -24,6 +24,12 @@ pub trait Fields {
     /// Null on the missing side of an outer join.
     fn event(&self, source: usize) -> Value;
 
+    /// The same as `field`, where that lies in memory as it is.
+    #[inline]
+    fn stored(&self, _source: usize, _field: usize) -> Option<&Value> {
+        None
+    }
+
     /// The event as its window holds it, for `prev` and `prior`.
     fn entry(&self, _source: usize) -> Option<&Entry> {
         None
@@ -73,6 +79,11 @@ impl Fields for Row {
         self[field].clone()
     }
 
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        self.get(field)
+    }
+
     fn event(&self, _: usize) -> Value {
         Value::Row(self.clone())
     }
@@ -82,6 +93,11 @@ impl<const N: usize> Fields for [&Row; N] {
     #[inline]
     fn field(&self, source: usize, field: usize) -> Value {
         self[source][field].clone()
+    }
+
+    #[inline]
+    fn stored(&self, source: usize, field: usize) -> Option<&Value> {
+        self[source].get(field)
     }
 
     fn event(&self, source: usize) -> Value {
@@ -134,7 +150,29 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
     pub fn holds(&self, condition: &Expr) -> bool {
         match condition {
             Expr::Const(value) => value.is_true(),
+            Expr::Call(op, operands) => self.test(op, operands),
             _ => self.value(condition).is_true(),
+        }
+    }
+
+    /// Most conditions are comparisons of fields and constants, joined by `and`, which need no value to be copied.
+    fn test(&self, op: &Op, operands: &[Expr]) -> bool {
+        match (op, operands) {
+            (Op::And, _) => operands.iter().all(|operand| self.holds(operand)),
+            (Op::Compare(comparison), [left, right]) => match self.stored(left).zip(self.stored(right)) {
+                Some((left, right)) => scalar::compare(*comparison, left, right).is_true(),
+                None => scalar::compare(*comparison, &self.value(left), &self.value(right)).is_true(),
+            },
+            _ => self.call(op, operands).is_true(),
+        }
+    }
+
+    #[inline]
+    fn stored<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
+        match expr {
+            Expr::Const(value) => Some(value),
+            Expr::Field { source, field } => self.fields.stored(*source, *field),
+            _ => None,
         }
     }
 
@@ -146,7 +184,9 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
 
     #[inline]
     pub fn key(&self, exprs: &[Expr]) -> Key {
-        exprs.iter().map(|expr| self.value(expr)).collect()
+        let mut key = Key::new();
+        exprs.iter().for_each(|expr| key.push(self.value(expr)));
+        key
     }
 
     pub(crate) fn row(&self, exprs: &[Expr]) -> Row {

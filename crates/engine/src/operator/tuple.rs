@@ -103,6 +103,11 @@ impl Fields for [Arc<Entry>] {
         self[source].row.get(field).cloned().unwrap_or_default()
     }
 
+    #[inline]
+    fn stored(&self, source: usize, field: usize) -> Option<&Value> {
+        self[source].row.get(field)
+    }
+
     fn event(&self, source: usize) -> Value {
         if self[source].is_missing() { Value::Null } else { Value::Row(self[source].row.clone()) }
     }

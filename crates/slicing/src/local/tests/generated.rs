@@ -160,7 +160,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "insert into L select id, v from P; insert into L select id, v - 1 as v from L(v > 0); <into> Out select id, sum(v) as v from L<timed> group by id",
         "insert into L select id, v from P; insert rstream into L select id, v - 1 as v from L(v > 0)#time(300 msec); insert into Out select * from L",
     ]),
-    ("many", &["<filter>; <filter>; <filter>; <filter>; <filter>; <filter>"]),
+    ("many", &["<filter>; <filter>; <filter>; <filter>; <filter>; <filter>", "<filter>; <filter>"]),
     ("filter", &["insert into Out select id, v from P(<test>) where <test>", "insert into Out select id, v from P(<test>)#time(1)"]),
     ("test", &["id = 'n1'", "v in (1, 3)", "v > 2", "3 >= v", "r between 30 and 5", "r in (0:20]", "v = 2 or v = 4", "v * 2 = 4", "r < 10 and v > 0", "true"]),
 ];

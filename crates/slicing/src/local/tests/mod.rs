@@ -2,6 +2,8 @@
 
 mod generated;
 mod joins;
+mod stages;
+mod state;
 
 use cdr_encoding::{from_bytes, to_vec};
 use rand::RngExt;
