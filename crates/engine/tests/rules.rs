@@ -188,9 +188,17 @@ fn a_statement_that_passes_a_limit_is_stopped_and_the_others_go_on() {
             "insert into OutAll select a from R#time(9) a, R#time(9) b where apart(a, b) < 1 output snapshot every 1",
             Overflow::Window(5),
         ),
+        ("insert into OutAll select a.v from pattern [every a=R -> R(v < 0)]", Overflow::PartialMatches(5)),
+        ("insert into OutAll select id from R output every 1 hour", Overflow::Rows(5)),
+        ("create window OutAll#keepall as R; insert into OutAll select * from R", Overflow::Window(5)),
+        (
+            "create context C initiated by R; context C insert into OutAll select id from R(v < 0)",
+            Overflow::Partitions(5),
+        ),
+        ("insert into OutAll select * from OutAll; insert into OutAll select v from R", Overflow::Cycle(5)),
     ] {
         let mut plan = plan(&format!("{greedy}; insert into Out select v from R(v = 8)"));
-        plan.limits = Limits { window: 5, groups: 5, rows: 5, ..Limits::default() };
+        plan.limits = Limits { window: 5, groups: 5, rows: 5, partial_matches: 5, generations: 5 };
         assert_eq!(run_plan(plan, &events, 9), ("8: 8".into(), vec![Fault { statement: 0, cause }]), "{greedy}");
     }
 }

@@ -114,7 +114,7 @@ fn faults_are_marked_and_named() {
         ("create schema Fix(x int)", "Fix", "declared twice"),
         ("create schema Loop(x Loop)", "Loop", "nests itself"),
         ("create expression f { x => f(x) }; insert into A select f(1) from Fix", "f(x)", "uses itself"),
-        ("insert into A select id from Fix group by id", "id", "does nothing"),
+        ("insert into A select speed from Fix group by id", "id", "does nothing"),
     ] {
         let (marked, message, _) = only(rules);
         assert!(marked == place && message.contains(cause), "{rules}: at `{marked}`: {message}");
@@ -147,6 +147,18 @@ fn size_and_depth_have_limits() {
         select("abs(".repeat(100_000)),
         select("not ".repeat(100_000)),
         select("-".repeat(100_000)),
+        select("case when true then ".repeat(100_000)),
+        select("{".repeat(100_000)),
+        select("(select ".repeat(100_000)),
+        select("exists (select * from Fix(".repeat(100_000)),
+        select("id.where(x => ".repeat(100_000)),
+        select(format!("id{}", ".trim()".repeat(100_000))),
+        select(format!("id{}", ".a".repeat(100_000))),
+        format!("insert into A select * from pattern [{}", "(".repeat(100_000)),
+        format!("insert into A select * from pattern [{}", "every ".repeat(100_000)),
+        format!("insert into A select * from pattern [Fix{}]", " -> Fix".repeat(100_000)),
+        format!("insert into A select * from pattern [Fix{}]", " where timer:within(1)".repeat(100_000)),
+        format!("insert into A select * from Fix match_recognize (measures A.id as id pattern {}", "(".repeat(100_000)),
         select(format!("speed{}", " + 1".repeat(100_000))),
         select(format!("speed{}", "[0]".repeat(100_000))),
         format!(
@@ -164,7 +176,8 @@ fn size_and_depth_have_limits() {
             chain(40, &|n| format!("insert into S{n} select s as a, s as b from S{} as s;", n - 1))
         ),
     ] {
-        assert!(only(&rules).1.contains("limit"), "{}", &rules[..80]);
+        let message = only(&rules).1;
+        assert!(message.contains("limit"), "{}: {message}", &rules[..80]);
     }
     assert!(checked(&select(vec!["speed = 1"; 5_000].join(" or "))).1.program.is_some());
 }

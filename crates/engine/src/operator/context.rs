@@ -253,7 +253,9 @@ impl Contextual {
         if self.partitions.len() > out.limits.groups {
             return Err(Overflow::Partitions(out.limits.groups));
         }
-        Ok(self.run(turn, &due, out, Instance::tick)? || fired)
+        let fired = self.run(turn, &due, out, Instance::tick)? || fired;
+        self.partitions.tidy(turn.step);
+        Ok(fired)
     }
 
     /// Opens the partitions that this event starts, or else the clock.

@@ -136,6 +136,13 @@ impl Partitions {
         Some(result)
     }
 
+    /// Gives back the room of a crowd that has gone. No handle may be in use.
+    pub fn tidy(&mut self, step: &Step) {
+        if self.places.len() > 4 * (self.len() + FEW) {
+            self.take_all().into_iter().for_each(|partition| drop(self.add(step, partition)));
+        }
+    }
+
     /// In order. Only `add` makes them ready to run again.
     pub fn take_all(&mut self) -> Vec<Partition> {
         let mut all: Vec<_> = std::mem::take(self).places.into_iter().flatten().collect();
@@ -158,3 +165,6 @@ impl Partitions {
 fn lookups(step: &Step) -> impl Iterator<Item = &Lookup> {
     step.partition_lookups.iter().map(|(_, lookup)| lookup)
 }
+
+/// So many empty places cost less to keep than to close up.
+const FEW: usize = 8;

@@ -84,6 +84,17 @@ pub struct Checked {
 
 /// `fold` gives the value of an expression that reads no event, since evaluation is not this crate's to know.
 pub fn check(files: &[SourceFile], modules: &[Module], fold: fn(&Expr) -> Value) -> Checked {
+    let work = || check_here(files, modules, fold);
+    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    })
+}
+
+/// Nesting has a limit, but what it allows must fit whatever stack the caller has left.
+const STACK_BYTES: usize = 32 << 20;
+
+fn check_here(files: &[SourceFile], modules: &[Module], fold: fn(&Expr) -> Value) -> Checked {
     let mut checker = Checker {
         files,
         fold,

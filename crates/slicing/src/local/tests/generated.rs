@@ -235,3 +235,39 @@ fn cycles() {
 fn many_filters() {
     hold("<many>", 20, 25);
 }
+
+/// Whatever the text, nothing panics; and what is accepted keeps the promise.
+#[test]
+fn mangled_rules() {
+    let kinds = ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>"];
+    let token = regex::Regex::new(r"[\w']+|->|=>|[<>!]=|\S").unwrap();
+    let mut accepted = 0;
+    for seed in 0..seeds(2_000) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let texts = [0; 2].map(|_| draw(kinds.choose(rng).unwrap(), rng));
+        let [mut own, other] =
+            texts.each_ref().map(|text| token.find_iter(text).map(|token| token.as_str()).collect::<Vec<_>>());
+        let odd = [
+            "null",
+            "0",
+            "-1",
+            "9223372036854775807",
+            "1e308",
+            "''",
+            "*",
+            "current_timestamp",
+            "prev(1, v)",
+            "count(*)",
+        ];
+        let (place, from) = (rng.random_range(0..own.len()), rng.random_range(0..other.len()));
+        let end = own.len().min(place + rng.random_range(0..4));
+        match rng.random_range(0..4) {
+            0 => drop(own.drain(place..end)),
+            1 => own[place] = odd.choose(rng).unwrap(),
+            2 => own[place] = own.choose(rng).unwrap(),
+            _ => drop(own.splice(place..end, other[from..].iter().copied().take(rng.random_range(1..8)))),
+        }
+        accepted += u64::from(compare(&own.join(" "), seed, rng).is_ok());
+    }
+    assert!(accepted > seeds(40), "only {accepted} were accepted");
+}
