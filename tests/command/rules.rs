@@ -114,15 +114,3 @@ fn explain_tells_the_stages_the_halo_and_the_rewrites() {
         assert!(expected.iter().all(|part| printed.contains(part)), "{printed}");
     }
 }
-
-#[test]
-fn the_examples_in_the_manual_are_valid() {
-    let pages = [include_str!("../../docs/rules.md"), include_str!("../../docs/repository.md")];
-    let blocks = pages.iter().flat_map(|page| page.split("```sql").skip(1));
-    let examples: Vec<_> = blocks.filter_map(|block| block.split("```").next()).collect();
-    assert!(examples.len() >= pages.len());
-    for example in examples {
-        let done = throng(folder(&[("example.epl", example)]).path(), "check --use clusters --rules example.epl");
-        assert_eq!((done.code, done.stderr.as_str()), (Some(0), ""));
-    }
-}

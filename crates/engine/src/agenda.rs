@@ -17,6 +17,8 @@ pub struct Agenda {
     fresh: [Vec<Task>; 2],
     /// No timer is due before this.
     pub next_due: Time,
+    /// The last row that went out and no further, for its memory.
+    pub spare: Option<Row>,
     count: u64,
 }
 
@@ -41,7 +43,14 @@ pub enum News {
 
 impl Agenda {
     pub fn new(start: Time) -> Self {
-        Agenda { queue: VecDeque::new(), urgent: Vec::new(), fresh: Default::default(), next_due: start, count: 0 }
+        Agenda {
+            queue: VecDeque::new(),
+            urgent: Vec::new(),
+            fresh: Default::default(),
+            next_due: start,
+            spare: None,
+            count: 0,
+        }
     }
 
     #[inline]
@@ -60,6 +69,9 @@ impl Agenda {
 
     #[inline]
     pub fn next(&mut self, before: Option<&Order>) -> Option<Task> {
+        if self.len() == 0 {
+            return None;
+        }
         for fresh in self.fresh.iter_mut().rev().filter(|fresh| !fresh.is_empty()) {
             self.urgent.extend(fresh.drain(..).rev());
         }

@@ -5,7 +5,7 @@ use throng_epl::{StreamId, StreamKind};
 use throng_model::{Chunk, Order, Row, Table, Time};
 
 use crate::agenda::{Agenda, News, Task};
-use crate::operator::{Arrival, Firing, Operator};
+use crate::operator::{Ahead, Arrival, Firing, Operator};
 use crate::output::{Fired, Output, Way};
 use crate::ranker::Ranker;
 use crate::readers::Readers;
@@ -66,6 +66,8 @@ struct Slot {
     target: StreamId,
     silent: bool,
     in_cycle: bool,
+    /// Whether it marks the ends of its firings.
+    closes: bool,
     operator: Operator,
 }
 
@@ -94,11 +96,18 @@ impl Engine {
             let operator = Operator::new(&plan, number, &part, &stores, start);
             match operator {
                 Operator::Keep(_) => timed[0].push(slots.len()),
-                Operator::Rule(_) | Operator::Sweep(_) => timed[1].push(slots.len()),
+                Operator::Rule(_) | Operator::Sliding(_) | Operator::Sweep(_) => timed[1].push(slots.len()),
                 _ => {}
             }
             let (target, silent) = (step.statement.target, part.silent == Some(number));
-            slots.push(Slot { number, target, silent, in_cycle: plan.is_in_cycle(number), operator });
+            slots.push(Slot {
+                number,
+                target,
+                silent,
+                in_cycle: plan.is_in_cycle(number),
+                closes: !plan.closed_by(number).is_empty(),
+                operator,
+            });
         }
         Engine {
             readers: Readers::of(&plan, &steps),
@@ -134,8 +143,8 @@ impl Engine {
 
     /// Takes input for the whole plan.
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
-        let mut taken = vec![0; chunk.tables.len()];
-        let (mut next, passing) = (0, self.passing(chunk, sink));
+        let mut taken = vec![0_usize; chunk.tables.len()];
+        let (mut next, mut spare, passing) = (0, None, self.passing(chunk, sink));
         while let Some(&time) = chunk.times.get(next) {
             let stream = chunk.types[next] as usize;
             if passing[stream].as_ref().is_some_and(|passing| !passing[taken[stream]]) {
@@ -146,14 +155,25 @@ impl Engine {
             if !sink.proceeds_to(time) {
                 return;
             }
-            let (order, row) = (Order::frontier(time), chunk.tables[stream].row(taken[stream]));
+            if taken[stream].is_multiple_of(Ahead::EVENTS) {
+                let table = &chunk.tables[stream];
+                let ahead = Ahead { table, rows: taken[stream]..table.rows().min(taken[stream] + Ahead::EVENTS) };
+                self.readers[stream].foreseeing.iter().for_each(|&slot| self.slots[slot].operator.foresee(&ahead));
+            }
+            let columns = &chunk.tables[stream].columns;
+            let row = Row::reusing(spare.take(), columns.len(), |field| columns[field].get(taken[stream]));
+            let order = Order::frontier(time);
             if sink.wants(stream) {
                 sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });
             }
-            self.dispatch(Task { stream, order, news: News::Event(row), generation: 0 }, sink);
+            let mut task = Task { stream, order, news: News::Event(row), generation: 0 };
+            self.dispatch(&mut task, sink);
+            if let News::Event(row) = task.news {
+                spare = Some(row);
+            }
             self.drain(None, sink);
             (next, taken[stream]) = (next + 1, taken[stream] + 1);
-            if !sink.wants(stream) {
+            if self.readers[stream].takes_columns && !sink.wants(stream) {
                 let run = self.absorb(chunk, next, stream, taken[stream]);
                 (next, taken[stream]) = (next + run, taken[stream] + run);
             }
@@ -172,15 +192,10 @@ impl Engine {
         chunk.tables.iter().enumerate().map(of_stream).collect()
     }
 
-    /// Hands the events from `next` up to the next timer over in columns, if only sweeps read them. Says how many.
+    /// Hands the events from `next` up to the next timer over in columns. Says how many.
     #[inline]
     fn absorb(&mut self, chunk: &Chunk, next: usize, stream: StreamId, first_row: usize) -> usize {
         let readers = &self.readers[stream].all;
-        if !readers.iter().all(|&slot| matches!(self.slots[slot].operator, Operator::Sweep(_) | Operator::Stopped))
-            || !self.plan.program.streams[stream].declared
-        {
-            return 0;
-        }
         let events = chunk.times[next..].iter().zip(&chunk.types[next..]);
         let run = events.take_while(|&(&time, &ty)| time < self.agenda.next_due && ty as usize == stream).count();
         let times = &chunk.times[next..next + run];
@@ -202,12 +217,15 @@ impl Engine {
     pub fn push(&mut self, message: &Message, sink: &mut impl Sink) {
         let Message { stream, order, row } = message.clone();
         self.catch_up(&order, sink);
-        self.dispatch(Task { stream, order, news: row.map_or(News::Close, News::Event), generation: 0 }, sink);
+        self.dispatch(&mut Task { stream, order, news: row.map_or(News::Close, News::Event), generation: 0 }, sink);
     }
 
     /// Finishes all that comes before the input stamped `time`, its timers included.
     #[inline]
     pub fn advance(&mut self, time: Time, sink: &mut impl Sink) {
+        if self.agenda.next_due > time && self.agenda.len() == 0 {
+            return self.clock = self.clock.max(time);
+        }
         self.catch_up(&Order::frontier(time), sink);
     }
 
@@ -250,34 +268,31 @@ impl Engine {
 
     #[inline]
     fn drain(&mut self, before: Option<&Order>, sink: &mut dyn Sink) {
-        while let Some(task) = self.agenda.next(before) {
-            self.dispatch(task, sink);
+        while let Some(mut task) = self.agenda.next(before) {
+            self.dispatch(&mut task, sink);
         }
     }
 
-    fn dispatch(&mut self, task: Task, sink: &mut dyn Sink) {
-        let Task { stream, mut order, news, generation } = task;
+    fn dispatch(&mut self, task: &mut Task, sink: &mut dyn Sink) {
         if self.ranking == Ranking::None {
-            order = order.numbered(self.agenda.number());
+            task.order.root.sequence = self.agenda.number();
         }
-        let shared = match &news {
+        let Task { stream, ref order, ref news, generation } = *task;
+        let shared = match news {
             News::Event(version) if matches!(self.plan.program.streams[stream].kind, StreamKind::Reference) => {
-                return self.refresh(stream, version, &order, sink);
+                return self.refresh(stream, version, order, sink);
             }
             News::Event(_) => self.area.is_some(),
             News::Close => true,
             News::Change { shared, .. } => *shared,
         };
-        let (arrival, mut concerned) = (Arrival::new(stream, &order, &news), std::mem::take(&mut self.concerned));
-        match (&self.readers[stream].sieve, &news) {
-            (Some(sieve), News::Event(row)) => sieve.find(row, &mut concerned),
-            _ => concerned.clone_from(&self.readers[stream].all),
-        }
-        for &slot in &concerned {
-            let cause = Cause { order: &order, generation, shared };
+        let (arrival, cause) = (Arrival::new(stream, order, news), Cause { order, generation, shared });
+        let sieve = self.readers[stream].sieve.as_ref().zip(arrival.row());
+        let is_sieved = sieve.map(|(sieve, row)| sieve.find(row, &mut self.concerned)).is_some();
+        for place in 0..if is_sieved { self.concerned.len() } else { self.readers[stream].all.len() } {
+            let slot = if is_sieved { self.concerned[place] } else { self.readers[stream].all[place] };
             self.act(slot, cause, sink, |operator, out, firings| operator.receive(&arrival, out, firings));
         }
-        self.concerned = concerned;
         self.stores.settle();
     }
 
@@ -301,7 +316,7 @@ impl Engine {
         sink: &mut dyn Sink,
         action: impl FnOnce(&mut Operator, &mut Output, &mut Vec<Firing>) -> Fired,
     ) {
-        let Slot { number, target, silent, in_cycle, ref mut operator } = self.slots[slot];
+        let Slot { number, target, silent, in_cycle, closes, ref mut operator } = self.slots[slot];
         let (plan, failure, mut firings) = (&*self.plan, OnceCell::new(), Vec::new());
         let is_kept = matches!(plan.program.streams[target].kind, StreamKind::Table(_));
         let out = &mut Output {
@@ -311,7 +326,7 @@ impl Engine {
             failure: &failure,
             wanted: self.readers[target].need_rows || is_kept || !silent && sink.wants(target),
             ranker: (self.ranking != Ranking::None)
-                .then(|| Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices)),
+                .then(|| Box::new(Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices))),
             cause: cause.order,
             way: Way {
                 plan,
@@ -329,7 +344,7 @@ impl Engine {
             Err(cause) => return self.stop(slot, Fault { statement: number, cause }),
         };
         out.way.agenda.expect(operator.due(out.stores));
-        if fired || firings.iter().any(|firing| firing.fired != Ok(false)) {
+        if closes && (fired || firings.iter().any(|firing| firing.fired != Ok(false))) {
             plan.closed_by(number).iter().for_each(|&stream| out.close(stream, fired));
             for firing in firings {
                 let reader = self.slots.binary_search_by_key(&firing.statement, |slot| slot.number);

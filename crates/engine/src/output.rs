@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use throng_epl::{StreamId, StreamKind};
+use throng_epl::{Expr, StreamId, StreamKind};
 use throng_model::{Lane, Order, Rank, Row, Time};
 
 use crate::agenda::{Agenda, News, Task};
+use crate::eval::{Env, Fields};
 use crate::operator::{Changes, Clock, Entry};
 use crate::ranker::{Ranker, Series};
 use crate::readers::Readers;
@@ -22,7 +23,7 @@ pub struct Output<'a> {
     /// Whether anybody reads the statement's rows. It may turn false in the middle of a firing.
     pub wanted: bool,
     /// Absent in one engine that runs everything, as it never merges.
-    pub ranker: Option<Ranker>,
+    pub ranker: Option<Box<Ranker>>,
     pub cause: &'a Order,
     pub way: Way<'a>,
 }
@@ -56,6 +57,19 @@ impl Output<'_> {
         self.failure.get().map_or(Ok(()), |cause| Err(cause.clone()))
     }
 
+    /// Emits a statement's columns.
+    #[inline]
+    pub fn project(
+        &mut self,
+        target: StreamId,
+        told: impl FnOnce() -> Rank,
+        env: &Env<impl Fields + ?Sized>,
+        columns: &[Expr],
+    ) -> Result<(), Overflow> {
+        let row = Row::reusing(self.way.agenda.spare.take(), columns.len(), |column| env.value(&columns[column]));
+        self.put(target, told, row)
+    }
+
     /// `told` gives the row's place in the firing, should that be needed.
     #[inline]
     pub fn put(&mut self, target: StreamId, told: impl FnOnce() -> Rank, row: Row) -> Result<(), Overflow> {
@@ -84,7 +98,11 @@ impl Output<'_> {
         let message = Message { stream: target, order, row: Some(row) };
         let exported = sink.as_mut().filter(|sink| sink.wants(target)).map(|sink| sink.emit(&message)).is_some();
         *routed += usize::from(exported && self.ranker.is_some());
-        if let Some(row) = message.row.filter(|_| readers[target].need_rows) {
+        if !readers[target].need_rows {
+            (agenda.spare, self.wanted) = (message.row, exported);
+            return self.limits.check_rows(*routed);
+        }
+        if let Some(row) = message.row {
             let task = Task { stream: target, order: message.order, news: News::Event(row), generation };
             match kind {
                 _ if generation > self.limits.generations => return Err(Overflow::Cycle(self.limits.generations)),
@@ -93,7 +111,7 @@ impl Output<'_> {
                 _ => agenda.push(task),
             }
         }
-        self.wanted = exported || readers[target].need_rows;
+
         self.limits.check_rows(agenda.len().max(*routed))
     }
 

@@ -13,6 +13,10 @@ pub struct Readers {
     pub all: Vec<usize>,
     /// False if there are none, or all are fused into the statement that writes the stream.
     pub need_rows: bool,
+    /// Those that gain by seeing its events ahead.
+    pub foreseeing: Vec<usize>,
+    /// Whether it is input that only sweeps read.
+    pub takes_columns: bool,
     /// Where there are many, it tells which of them an event may concern.
     pub sieve: Option<Sieve>,
     /// Where there are few, it tells which events may concern any.
@@ -23,11 +27,20 @@ impl Readers {
     /// By stream.
     pub fn of(plan: &Plan, statements: &[(usize, &Step)]) -> Vec<Readers> {
         let mut readers: Vec<_> = plan.program.streams.iter().map(|_| Readers::default()).collect();
+        readers
+            .iter_mut()
+            .zip(&plan.program.streams)
+            .for_each(|(readers, stream)| readers.takes_columns = stream.declared);
         let mut filters: Vec<Vec<(usize, Expr)>> = vec![Vec::new(); readers.len()];
         for (place, &(number, step)) in statements.iter().enumerate() {
             for port in plan.program.statements[number].ports() {
-                let Readers { all, need_rows, .. } = &mut readers[port.stream];
+                let Readers { all, foreseeing, need_rows, takes_columns, .. } = &mut readers[port.stream];
                 all.extend((all.last() != Some(&place)).then_some(place));
+                foreseeing.extend(
+                    (plan.optimized && (step.only_recognizes || matches!(step.method, Method::Sliding(_))))
+                        .then_some(place),
+                );
+                *takes_columns &= matches!(step.method, Method::Sweep(_));
                 *need_rows |= !matches!(step.method, Method::Fused { .. });
                 let condition = if step.is_stateless { step.statement.condition.clone() } else { Expr::TRUE };
                 filters[port.stream].push((place, Expr::all([port.filter.clone(), condition]).by_itself()));

@@ -89,7 +89,7 @@ fn expressions_follow_esper() {
         ("v in (7.0, null)", "true"),
         ("v between 9 and 7", "true"),
         ("v in (1:7)", "false"),
-        ("v not between null and 1", "true"),
+        ("v not between null and 1", "false"),
         ("min(v, null)", "null"),
         ("coalesce(null, v, 0.5)", "7.0"),
         ("case v when 7 then 1 else 0.5 end", "1.0"),

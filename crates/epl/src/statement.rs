@@ -87,6 +87,8 @@ pub enum Gives {
     /// Null for no row, and for more than one.
     One,
     Array,
+    /// For array methods: as in Esper, it is null for no row.
+    Rows,
     Whether,
 }
 

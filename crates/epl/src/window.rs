@@ -96,6 +96,14 @@ impl Window {
         times.min().filter(|_| !self.union)
     }
 
+    /// The order of a lone `#sort` or `#rank`, in which a snapshot lists its events.
+    pub fn sort_keys(&self) -> Option<&[SortKey]> {
+        match &self.parts[..] {
+            [Keep::Best { by, .. }] if self.group_by.is_empty() => Some(by),
+            _ => None,
+        }
+    }
+
     /// The key of each `#unique`.
     pub fn unique(&self) -> impl Iterator<Item = &Vec<Expr>> {
         self.parts.iter().filter_map(|part| if let Keep::Unique(key) = part { Some(key) } else { None })

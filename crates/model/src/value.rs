@@ -78,6 +78,7 @@ impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Value::Text(a), Value::Text(b)) => a == b,
+            (Value::Int(a), Value::Int(b)) => a == b,
             (Value::Row(a), Value::Row(b)) => a == b,
             _ => self.cmp(other).is_eq(),
         }
@@ -133,6 +134,18 @@ impl Row {
     #[inline]
     pub fn new<I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>>(values: I) -> Self {
         Row(ThinArc::from_header_and_iter((), values.into_iter()))
+    }
+
+    /// The same as `new`, but in the memory of a `spare` row if nobody else holds that.
+    #[inline]
+    pub fn reusing(spare: Option<Row>, fields: usize, mut value: impl FnMut(usize) -> Value) -> Self {
+        if let Some(mut row) = spare.filter(|row| row.len() == fields) {
+            let refill = |own: &mut [Value]| own.iter_mut().enumerate().for_each(|(field, slot)| *slot = value(field));
+            if row.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| own.slice_mut()).map(refill).is_some()) {
+                return row;
+            }
+        }
+        Row::new((0..fields).map(value))
     }
 }
 

@@ -22,6 +22,7 @@ pub fn describe(program: &Program, step: &Step, is_built: impl Fn() -> bool) -> 
             };
             vec![format!("grid lookup, built afresh at each instant, for {test}"), rows.into()]
         }
+        Method::Sliding(_) => vec!["keeps of each event only what its aggregates read".into()],
         Method::Fused { into, pass } => {
             vec![format!("fused into {}: {}", program.name(program.statements[*into].target), pairs(pass.strategy))]
         }

@@ -52,6 +52,6 @@ pub fn explain(repository: &Repository, planning: &Planning) -> Result<()> {
     }
     Ok(match layout.horizon() {
         Some(horizon) => say!("horizon: a result depends on at most {} of input", format_period(horizon)),
-        None => say!("horizon: none, as some state never expires"),
+        None => say!("horizon: none, as a result may depend on input of any age"),
     }?)
 }

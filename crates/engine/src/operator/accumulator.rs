@@ -79,13 +79,15 @@ impl Accumulator {
                 candidates.apply(peaks, env, value, weight > 0);
             }
             (Accumulator::Listing(listing), kind, value) => listing.apply(kind, env, value, weight > 0),
-            (_, _, Value::Null) => {}
-            (this, kind, value) => this.add(kind, value, weight),
+            (this, kind, value) => this.add(kind, &value, weight),
         }
     }
 
-    fn add(&mut self, kind: &AggregateKind, value: Value, weight: i64) {
+    /// The same for an aggregate that reads nothing of a row but its value.
+    #[inline]
+    pub fn add(&mut self, kind: &AggregateKind, value: &Value, weight: i64) {
         match (self, value) {
+            (_, Value::Null) => {}
             (Accumulator::Count(count), _) => *count = (*count + weight).max(0),
             (Accumulator::WholeSum { count, sum }, Value::Int(n)) => {
                 *count = (*count + weight).max(0);
@@ -100,13 +102,13 @@ impl Accumulator {
             }
             (Accumulator::FloatSum(sum), value) => sum.add(value.as_f64().unwrap_or(f64::NAN), weight),
             (Accumulator::Extreme(best), value) => {
-                if best.is_null() || (value < *best) == (*kind == AggregateKind::Min) && value != *best {
-                    *best = value;
+                if best.is_null() || (value < best) == (*kind == AggregateKind::Min) && value != best {
+                    *best = value.clone();
                 }
             }
-            (Accumulator::Values(values), value) => drop(tally(values, &value, weight)),
+            (Accumulator::Values(values), value) => drop(tally(values, value, weight)),
             (Accumulator::Distinct(values, inner), value) => {
-                if tally(values, &value, weight) {
+                if tally(values, value, weight) {
                     inner.add(kind, value, weight);
                 }
             }

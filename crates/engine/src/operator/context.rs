@@ -195,10 +195,22 @@ impl Contextual {
     fn take(&mut self, turn: &mut Turn, arrival: &Arrival, entry: &Arc<Entry>, out: &mut Output) -> Fired {
         let (step, scene, stream) = (turn.step, Scene::new(turn.step, out), arrival.stream);
         let (context, env, event) = (context(step), Env::at(&entry.row, scene.moment()), Some((stream, entry)));
+        let keyed = if let Opens::ByKey(keys) = &context.opens {
+            keys.iter().find(|keyed| keyed.stream == stream)
+        } else {
+            None
+        };
         let mut fired = false;
         if context.end.is_some() {
-            let concerned = self.partitions.concerned(step, stream, &entry.row, scene.moment());
+            let concerned = match keyed {
+                Some(keyed) => self.partitions.with_key(&env.key(&keyed.key)).into_iter().collect(),
+                None => self.partitions.concerned(step, stream, &entry.row, scene.moment()),
+            };
+            let open = self.partitions.len();
             fired = self.end(turn, &concerned, event, out)?;
+            if keyed.is_some() && self.partitions.len() < open {
+                return Ok(fired);
+            }
         }
         let mut handles = smallvec::SmallVec::<[Handle; 2]>::new();
         match &context.opens {

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use throng_epl::{Action, StreamId};
-use throng_model::{Order, Rank, Row, Time};
+use throng_model::{Order, Row, Time};
 
+use super::instance::project;
 use super::rule::{Memory, Rule};
 use super::scene::Scene;
+use super::sliding::{Slid, Sliding};
 use super::sweep::{Sweep, Swept};
-use super::{Entry, Firing, keeper};
+use super::{Ahead, Entry, Firing, keeper};
 use crate::agenda::News;
 use crate::eval::Env;
 use crate::output::{Fired, Output};
@@ -28,6 +30,7 @@ pub enum Operator {
     Rule(Box<Rule>),
     /// Of this named window.
     Keep(StreamId),
+    Sliding(Box<Sliding>),
     Sweep(Box<Sweep>),
     /// Holds what a sweep has worked out for it, until the sweep's firing closes.
     Fused {
@@ -42,6 +45,7 @@ pub enum Operator {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Held {
     Rule(Memory),
+    Slid(Slid),
     Swept(Swept),
 }
 
@@ -99,6 +103,7 @@ impl Operator {
                 Operator::Stateless { step, passes_firings }
             }
             Method::Incremental(_) => Operator::Rule(Box::new(Rule::new(step, area, stores, start))),
+            &Method::Sliding(length) => Operator::Sliding(Box::new(Sliding::new(step, length))),
             Method::Sweep(_) => {
                 let readers = (plan.running().filter(|(reader, _)| part.statements.contains(reader)))
                     .filter(|(_, step)| matches!(step.method, Method::Fused { into, .. } if into == number));
@@ -118,8 +123,18 @@ impl Operator {
         match self {
             Operator::Rule(rule) => rule.due(),
             Operator::Keep(window) => stores.due(*window),
+            Operator::Sliding(sliding) => sliding.due(),
             Operator::Sweep(sweep) => sweep.due(),
             _ => None,
+        }
+    }
+
+    /// Changes nothing, but makes these events quicker when they come.
+    pub fn foresee(&self, ahead: &Ahead) {
+        match self {
+            Operator::Rule(rule) => rule.foresee(ahead),
+            Operator::Sliding(sliding) => sliding.foresee(ahead),
+            _ => {}
         }
     }
 
@@ -135,6 +150,7 @@ impl Operator {
         match self {
             Operator::Rule(rule) => rule.tick(out),
             Operator::Keep(window) => keeper::tick(*window, out),
+            Operator::Sliding(sliding) => sliding.tick(out),
             Operator::Sweep(sweep) => sweep.tick(out, firings),
             _ => Ok(false),
         }
@@ -144,19 +160,15 @@ impl Operator {
     pub fn receive(&mut self, arrival: &Arrival, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
         match (self, arrival.row()) {
             (Operator::Stateless { step, passes_firings }, Some(row)) => {
-                let (statement, scene) = (&step.statement, Scene::new(step, out));
-                let env = Env::at(row, scene.moment());
-                let passes = env.holds(&statement.sources[0].filter)
-                    && env.holds(&statement.condition)
-                    && env.holds(&statement.having);
-                if passes && out.wanted {
-                    out.put(statement.target, Rank::default, env.row(&statement.columns))?;
-                }
+                let scene = &Scene::new(step, out);
+                let passes =
+                    Env::at(row, scene.moment()).holds(&step.statement.sources[0].filter) && project(scene, row, out)?;
                 Ok(passes && !*passes_firings)
             }
             (Operator::Stateless { .. }, None) => Ok(true),
             (Operator::Rule(rule), _) => rule.receive(arrival, out),
             (Operator::Keep(window), Some(row)) => keeper::insert(*window, row, out),
+            (Operator::Sliding(sliding), Some(row)) => sliding.event(row, out),
             (Operator::Sweep(sweep), Some(row)) => sweep.event(arrival.stream, arrival.order, row, out).map(|()| false),
             (Operator::Sweep(sweep), None) => sweep.close(out, firings),
             (Operator::Fused { target, waiting }, None) => {
@@ -165,7 +177,7 @@ impl Operator {
                 rows.into_iter().try_for_each(|(rank, row)| out.put(*target, || rank, row))?;
                 Ok(fired)
             }
-            (Operator::Keep(_) | Operator::Fused { .. } | Operator::Stopped, _) => Ok(false),
+            (Operator::Keep(_) | Operator::Sliding(_) | Operator::Fused { .. } | Operator::Stopped, _) => Ok(false),
         }
     }
 
@@ -178,6 +190,7 @@ impl Operator {
     pub fn save(&self, number: usize) -> Vec<(usize, Held)> {
         match self {
             Operator::Rule(rule) => vec![(number, Held::Rule(rule.memory.clone()))],
+            Operator::Sliding(sliding) => vec![(number, Held::Slid(sliding.held.clone()))],
             Operator::Sweep(sweep) => sweep.save().map(|(number, swept)| (number, Held::Swept(swept))).collect(),
             _ => Vec::new(),
         }
@@ -189,6 +202,11 @@ impl Operator {
             Operator::Rule(rule) => {
                 if let Some(Held::Rule(memory)) = take(number) {
                     rule.restore(memory, share);
+                }
+            }
+            Operator::Sliding(sliding) => {
+                if let Some(Held::Slid(held)) = take(number) {
+                    sliding.restore(held, share);
                 }
             }
             Operator::Sweep(sweep) => {
@@ -206,6 +224,7 @@ impl Held {
     pub fn merge(&mut self, step: &Step, other: Held) {
         match (self, other) {
             (Held::Rule(memory), Held::Rule(theirs)) => memory.merge(step, theirs),
+            (Held::Slid(slid), Held::Slid(theirs)) => slid.merge(step, theirs),
             (Held::Swept(swept), Held::Swept(theirs)) => swept.merge(theirs),
             _ => unreachable!("the slices of one stage run the same statements"),
         }

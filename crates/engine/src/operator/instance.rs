@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use throng_epl::{Action, Origin, Rate, Release, Selector, When};
-use throng_model::{Rank, Time, Value};
+use throng_model::{Rank, Row, Time, Value};
 
 use super::feed::{Feed, admitted, earlier};
 use super::join::Join;
@@ -16,7 +16,8 @@ use super::scene::Scene;
 use super::subquery::Inner;
 use super::tuple::Change;
 use super::whole::Whole;
-use super::{Arrival, Changes, Entry, Match, arrange};
+use super::{Ahead, Arrival, Changes, Entry, Match, arrange};
+use crate::eval::Env;
 use crate::output::{Fired, Output};
 use crate::plan::{Finder, Step};
 use crate::state::Share;
@@ -114,10 +115,27 @@ impl Instance {
         }
     }
 
+    pub fn foresee(&self, step: &Step, ahead: &Ahead) {
+        if let ([Finder::Recognize(plan)], [Feed { recognizer: Some(recognizer), .. }]) =
+            (&step.finders[..], &self.feeds[..])
+        {
+            recognizer.foresee(plan, ahead);
+        }
+    }
+
     /// An event enters the subqueries, and then all the sources that read its stream at once.
     #[inline]
     pub fn receive(&mut self, turn: &mut Turn, arrival: &Arrival, out: &mut Output) -> Fired {
         let (step, clock) = (turn.step, out.clock());
+        if let ([Finder::Recognize(plan)], [source], true) =
+            (&step.finders[..], &step.statement.sources[..], step.only_recognizes)
+        {
+            let (scene, mut matches) = (turn.scene(&[], &[], out), Vec::new());
+            for (entry, recognizer) in admitted(&scene, source, arrival).zip(&mut self.feeds[0].recognizer) {
+                recognizer.update(plan, std::slice::from_ref(entry), &[], scene.moment(), out.limits, &mut matches)?;
+            }
+            return if matches.is_empty() { Ok(false) } else { self.take_sorted(turn, 0, matches, clock.seen, out) };
+        }
         for (number, inner) in self.subqueries.iter_mut().enumerate() {
             inner.receive(&turn.scene(&[], &[], out), number, arrival, turn.area, out)?;
         }
@@ -153,7 +171,8 @@ impl Instance {
             arrival.left().iter().for_each(|entry| feed.window.delete(&source.window, entry, changes));
             out.limits.check_window(feed.window.len())?;
         }
-        let mut fired = out.part(|| section(Section::Windows), true, |out| self.update(turn, clock.seen, out))?;
+        let mut fired = turn.scratch.changes.iter().any(|changes| !changes.is_empty())
+            && out.part(|| section(Section::Windows), true, |out| self.update(turn, clock.seen, out))?;
         for (source, matches) in found {
             fired |= self.take_matches(turn, source, matches, clock.seen, out)?;
         }
@@ -223,6 +242,10 @@ impl Instance {
             let told = || Rank::new(&[Section::Matches as u8, number as u8], witness.iter().map(|first| &first.order));
             out.part(told, false, |out| {
                 while let Some(Match { row, .. }) = matches.next_if(|next| next.witness == witness) {
+                    if turn.step.projects_matches {
+                        fired |= project(&turn.scene(&self.subqueries, &[], out), &row, out)?;
+                        continue;
+                    }
                     let (entry, feed) = (Entry::new(out.stamp(Rank::default), row), &mut self.feeds[number]);
                     let changes = &mut turn.scratch.changes[number];
                     match source.recognize {
@@ -253,12 +276,23 @@ impl Instance {
             recognizer.update(plan, &changes.entered, &changes.left, scene.moment(), out.limits, &mut matches)?;
             changes.clear();
         }
-        let fired = self.step(turn, seen, out)?;
+        let fired = turn.scratch.changes.len() > 1 && self.step(turn, seen, out)?;
         if matches.is_empty() {
             return Ok(fired);
         }
+        Ok(self.take_sorted(turn, number, matches, seen, out)? || fired)
+    }
+
+    fn take_sorted(
+        &mut self,
+        turn: &mut Turn,
+        number: usize,
+        mut matches: Vec<Match>,
+        seen: Time,
+        out: &mut Output,
+    ) -> Fired {
         matches.sort_by(|a, b| a.witness.cmp(&b.witness));
-        Ok(self.take_matches(turn, number, matches, seen, out)? || fired)
+        self.take_matches(turn, number, matches, seen, out)
     }
 
     /// Acts on the changes that the statement sees. The timers up to `seen` have had their turn.
@@ -501,6 +535,17 @@ impl Instance {
             whole.had_any &= !step.is_batched || self.feeds.iter().any(|feed| feed.window.has_released());
         }
     }
+}
+
+/// Emits a lone row if it passes, and says whether it did.
+#[inline]
+pub fn project(scene: &Scene, row: &Row, out: &mut Output) -> Fired {
+    let (statement, env) = (&scene.step.statement, Env::at(row, scene.moment()));
+    let passes = env.holds(&statement.condition) && env.holds(&statement.having);
+    if passes && out.wanted {
+        out.project(statement.target, Rank::default, &env, &statement.columns)?;
+    }
+    Ok(passes)
 }
 
 fn aggregate(scene: &Scene, rows: &Rows, removable: bool, out: &Output) -> Result<Running, Overflow> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use throng_epl::Origin;
 
+use super::arrange::sorting;
 use super::scene::Scene;
 use super::tuple::{Change, Entries};
 use super::{Changes, Entry};
@@ -47,7 +48,12 @@ impl Join<'_> {
             (0..sources.len()).filter(|&source| !matches!(sources[source].origin, Origin::Store(_))).collect();
         for (place, &cause) in moving.iter().enumerate().take(if is_outer { usize::MAX } else { 1 }) {
             let window = &self.scene.feeds[cause].window;
-            for entry in &if filling { window.held() } else { window.visible(&sources[cause].window) } {
+            let mut entries = if filling { window.held() } else { window.visible(&sources[cause].window) };
+            if let Some(by) = sources[cause].window.sort_keys().filter(|_| sources.len() == 1) {
+                entries.reverse();
+                entries.sort_by_cached_key(|entry| sorting(by, &Env::new(&entry.row, 0)));
+            }
+            for entry in &entries {
                 self.rows_with(cause, entry, &mut |row| {
                     if moving[..place].iter().all(|&earlier| row[earlier].is_missing()) {
                         found.push(Change { cause, entries: row.into(), fleeting: false });

@@ -87,7 +87,7 @@ impl<'r, 'o> Results<'r, 'o> {
         if passes && step.inserts(leaving) {
             self.any = true;
             if self.out.wanted {
-                self.out.put(step.statement.target, told, env.row(&step.statement.columns))?;
+                self.out.project(step.statement.target, told, &env, &step.statement.columns)?;
             }
         }
         Ok(())

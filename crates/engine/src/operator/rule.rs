@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
 
-use super::Arrival;
 use super::context::Contextual;
 use super::instance::{Instance, Scratch, Turn};
 use super::scene::Scene;
+use super::{Ahead, Arrival};
 use crate::Area;
 use crate::output::{Fired, Output};
 use crate::plan::Step;
@@ -45,6 +45,12 @@ impl Rule {
         match &self.memory {
             Memory::One(instance) => instance.due(&self.step),
             Memory::Many(contextual) => contextual.due(),
+        }
+    }
+
+    pub fn foresee(&self, ahead: &Ahead) {
+        if let Memory::One(instance) = &self.memory {
+            instance.foresee(&self.step, ahead);
         }
     }
 

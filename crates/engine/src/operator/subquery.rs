@@ -142,7 +142,8 @@ impl Inner {
         };
         match (query.gives, &query.value) {
             (Gives::Whether, _) => Value::Bool(!values.is_empty()),
-            (Gives::Array, _) => Value::Row(Row::new(values)),
+            (Gives::Rows, _) if values.is_empty() => Value::Null,
+            (Gives::Array | Gives::Rows, _) => Value::Row(Row::new(values)),
             (Gives::One, _) if values.len() == 1 => values.swap_remove(0),
             (Gives::One, Expr::Call(Op::Row, columns)) if query.is_record => {
                 Value::Row(Row::new(vec![Value::Null; columns.len()]))

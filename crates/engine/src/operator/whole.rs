@@ -116,7 +116,7 @@ fn offer(
     let (statement, env) = (&step.statement, Env::new(fields, out.now).with_aggregates(aggregates));
     let holds = env.holds(&statement.having);
     if holds && out.wanted {
-        out.put(statement.target, told, env.row(&statement.columns))?;
+        out.project(statement.target, told, &env, &statement.columns)?;
     }
     Ok(holds)
 }

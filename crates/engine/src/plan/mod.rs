@@ -9,6 +9,7 @@ mod join;
 mod lookup;
 mod pattern;
 mod places;
+mod sliding;
 mod step;
 mod sweep;
 

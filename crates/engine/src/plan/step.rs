@@ -5,7 +5,7 @@ use throng_model::Row;
 use throng_model::calendar::Schedule;
 
 use super::join::{Joining, Joins, SubqueryPlan};
-use super::{DistanceJoin, Lookup, Pass, Places, Spot, sweep};
+use super::{DistanceJoin, Lookup, Pass, Places, Spot, sliding, sweep};
 use crate::Area;
 use crate::pattern::PatternPlan;
 use crate::recognize::RecognizePlan;
@@ -35,6 +35,10 @@ pub struct Step {
     /// The aggregates that name a grouping of their own.
     pub(crate) own_groupings: Vec<usize>,
     pub(crate) per_group: bool,
+    /// Whether it only filters and projects the matches of its one source.
+    pub(crate) projects_matches: bool,
+    /// Whether the events of a stream go straight to its `match_recognize`, and nowhere else.
+    pub(crate) only_recognizes: bool,
     pub(crate) has_departures: bool,
     /// Whether all its sources are batches, each of which is a firing even if it gives no row.
     pub(crate) takes_batches: bool,
@@ -59,6 +63,8 @@ pub struct Step {
 pub enum Method {
     /// Windows that change event by event.
     Incremental(Joins),
+    /// Grouped aggregates over a `#time` window of this length, which keep only their inputs.
+    Sliding(i64),
     /// A distance join that is read only at instants, and so builds a flat grid afresh at each.
     Sweep(Pass),
     /// Aggregates that the sweep of statement `into` works out, without building its pairs.
@@ -82,7 +88,10 @@ impl Step {
             Some(join) if optimize && sweep::suits(statement) => {
                 Method::Sweep(Pass::new(statement, join, statement.rate.is_none()))
             }
-            _ => Method::Incremental(Joins::new(statement, optimize, stores)),
+            _ => match sliding::length(statement).filter(|_| optimize) {
+                Some(length) => Method::Sliding(length),
+                None => Method::Incremental(Joins::new(statement, optimize, stores)),
+            },
         };
         let pattern = |edge: Option<&Edge>| {
             if let Some(Edge::Pattern(pattern)) = edge { Some(PatternPlan::new(pattern, optimize)) } else { None }
@@ -141,6 +150,14 @@ impl Step {
                 .filter(|&n| statement.aggregates[n].group_by.is_some())
                 .collect(),
             per_group: statement.is_row_per_group(),
+            only_recognizes: statement.context.is_none()
+                && statement.subqueries.is_empty()
+                && matches!(&sources[..], [only] if only.recognize.is_some() && !only.window.is_present()),
+            projects_matches: matches!(&sources[..], [only] if !only.has_departures() && only.priors == 0)
+                && matches!(statement.action, Action::Insert)
+                && statement.selector == Selector::Arrivals
+                && statement.is_direct()
+                && !statement.is_aggregated(),
             takes_batches: moving().all(|source| source.window.batch.is_some() && source.recognize.is_none()),
             is_whole: is_batched || is_plain && only_lists,
             follows_rows: !is_batched && !only_lists,
@@ -227,7 +244,7 @@ fn partition_lookups(statement: &Statement, optimize: bool) -> Vec<(StreamId, Lo
     let Some(context) = &statement.context else { return Vec::new() };
     let starts = context.start().map_or(0, Edge::inlet_count);
     let is_divided = |stream| match &context.opens {
-        Opens::ByKey(keys) => context.end.is_none() && keys.iter().any(|keyed| keyed.stream == stream),
+        Opens::ByKey(keys) => keys.iter().any(|keyed| keyed.stream == stream),
         Opens::Categories { stream: own, .. } => *own == stream,
         Opens::Periods { .. } => false,
     };

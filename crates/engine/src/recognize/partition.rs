@@ -1,19 +1,18 @@
 //! The partial matches of one partition.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
-use throng_epl::{Expr, Reporting};
+use smallvec::SmallVec;
+use throng_epl::Reporting;
 use throng_model::Time;
 
 use super::RecognizePlan;
 use super::path::Path;
 use super::report::Waiting;
 use super::view::View;
-use crate::eval::Moment;
+use crate::eval::{Env, Moment};
 use crate::operator::{Entry, Match};
 use crate::{Limits, Overflow};
 
@@ -23,7 +22,7 @@ pub struct Partition {
     /// From the first that a match or `prev` can read. A row's number is its place here.
     pub rows: VecDeque<Held>,
     /// By first row, and then by preference. All of them end at the last row.
-    pub partials: Vec<Partial>,
+    pub partials: SmallVec<[Partial; 2]>,
     /// By first row.
     pub waiting: Vec<Waiting>,
     /// What it counted for against the limit, when it was last tidied.
@@ -38,7 +37,8 @@ pub struct Partition {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Held {
-    pub entry: Arc<Entry>,
+    /// A copy, so that a partition's rows lie together in memory.
+    pub entry: Entry,
     pub entered: Time,
 }
 
@@ -54,13 +54,12 @@ pub struct Turn<'a, 'm> {
     pub moment: Moment<'m>,
     pub limits: &'a Limits,
     pub found: &'a mut Vec<Match>,
-    /// Empty. It is only kept for its memory.
-    pub scratch: &'a mut Vec<Partial>,
 }
 
 impl Partition {
-    pub fn enter(&mut self, entry: &Arc<Entry>, turn: &mut Turn) -> Result<(), Overflow> {
-        self.shuffled = self.rows.back().is_some_and(|last| self.shuffled || last.entry.order > entry.order);
+    pub fn enter(&mut self, entry: &Entry, turn: &mut Turn) -> Result<(), Overflow> {
+        self.shuffled =
+            turn.plan.windowed && self.rows.back().is_some_and(|last| self.shuffled || last.entry.order > entry.order);
         self.rows.push_back(Held { entry: entry.clone(), entered: turn.moment.now });
         self.step(self.rows.len() - 1, turn)?;
         let at_once = turn.plan.clause.reporting == Reporting::AtOnce;
@@ -102,46 +101,67 @@ impl Partition {
 
     /// Offers a row to each partial match, and to a new one.
     fn step(&mut self, row: usize, turn: &mut Turn) -> Result<(), Overflow> {
-        let RecognizePlan { clause, automaton, shared, .. } = turn.plan;
+        let RecognizePlan { clause, automaton, shared, alone, .. } = turn.plan;
         let (rows, moment, most) = (&self.rows, turn.moment, turn.limits.partial_matches);
-        let mut verdicts: SmallVec<[Option<bool>; 16]> = smallvec![None; shared.len()];
+        // A bit for each of the first variables: whether its verdict on this row is known, and whether it takes it.
+        let (mut known, mut taking) = (0u64, 0u64);
         let mut takes = |path: &mut Path, variable: u16| {
             let number = usize::from(variable);
-            verdicts[number].unwrap_or_else(|| {
-                let condition: &Expr = &clause.variables[number].condition;
-                path.push(variable);
-                let verdict = View::new(clause, rows, path, moment).env().holds(condition);
-                path.pop();
-                verdicts[number] = shared[number].then_some(verdict);
-                verdict
-            })
+            let bit = if shared[number] { 1u64.checked_shl(variable.into()).unwrap_or(0) } else { 0 };
+            if known & bit != 0 {
+                return taking & bit != 0;
+            }
+            let verdict = match &alone[number] {
+                Some(condition) => Env::at(&rows[row].entry.row, moment).holds(condition),
+                None => {
+                    path.push(variable);
+                    let verdict =
+                        View::new(clause, rows, path, moment).env().holds(&clause.variables[number].condition);
+                    path.pop();
+                    verdict
+                }
+            };
+            (known, taking) = (known | bit, if verdict { taking | bit } else { taking });
+            verdict
         };
         let variable = |place: u16| automaton.places[usize::from(place)].variable;
-        let mut weight = 0;
-        for Partial { place, mut path } in self.partials.drain(..).chain([Partial { place: 0, path: Path::new(row) }]) {
-            let mut go_on = |place, mut path: Path| {
-                path.push(variable(place));
-                weight += path.weight();
-                turn.scratch.push(Partial { place, path });
-            };
-            // Only a real choice copies the path: the last way takes it over.
+        // The ways that branch off, each with how many of the others come before it.
+        let (mut weight, mut kept, mut forks) = (0, 0, Vec::new());
+        let mut go_on = |Partial { place, path }: &mut Partial| {
             let mut way = None;
-            for &next in &automaton.places[usize::from(place)].next {
-                if takes(&mut path, variable(next))
-                    && let Some(earlier) = way.replace(next)
+            for &next in &automaton.places[usize::from(*place)].next {
+                // Only a real choice copies the path: the last way takes it over.
+                if takes(path, variable(next))
+                    && let Some(earlier) = way.replace(next).filter(|_| weight <= most)
                 {
-                    go_on(earlier, path.fork());
+                    let mut path = path.fork();
+                    path.push(variable(earlier));
+                    weight += path.weight();
+                    forks.push((kept, Partial { place: earlier, path }));
                 }
             }
-            if let Some(last) = way {
-                go_on(last, path);
-            }
-            if weight > most {
-                *turn.scratch = Vec::new();
-                return Err(Overflow::PartialMatches(most));
+            let Some(last) = way else { return false };
+            path.push(variable(last));
+            (*place, weight, kept) = (last, weight + path.weight(), kept + 1);
+            true
+        };
+        self.partials.retain(&mut go_on);
+        let mut fresh = Partial { place: 0, path: Path::new(row) };
+        if go_on(&mut fresh) {
+            self.partials.push(fresh);
+        }
+        if weight > most {
+            return Err(Overflow::PartialMatches(most));
+        }
+        if !forks.is_empty() {
+            let mut forks = forks.into_iter().peekable();
+            for (number, partial) in std::mem::take(&mut self.partials).into_iter().enumerate() {
+                self.partials.extend(
+                    std::iter::from_fn(|| forks.next_if(|(before, _)| *before == number)).map(|(_, fork)| fork),
+                );
+                self.partials.push(partial);
             }
         }
-        self.partials.append(turn.scratch);
         Ok(())
     }
 
@@ -186,7 +206,7 @@ impl Partition {
             self.rows.shrink_to(2 * self.rows.len());
         }
         if self.partials.capacity() > 4 * (self.partials.len() + FEW) {
-            self.partials.shrink_to(2 * self.partials.len());
+            self.partials.shrink_to_fit();
         }
     }
 }

@@ -13,12 +13,16 @@ pub struct RecognizePlan {
     pub(super) automaton: Automaton,
     /// Whether each variable's condition is the same for all partial matches, so that a row needs testing once.
     pub(super) shared: Vec<bool>,
+    /// By variable: its condition over one event, if it reads only the row at hand.
+    pub(super) alone: Vec<Option<Expr>>,
     /// All that conditions read of a partial match, if that is little. Two that agree on it, and on their place, have the
     /// same future, and only the preferred one can be reported.
     traits: Option<Vec<Trait>>,
     /// Whether the matches that wait are sure to be reported in the order of their first rows, each ending the others
     /// that it overlaps.
     pub(super) first_wins: bool,
+    /// Whether its events will leave again.
+    pub(super) windowed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +32,6 @@ enum Trait {
 }
 
 impl RecognizePlan {
-    /// `windowed` says whether its events will leave again.
     pub fn new(clause: &Recognize, windowed: bool) -> Self {
         let read: Vec<_> = (0..clause.variables.len()).map(|variable| traits(clause, variable)).collect();
         let shared = read.iter().map(|traits| traits.as_ref().is_some_and(Vec::is_empty)).collect();
@@ -41,7 +44,9 @@ impl RecognizePlan {
             clause: clause.clone(),
             automaton: Automaton::new(&clause.pattern),
             shared,
+            alone: (0..clause.variables.len()).map(|variable| alone(clause, variable)).collect(),
             traits: traits.map(|traits| traits.into_iter().flatten().chain(start).collect()),
+            windowed,
             first_wins: exclusive && clause.interval.as_ref().is_none_or(|interval| matches!(interval, Expr::Const(_))),
         }
     }
@@ -54,6 +59,20 @@ impl RecognizePlan {
         };
         Some(self.traits.as_ref()?.iter().map(value).collect())
     }
+}
+
+fn alone(clause: &Recognize, variable: usize) -> Option<Expr> {
+    let condition =
+        clause.variables[variable].condition.rewrite(&|part| match &clause.terms[MatchTerm::number(part)?] {
+            MatchTerm::Pick { anchor: RowAnchor::AtHand, back: 0, value } => Some(value.clone()),
+            MatchTerm::Pick { anchor: RowAnchor::Last { of, offset: 0 }, back: 0, value }
+                if of.is_none_or(|of| of == variable) =>
+            {
+                Some(value.clone())
+            }
+            _ => None,
+        });
+    (condition.sources() <= 1).then_some(condition)
 }
 
 /// What a variable's condition reads of the rows before, or nothing if a few numbers cannot tell it.

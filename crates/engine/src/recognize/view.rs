@@ -77,6 +77,11 @@ impl Fields for View<'_> {
         }
     }
 
+    #[inline]
+    fn stored(&self, source: usize, field: usize) -> Option<&Value> {
+        if source == MatchTerm::SOURCE { None } else { self.row(self.at_hand).get(field) }
+    }
+
     fn event(&self, _: usize) -> Value {
         Value::Row(self.row(self.at_hand).clone())
     }

@@ -93,8 +93,6 @@ pub enum ExprKind {
         operands: Box<[Expr; 3]>,
         open: [bool; 2],
         negated: bool,
-        /// Whether it was written `in [low:high]`.
-        range: bool,
     },
     Like {
         operands: Box<[Expr; 2]>,

@@ -134,12 +134,21 @@ impl Scope<'_, '_> {
                 }
                 (_, ty) => Err(Diagnostic::error(expr.span, format!("expected whole numbers or booleans, found {ty}"))),
             },
-            ExprKind::Between { operands, open, negated, range } => {
-                // As in Esper, a null fails `not between` only in a filter, and `not in` a range everywhere.
-                let strictly = *negated && (*range || self.in_filter);
+            ExprKind::Between { operands, open, negated } => {
                 let (operands, _) = self.ordered(&operands[..])?;
-                let test = self.call(Op::Between { open: *open, negated: strictly }, operands, Type::Bool);
-                Ok(if *negated && !strictly { self.call(Op::Not, vec![test.expr], Type::Bool) } else { test })
+                // As in Esper, a null value fails `not between`. A null bound does so only in a filter, or if it is written out.
+                let is_strict = self.in_filter || operands.contains(&Expr::Const(Value::Null));
+
+                if !*negated || is_strict {
+                    return Ok(self.call(Op::Between { open: *open, negated: *negated }, operands, Type::Bool));
+                }
+                let is_null = Expr::Call(Op::Is, vec![operands[0].clone(), Expr::Const(Value::Null)]);
+                let inside = self.call(
+                    Op::Or,
+                    vec![is_null, Expr::Call(Op::Between { open: *open, negated: false }, operands)],
+                    Type::Bool,
+                );
+                Ok(self.call(Op::Not, vec![inside.expr], Type::Bool))
             }
             ExprKind::Like { operands, escape } => self.like(operands, escape.as_deref()),
             ExprKind::Regexp(operands) => self.regexp(operands),

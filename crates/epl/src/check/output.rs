@@ -44,6 +44,7 @@ pub fn check_snapshot(statement: &Statement, span: Span) -> Outcome<()> {
         )
         .with_help("write `output last`, or `output every`"));
     }
+
     if !statement.sources.iter().any(crate::Source::has_departures) && !statement.is_row_per_group() {
         return Err(Diagnostic::error(span, "a snapshot lists what a window holds, but this source has no window")
             .with_help("add one, such as `#unique(id)` or `#time(30 sec)`"));

@@ -31,6 +31,9 @@ impl Scope<'_, '_> {
         for statement in &mut statements {
             statement.context = context.clone();
             read_keys_from_context(statement);
+            if let Body::Insert(_, ast::Select { rate: Some(rate), .. }) = &written.body {
+                super::output::check_snapshot(statement, rate.span)?;
+            }
             self.review(statement, written.context.as_ref())?;
         }
         Ok(statements)
@@ -61,9 +64,7 @@ impl Scope<'_, '_> {
             let help = format!("as in Esper, `insert into` takes arrivals; write `insert {} into`", selector.text);
             self.checker.diagnostics.push(Diagnostic::warning(selector.span, message).with_help(help));
         }
-        if let Some(rate) = &select.rate {
-            super::output::check_snapshot(&statement, rate.span)?;
-        }
+
         if !statement.levels.is_empty() && !statement.is_row_per_group() {
             return Err(Diagnostic::error(statement.span, "a rollup can select only its keys and aggregates"));
         }

@@ -133,7 +133,7 @@ impl Scope<'_, '_> {
         match &expr.kind {
             ExprKind::Subquery(select) => {
                 let before = self.subqueries.len();
-                let rows = self.subquery(select, Gives::Array, expr.span)?;
+                let rows = self.subquery(select, Gives::Rows, expr.span)?;
                 let subquery = &mut self.subqueries[before];
                 // One that aggregates all its rows gives one value, which may well be an array itself.
                 match rows.ty {
@@ -149,7 +149,7 @@ impl Scope<'_, '_> {
                 let columns = vec![ast::Column::All { of: None, span: expr.span }];
                 let select =
                     ast::Select { columns, sources: vec![ast::Source::new(origin, expr.span)], ..Default::default() };
-                self.subquery(&select, Gives::Array, expr.span)
+                self.subquery(&select, Gives::Rows, expr.span)
             }
             _ => self.expr(expr),
         }

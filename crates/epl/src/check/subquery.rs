@@ -85,7 +85,7 @@ impl Scope<'_, '_> {
         }
         let ty = match gives {
             Gives::One => value.ty,
-            Gives::Array => Type::Array(Box::new(value.ty)),
+            Gives::Array | Gives::Rows => Type::Array(Box::new(value.ty)),
             Gives::Whether => Type::Bool,
         };
         let subquery = Subquery {

@@ -101,8 +101,8 @@ impl Parser<'_> {
         let is = self.eat("is");
         let negated = self.eat("not");
         let kind = if is { ExprKind::Is(Box::new([left, self.binary(0)?])) } else { self.membership(left)? };
-        if let ExprKind::Between { operands, open, range, .. } = kind {
-            return self.node(start, ExprKind::Between { operands, open, negated, range });
+        if let ExprKind::Between { operands, open, .. } = kind {
+            return self.node(start, ExprKind::Between { operands, open, negated });
         }
         let test = self.node(start, kind)?;
         if negated { self.node(start, ExprKind::Not(Box::new(test))) } else { Ok(test) }
@@ -116,7 +116,6 @@ impl Parser<'_> {
                 operands: Box::new([value, low, self.binary(0)?]),
                 open: [false; 2],
                 negated: false,
-                range: false,
             })
         } else if self.eat("like") {
             let operands = Box::new([value, self.binary(0)?]);
@@ -158,7 +157,6 @@ impl Parser<'_> {
                 operands: Box::new([value, members.remove(0), high]),
                 open: [low_open, high_open],
                 negated: false,
-                range: true,
             },
             None => ExprKind::In([value].into_iter().chain(members).collect()),
         })

@@ -132,6 +132,9 @@ impl Parser<'_> {
         if self.eat("as") {
             return self.name("a name").map(Some);
         }
+        if self.at("for") && (self.is(1, "grouped_delivery") || self.is(1, "discrete_delivery")) {
+            return Ok(None);
+        }
         let followed_by_operand = matches!(self.ahead(1).kind, Kind::Word | Kind::Number | Kind::String)
             && !super::RESERVED.iter().any(|word| self.is(1, word));
         let misspelt = nearest_name(self.spelling(self.peek()), next_keywords.iter().copied()).is_some();

@@ -60,6 +60,9 @@ impl Parser<'_> {
         let mut calls = Vec::new();
         while self.eat("#") || self.eat(".") {
             if self.is(1, ":") {
+                if !["win", "std", "ext", "stat"].iter().any(|known| self.at(known)) {
+                    return Err(self.expected("a window's name, or before it `win:`, `std:` or `ext:`"));
+                }
                 self.next += 2;
             }
             let name = self.word("a window's name")?;

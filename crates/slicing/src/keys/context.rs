@@ -42,11 +42,13 @@ pub fn choices<'a>(known: &Choice<'a>, step: &Step, context: &Context) -> Found<
     };
     let found: Vec<_> = match &context.opens {
         Opens::ByKey(keys) => {
-            // An ending event goes to the partitions that its filter names, and not by its key.
+            // An ending event of a stream with no key goes to the partitions that its filter names.
             let ends = starts + keys.len();
             let choice = |part: usize| {
                 let own = Expr::Call(Op::Read(Read::Context(Context::OWN + part)), Vec::new());
-                let key_of = |place: usize, port: &Port| match place < ends {
+                let key_of = |place: usize, port: &Port| match place < ends
+                    || keys.iter().any(|keyed| keyed.stream == port.stream)
+                {
                     true => keys.iter().find(|keyed| keyed.stream == port.stream).map(|keyed| keyed.key[part].clone()),
                     false => equal_to(port, &own).or_else(|| {
                         let [only] = &keys[..] else { return None };

@@ -2,7 +2,7 @@
 
 use throng_engine::Holder;
 use throng_engine::plan::{Step, equalities, is_null_when_missing, pattern_keys};
-use throng_epl::{Expr, Origin, Statement, StreamKind};
+use throng_epl::{Expr, Op, Origin, Read, Statement, StreamKind};
 
 use super::limits::{divides, keeps_groups};
 use super::{Choice, Found};
@@ -130,6 +130,14 @@ fn candidates(known: &Choice, statement: &Statement, number: usize) -> Vec<Expr>
             .filter(|_| !statement.columns.is_empty())
             .map(|key| super::stores::over(key, &statement.columns)),
     );
+    for expr in statement.expressions() {
+        expr.any(&mut |part| {
+            if let Expr::Call(Op::Read(Read::Subquery(_) | Read::TableRow(_)), arguments) = part {
+                named.extend_from_slice(arguments);
+            }
+            false
+        });
+    }
     named.retain(|key| key.sources() == 1 << number);
     let own = source.window.group_by.iter().chain(source.window.unique().flatten()).cloned();
     let fields = (0..source.schema.fields.len()).map(|field| Expr::Field { source: 0, field });

@@ -44,6 +44,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "<into> Out select id, r, <aggregate> as x from <stream><any window> <where> group by id <output>",
         "<into> Out select id, v, <aggregate> as x from <stream><any window> group by id, rollup(v) <output>",
         "<into> Out select <aggregate> as x from <stream><any window> <output>",
+        "insert into Out select <key>, <aggregate> as x, <aggregate> as y from <stream>#time(1) <where> group by id, v <having>",
         "<into> Out select id, prev(1, v) as p, prevcount(v) as n from <stream><window>",
         "<into> Out select distinct id, v from <stream><window> order by v limit 3",
     ]),
@@ -139,7 +140,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("prune", &["", "on Q(v = 1) as q delete from T where T.id = q.id;"]),
     ("edges", &[
         "partition by id from P, id from Q", "partition by id from P", "partition by id from P terminated after 1500 msec",
-        "partition by id from P as p terminated by Q(id = p.id)", "group v < 2 as low, group v > 0 as high from P",
+        "partition by id from P as p terminated by Q(id = p.id)", "partition by id from P terminated by P(v = 0)",
+        "group v < 2 as low, group v > 0 as high from P",
         "start @now end after 1500 msec", "start after 500 msec end after 1 sec", "start Q(v = 1) end Q(v = 2)",
         "initiated by Q as q terminated after 1 sec", "initiated by distinct(id) Q as q terminated by P(id = q.id, v = 0)",
         "initiated by pattern [every timer:interval(1)] terminated after 2 sec",
