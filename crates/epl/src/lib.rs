@@ -23,7 +23,7 @@ mod translate;
 mod window;
 
 pub use aggregate::*;
-pub use check::{Checked, Module, Parameter, check};
+pub use check::{Checked, Module, Naming, Parameter, check};
 pub use context::*;
 pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span};
 pub use enumeration::*;

@@ -1,6 +1,6 @@
 //! Turns a network, with the networks that it uses, into modules for the checker.
 
-use throng_epl::{Parameter, SourceFile};
+use throng_epl::{Naming, Parameter, SourceFile};
 use toml::Spanned;
 
 use crate::files::fault;
@@ -14,8 +14,7 @@ pub struct Part {
     pub agents: Vec<Agent>,
     pub parameters: Vec<Parameter>,
     pub tables: Vec<(String, Expected)>,
-    pub prefix: String,
-    pub renames: Vec<(String, String)>,
+    pub namings: Vec<Naming>,
     /// The network that it comes by, as the outermost so far names it in `[[use]]`. None if it is that one's own.
     by: Option<String>,
 }
@@ -31,8 +30,13 @@ pub struct Agent {
 
 impl Repository {
     /// Those that it uses come first, and its own last.
-    pub(crate) fn parts(&self, network: &Network) -> Result<Vec<Part>, Error> {
-        self.parts_within(network, &mut Vec::new(), &mut 0)
+    pub(crate) fn parts(&self, network: &Network, network_number: usize) -> Result<Vec<Part>, Error> {
+        let mut parts = self.parts_within(network, &mut Vec::new(), &mut 0)?;
+        // A use was counted before those inside it, but must be numbered after them.
+        for naming in parts.iter_mut().flat_map(|part| &mut part.namings) {
+            naming.number = (network_number + 1) * MAX_USES - naming.number;
+        }
+        Ok(parts)
     }
 
     /// `users` are the networks that lead to this one, and `count` counts the uses so far.
@@ -43,6 +47,7 @@ impl Repository {
             let name = used.network.get_ref();
             let refuse = |message| Err(fault(file, used.network.span(), message, None));
             *count += 1;
+            let number = *count;
             if users.contains(name) {
                 return refuse(format!("a network cannot use itself: {} uses {name}", users.join(" uses ")));
             } else if users.len() > MAX_DEPTH {
@@ -57,7 +62,7 @@ impl Repository {
                 choose(&mut taken, names, file)?;
             }
             pin(&mut taken, &used.pins, file)?;
-            rename(&mut taken, used, file)?;
+            rename(&mut taken, used, number, file)?;
             parts.extend(taken.into_iter().map(|part| Part { by: Some(name.clone()), ..part }));
         }
         users.pop();
@@ -66,8 +71,7 @@ impl Repository {
             agents: network.agents.clone(),
             parameters,
             tables: network.expected_tables()?,
-            prefix: String::new(),
-            renames: vec![],
+            namings: Vec::new(),
             by: None,
         });
         pin(&mut parts, &network.pins, file)?;
@@ -144,11 +148,25 @@ fn pin(parts: &mut [Part], pins: &Pins, file: &SourceFile) -> Result<(), Error> 
     Ok(())
 }
 
-fn rename(parts: &mut [Part], used: &Use, _file: &SourceFile) -> Result<(), Error> {
-    for part in parts {
-        part.prefix.insert_str(0, used.prefix.as_ref().map_or("", |prefix| prefix.get_ref()));
-        part.renames.extend(used.rename.iter().map(|(old, new)| (old.get_ref().clone(), new.get_ref().clone())));
+fn rename(parts: &mut [Part], used: &Use, number: usize, file: &SourceFile) -> Result<(), Error> {
+    for name in used.rename.keys() {
+        let has_it = |part: &Part| {
+            let mut words =
+                part.agents.iter().flat_map(|agent| agent.file.text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+            let so_far =
+                |word: &str| part.namings.iter().fold(word.to_owned(), |name, naming| naming.apply(name, true));
+            words.any(|word| word == name.get_ref() || so_far(word) == *name.get_ref())
+        };
+        if !parts.iter().any(has_it) {
+            let message =
+                format!("the agents taken from `{}` have no `{}` to rename", used.network.get_ref(), name.get_ref());
+            return Err(fault(file, name.span(), message, None));
+        }
     }
+    let prefix = used.prefix.as_ref().map_or(String::new(), |prefix| prefix.get_ref().clone());
+    let renames = used.rename.iter().map(|(old, new)| (old.get_ref().clone(), new.get_ref().clone())).collect();
+    let naming = Naming { number, prefix, renames };
+    parts.iter_mut().for_each(|part| part.namings.push(naming.clone()));
     Ok(())
 }
 

@@ -81,14 +81,14 @@ impl Repository {
         let mut catalog = Catalog::new(self, choice)?;
         // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
         let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
-        for network in &networks {
+        for (number, network) in networks.iter().enumerate() {
             loose.parameters.extend(network.parameters.values().map(|(_, parameter)| parameter.clone()));
             let first = modules.len();
-            for Part { agents, parameters, tables, prefix, renames, .. } in self.parts(network)? {
+            for Part { agents, parameters, tables, namings, .. } in self.parts(network, number)? {
                 let (texts, nodes): (_, Vec<_>) = agents.into_iter().map(|agent| (agent.file, agent.nodes)).unzip();
                 let files: Vec<_> = add(texts);
                 pins.extend(files.iter().copied().zip(nodes));
-                let mut module = Module { files, parameters, prefix, renames, ..Module::default() };
+                let mut module = Module { files, parameters, namings, ..Module::default() };
                 catalog.expect(tables, &mut module)?;
                 modules.push(module);
             }
@@ -212,8 +212,10 @@ fn fingerprint(files: &[SourceFile], modules: &[Module], pins: &BTreeMap<FileId,
         pins.get(&number).into_iter().flatten().for_each(|node| hasher.write(node.as_bytes()));
     }
     for module in modules {
-        let renames = module.renames.iter().flat_map(|(old, new)| [old, new]);
-        renames.chain([&module.prefix]).for_each(|name| hasher.write(name.as_bytes()));
+        for naming in &module.namings {
+            let renames = naming.renames.iter().flat_map(|(old, new)| [old, new]);
+            renames.chain([&naming.prefix]).for_each(|name| hasher.write(name.as_bytes()));
+        }
         for field in module.tables.iter().flat_map(|table| &table.fields) {
             hasher.write(format!("{} {}", field.name, field.ty).as_bytes());
         }

@@ -115,3 +115,44 @@ fn two_networks_cannot_feed_one_stream_by_accident() {
         "{error}"
     );
 }
+
+#[test]
+fn uses_nest_and_each_copy_has_its_own_names() {
+    let folder = repository(&[
+        ("networks/fast/Fast.epl", b"insert into Fast select id from MNLocationReport(speed > 9)"),
+        (
+            "networks/pair/network.toml",
+            b"use = [{ network = 'fast', prefix = 'A' }, { network = 'fast', rename.Fast = 'Quick' }]",
+        ),
+        (
+            "networks/pair/Both.epl",
+            b"insert into Both select a.id as id from AFast#lastevent as a, Quick#lastevent as b",
+        ),
+        (
+            "networks/top/network.toml",
+            b"use = [{ network = 'pair', prefix = 'X' }, { network = 'pair', prefix = 'Y', rename.AFast = 'Own' }]",
+        ),
+        ("networks/slip/network.toml", b"use = [{ network = 'fast', rename.Fats = 'Quick' }]"),
+    ]);
+    let load = |name: &str| {
+        Repository::open(folder.path())?.rules(&Choice { networks: vec![name.into()], ..Choice::default() })
+    };
+    let program = load("top").unwrap().program;
+    let flow = |statement: &throng_epl::Statement| {
+        let read: Vec<_> = statement.reads().into_iter().map(|stream| program.name(stream)).collect();
+        format!("{} < {}", program.name(statement.target), read.join(" "))
+    };
+    assert_eq!(
+        program.statements.iter().map(flow).collect::<Vec<_>>(),
+        [
+            "XAFast < MNLocationReport",
+            "XQuick < MNLocationReport",
+            "XBoth < XAFast XQuick",
+            "Own < MNLocationReport",
+            "YQuick < MNLocationReport",
+            "YBoth < Own YQuick",
+        ]
+    );
+    let slip = format!("{:?}", load("slip").err().unwrap());
+    assert!(slip.contains("have no `Fats` to rename"), "{slip}");
+}

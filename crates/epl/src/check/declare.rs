@@ -13,6 +13,7 @@ use crate::{Diagnostic, Expr, Span, Stream, StreamId, StreamKind, Table};
 impl Checker<'_> {
     pub(super) fn declare<'t>(&mut self, modules: &'t [Module], items: &'t [Vec<Item>]) -> Vec<Globals<'t>> {
         let mut all: Vec<_> = modules.iter().zip(items).map(|(module, items)| self.names(module, items)).collect();
+        super::naming::share_names(&mut all);
         for (globals, items) in all.iter().zip(items) {
             self.rename_schemas(globals, items);
         }

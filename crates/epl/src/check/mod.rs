@@ -12,6 +12,7 @@ mod insert;
 mod lint;
 mod location;
 mod method;
+mod naming;
 mod number;
 mod on;
 mod order;
@@ -36,6 +37,8 @@ use std::sync::Arc;
 
 use throng_model::{Schema, Type, Value};
 
+pub use naming::Naming;
+
 use crate::ast::{self, Item};
 use crate::{Diagnostic, Expr, ExternalFunction, FileId, Program, Severity, SourceFile, Span, parser};
 
@@ -54,10 +57,18 @@ pub struct Module {
     pub functions: Vec<ExternalFunction>,
     /// The reference tables that it declares, each named as its schema is. All modules may read them.
     pub tables: Vec<Arc<Schema>>,
-    /// Goes before the name of each stream, named window, table and variable that it makes, unless that is renamed.
-    pub prefix: String,
-    /// Names of streams as its files spell them, each with the name that it stands for.
-    pub renames: Vec<(String, String)>,
+    /// The reference tables that are its own, as it spells them.
+    pub own_tables: Vec<String>,
+    /// The uses that it comes by, the innermost first.
+    pub namings: Vec<Naming>,
+}
+
+impl Module {
+    /// The name in the program of a reference table that it spells so.
+    pub fn table_name(&self, written: &str) -> String {
+        let is_own = self.own_tables.iter().any(|own| own == written);
+        self.namings.iter().fold(written.to_owned(), |name, naming| naming.apply(name, is_own))
+    }
 }
 
 /// A constant from outside the text. It replaces the value of a `create constant variable` of its name.

@@ -53,12 +53,14 @@ pub const INNER: usize = 31;
 
 /// What all the statements of a module see.
 pub struct Globals<'t> {
-    module: &'t Module,
+    pub module: &'t Module,
     pub constants: BTreeMap<String, Typed>,
     pub expressions: Vec<&'t ast::Declared>,
     pub contexts: Vec<&'t ast::Context>,
     /// The names of the streams, tables and variables that it makes.
     pub made: HashSet<&'t str>,
+    /// For each of its uses, the names of all that is made inside it.
+    pub inside: Vec<HashSet<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,17 +77,17 @@ impl<'t> Globals<'t> {
             constants: module.parameters.iter().map(constant).collect(),
             expressions: Vec::new(),
             contexts: Vec::new(),
-            made: HashSet::new(),
+            made: module.own_tables.iter().map(String::as_str).collect(),
+            inside: Vec::new(),
         }
     }
 
     /// The name in the program of what the module spells so.
     pub fn stream_name(&self, written: &str) -> String {
-        match self.module.renames.iter().find(|(from, _)| from == written) {
-            Some((_, to)) => to.clone(),
-            None if self.made.contains(written) => format!("{}{written}", self.module.prefix),
-            None => written.to_owned(),
-        }
+        self.module.namings.iter().zip(&self.inside).fold(written.to_owned(), |name, (naming, made)| {
+            let is_made = made.contains(&name);
+            naming.apply(name, is_made)
+        })
     }
 }
 

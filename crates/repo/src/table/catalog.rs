@@ -30,12 +30,11 @@ impl<'a> Catalog<'a> {
     /// Takes the tables of a network. Their names get the module's prefix, as those of its streams do.
     pub fn expect(&mut self, tables: Vec<(String, Expected)>, module: &mut Module) -> Result<(), Error> {
         for (written, expected) in tables {
-            let name = renamed(module, &written).map_or_else(|| format!("{}{written}", module.prefix), str::to_owned);
+            module.own_tables.push(written.clone());
+            let name = module.table_name(&written);
             if self.expected.insert(name.clone(), expected.clone()).is_some_and(|other| other != expected) {
                 let cause = "two networks describe it differently; give one a `prefix` where it is used".to_owned();
                 return Err(Error::Table { name, cause });
-            } else if name != written {
-                module.renames.push((written, name));
             }
         }
         Ok(())
@@ -57,7 +56,7 @@ impl<'a> Catalog<'a> {
                 let span = diagnostic.span;
                 let written = files[span.file].text[span.start..span.end].trim_matches('`');
                 let module = modules.iter().find(|module| module.files.contains(&span.file));
-                let name = module.and_then(|module| renamed(module, written)).unwrap_or(written);
+                let name = &*module.map_or(written.to_owned(), |module| module.table_name(written));
                 if tables.iter().any(|table| table.name == name) {
                     continue;
                 } else if let Some(table) = self.table(name)? {
@@ -178,10 +177,6 @@ pub fn table_files(files: &Files, folder: &str) -> Result<Vec<(String, String)>,
         Some((stem.replace(|c: char| !c.is_alphanumeric(), "_"), relative))
     };
     Ok(files.list(folder)?.into_iter().filter_map(table).collect())
-}
-
-fn renamed<'m>(module: &'m Module, written: &str) -> Option<&'m str> {
-    module.renames.iter().find(|(old, _)| old == written).map(|(_, new)| new.as_str())
 }
 
 fn with_columns(mut table: Table, infer: Infer) -> Result<Table, Error> {
