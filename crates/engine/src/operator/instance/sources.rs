@@ -3,11 +3,11 @@
 use throng_epl::Origin;
 use throng_model::{Rank, Time};
 
+use crate::Overflow;
 use crate::operator::feed::admitted;
 use crate::operator::{Arrival, Entry, Match, arrange};
 use crate::output::{Fired, Output};
 use crate::plan::Finder;
-use crate::{Area, Overflow};
 
 use super::{Instance, Turn, project};
 use crate::operator::Clock;
