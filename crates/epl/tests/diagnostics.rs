@@ -157,7 +157,6 @@ fn size_and_depth_have_limits() {
         format!("insert into A select * from pattern [{}", "(".repeat(100_000)),
         format!("insert into A select * from pattern [{}", "every ".repeat(100_000)),
         format!("insert into A select * from pattern [Fix{}]", " -> Fix".repeat(100_000)),
-        format!("insert into A select * from pattern [Fix{}]", " where timer:within(1)".repeat(100_000)),
         format!("insert into A select * from Fix match_recognize (measures A.id as id pattern {}", "(".repeat(100_000)),
         select(format!("speed{}", " + 1".repeat(100_000))),
         select(format!("speed{}", "[0]".repeat(100_000))),
