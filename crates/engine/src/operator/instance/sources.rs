@@ -73,7 +73,7 @@ impl Instance {
         let mut fired = turn.scratch.changes.iter().any(|changes| !changes.is_empty())
             && out.part(|| section(Section::Windows), true, |out| self.update(turn, clock.seen, out))?;
         for (source, matches) in found {
-            fired |= self.take_matches(turn, source, matches, clock.seen, out)?;
+            fired |= self.take_sorted(turn, source, matches, clock.seen, out)?;
         }
         Ok(fired)
     }
@@ -173,6 +173,7 @@ impl Instance {
         Ok(self.take_sorted(turn, number, matches, seen, out)? || fired)
     }
 
+    /// For matches that several events may have ended.
     fn take_sorted(
         &mut self,
         turn: &mut Turn,

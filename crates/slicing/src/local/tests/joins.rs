@@ -89,6 +89,8 @@ const RESULTS: &[[&str; 3]] = &[
 ];
 
 const OTHERS: &[&str] = &[
+    "create window W#time_batch(2) as P; insert into W select * from P;
+     insert into Out select a.r as p, b.r as q from pattern [every a=W -> b=W(id = a.id)]",
     "insert into Out select id, count(*) as n, avg(r) as r, max(v) as v from P#time(2) group by id",
     "insert into Out select id, v, sum(r) as r from P#unique(id, v)#time(3) group by id",
     "insert into Out select v, count(*) as n from P#unique(id) group by v",
