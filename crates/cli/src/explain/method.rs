@@ -49,6 +49,7 @@ pub fn describe(program: &Program, step: &Step, is_built: impl Fn() -> bool) -> 
             }
         }
     };
+    lines.extend(step.folds_matches().then(|| "works out a match's measures as it grows, and holds no rows".into()));
     lines.extend(subqueries(step));
     lines.extend(
         statement

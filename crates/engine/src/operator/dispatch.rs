@@ -70,6 +70,12 @@ impl<'a> Arrival<'a> {
         if let News::Event(row) = self.news { Some(row) } else { None }
     }
 
+    /// Likewise, with its order.
+    #[inline]
+    pub fn event(&self) -> Option<(&Order, &Row)> {
+        Some((self.order, self.row()?))
+    }
+
     #[inline]
     pub fn entered(&self) -> &[Arc<Entry>] {
         match self.news {

@@ -11,7 +11,7 @@ use super::{Arrival, Changes, Clock, Entry, Indexes, Window};
 use crate::eval::Env;
 use crate::pattern::Matcher;
 use crate::plan::{Finder, Step};
-use crate::recognize::Recognizer;
+use crate::recognize::{Folder, Recognizer};
 use crate::state::Share;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Feed {
     pub window: Window,
     pub matcher: Option<Box<Matcher>>,
     pub recognizer: Option<Box<Recognizer>>,
+    pub folder: Option<Box<Folder>>,
     /// The last events, the last first, if `prior` reads them.
     priors: Option<Row>,
     #[serde(skip)]
@@ -35,7 +36,8 @@ impl Feed {
         Feed {
             window: Window::new(&source.window, scene.now),
             matcher,
-            recognizer: source.recognize.as_ref().map(|_| Box::default()),
+            recognizer: matches!(step.finders[number], Finder::Recognize(_)).then(Box::default),
+            folder: matches!(step.finders[number], Finder::Fold(_)).then(Box::default),
             priors: None,
             indexes: Indexes::new(step.filings(number)),
         }
@@ -72,6 +74,7 @@ impl Feed {
             && self.priors.is_none()
             && self.matcher.as_ref().is_none_or(|matcher| matcher.is_idle())
             && self.recognizer.as_ref().is_none_or(|recognizer| recognizer.is_idle())
+            && self.folder.as_ref().is_none_or(|folder| folder.is_idle())
     }
 
     pub fn merge(&mut self, finder: &Finder, other: Feed) {
@@ -82,6 +85,7 @@ impl Feed {
         if let Some((recognizer, theirs)) = self.recognizer.as_mut().zip(other.recognizer) {
             recognizer.merge(*theirs);
         }
+        self.folder.iter_mut().zip(other.folder).for_each(|(folder, theirs)| folder.merge(*theirs));
     }
 
     pub fn retain(&mut self, step: &Step, number: usize, share: Share) {
@@ -99,6 +103,7 @@ impl Feed {
         if let Some(recognizer) = &mut self.recognizer {
             recognizer.retain(&|row| share.keeps(step, number, row));
         }
+        self.folder.iter_mut().for_each(|folder| folder.retain(&|row| share.keeps(step, number, row)));
     }
 }
 

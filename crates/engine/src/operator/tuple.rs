@@ -21,8 +21,8 @@ pub struct Entry {
 /// What a pattern or a `match_recognize` has found.
 pub struct Match {
     pub row: Row,
-    /// Its first event, if it has any. The matches that one tick gives come in the order of these.
-    pub witness: Option<Arc<Entry>>,
+    /// That of its first event, if it has any. The matches that one tick gives come in the order of these.
+    pub witness: Option<Order>,
 }
 
 /// One event from each source, in the order of `from`.

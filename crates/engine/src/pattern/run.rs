@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
             self.matcher.remove(self.plan, place);
         }
         let Some(parent) = parent else {
-            self.found.push(Match { row: partial.tags, witness: partial.witness });
+            self.found.push(Match { row: partial.tags, witness: partial.witness.map(|first| first.order.clone()) });
             return self.limits.check_rows(self.found.len());
         };
         let step = self.step(parent);

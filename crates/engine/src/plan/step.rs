@@ -8,7 +8,7 @@ use super::join::{Joining, Joins, SubqueryPlan};
 use super::{DistanceJoin, Lookup, Pass, Places, Spot, sliding, sweep};
 use crate::Area;
 use crate::pattern::PatternPlan;
-use crate::recognize::RecognizePlan;
+use crate::recognize::{FoldPlan, RecognizePlan};
 
 #[derive(Debug)]
 pub struct Step {
@@ -77,6 +77,7 @@ pub enum Finder {
     None,
     Pattern(PatternPlan),
     Recognize(Box<RecognizePlan>),
+    Fold(Box<FoldPlan>),
 }
 
 impl Step {
@@ -98,6 +99,13 @@ impl Step {
         };
         let finder = |source: &Source| match (&source.origin, &source.recognize) {
             (Origin::Pattern(pattern), _) => Finder::Pattern(PatternPlan::new(pattern, optimize)),
+            (Origin::Stream(_), Some(clause))
+                if optimize
+                    && only_recognizes(statement)
+                    && let Some(plan) = FoldPlan::new(clause) =>
+            {
+                Finder::Fold(Box::new(plan))
+            }
             (_, Some(clause)) => Finder::Recognize(Box::new(RecognizePlan::new(clause, source.window.is_present()))),
             _ => Finder::None,
         };
@@ -112,6 +120,11 @@ impl Step {
             partition_lookups: partition_lookups(statement, optimize),
             ..Step::with_method(number, statement.clone(), distance, method)
         }
+    }
+
+    /// Whether its `match_recognize` works out the measures as it goes, and holds no rows.
+    pub fn folds_matches(&self) -> bool {
+        matches!(self.finders[..], [Finder::Fold(_)])
     }
 
     /// Of a statement with no pattern, subquery or context.
@@ -150,9 +163,7 @@ impl Step {
                 .filter(|&n| statement.aggregates[n].group_by.is_some())
                 .collect(),
             per_group: statement.is_row_per_group(),
-            only_recognizes: statement.context.is_none()
-                && statement.subqueries.is_empty()
-                && matches!(&sources[..], [only] if only.recognize.is_some() && !only.window.is_present()),
+            only_recognizes: only_recognizes(&statement),
             projects_matches: matches!(&sources[..], [only] if !only.has_departures() && only.priors == 0)
                 && matches!(statement.action, Action::Insert)
                 && statement.selector == Selector::Arrivals
@@ -275,4 +286,10 @@ fn forgets_idle_keys(statement: &Statement) -> bool {
     statement.rate.is_none()
         && statement.ports().iter().all(|port| keys.iter().any(|keyed| keyed.stream == port.stream))
         && !statement.all_expressions().iter().any(|expr| expr.any(&mut |part| is_start(part)))
+}
+
+fn only_recognizes(statement: &Statement) -> bool {
+    statement.context.is_none()
+        && statement.subqueries.is_empty()
+        && matches!(&statement.sources[..], [only] if only.recognize.is_some() && !only.window.is_present())
 }

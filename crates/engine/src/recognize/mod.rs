@@ -1,6 +1,7 @@
 //! Runs `match_recognize`.
 
 mod automaton;
+mod fold;
 mod partition;
 mod path;
 mod plan;
@@ -21,6 +22,7 @@ use throng_model::{Row, Time};
 use crate::eval::{Env, Key, Moment};
 use crate::operator::{Ahead, Entry, Match};
 use crate::{Limits, Overflow};
+pub use fold::{FoldPlan, Folder};
 use partition::{Partition, Turn};
 pub use plan::RecognizePlan;
 

@@ -61,7 +61,7 @@ impl RecognizePlan {
     }
 }
 
-fn alone(clause: &Recognize, variable: usize) -> Option<Expr> {
+pub(super) fn alone(clause: &Recognize, variable: usize) -> Option<Expr> {
     let condition =
         clause.variables[variable].condition.rewrite(&|part| match &clause.terms[MatchTerm::number(part)?] {
             MatchTerm::Pick { anchor: RowAnchor::AtHand, back: 0, value } => Some(value.clone()),

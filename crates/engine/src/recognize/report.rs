@@ -1,7 +1,5 @@
 //! Which complete matches are reported, and when.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use throng_epl::{Reporting, Skip};
 use throng_model::time::MAX_PERIOD;
@@ -112,7 +110,7 @@ impl Partition {
         let clause = &plan.clause;
         let mut measure = |path: &Path| {
             let row = View { whole, ..View::new(clause, &self.rows, path, moment) }.env().row(&clause.measures);
-            found.push(Match { row, witness: Some(Arc::new(self.rows[whole.start].entry.clone())) });
+            found.push(Match { row, witness: Some(self.rows[whole.start].entry.order.clone()) });
         };
         if !clause.all_rows {
             return measure(whole);

@@ -105,10 +105,10 @@ impl Instance {
     }
 
     pub fn foresee(&self, step: &Step, ahead: &Ahead) {
-        if let ([Finder::Recognize(plan)], [Feed { recognizer: Some(recognizer), .. }]) =
-            (&step.finders[..], &self.feeds[..])
-        {
-            recognizer.foresee(plan, ahead);
+        match (&step.finders[..], &self.feeds[..]) {
+            ([Finder::Recognize(plan)], [Feed { recognizer: Some(recognizer), .. }]) => recognizer.foresee(plan, ahead),
+            ([Finder::Fold(plan)], [Feed { folder: Some(folder), .. }]) => folder.foresee(plan, ahead),
+            _ => {}
         }
     }
 

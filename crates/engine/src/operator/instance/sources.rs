@@ -1,10 +1,11 @@
 //! From events and timers to what enters and leaves a statement's sources.
 
 use throng_epl::Origin;
-use throng_model::{Rank, Time};
+use throng_model::{Rank, Row, Time};
 
 use crate::Overflow;
-use crate::operator::feed::admitted;
+use crate::eval::Env;
+use crate::operator::feed::{Feed, admitted};
 use crate::operator::{Arrival, Entry, Match, arrange};
 use crate::output::{Fired, Output};
 use crate::plan::Finder;
@@ -26,6 +27,15 @@ impl Instance {
     #[inline]
     pub fn receive(&mut self, turn: &mut Turn, arrival: &Arrival, out: &mut Output) -> Fired {
         let (step, clock) = (turn.step, out.clock());
+        if let ([Finder::Fold(plan)], [Feed { folder: Some(folder), .. }]) = (&step.finders[..], &mut self.feeds[..]) {
+            let (scene, filter) = (turn.scene(&[], &[], out), &step.statement.sources[0].filter);
+            let passes = |(_, row): &(_, &Row)| Env::at(*row, scene.moment()).holds(filter);
+            let Some(event) = arrival.event().filter(passes) else { return Ok(false) };
+            return match folder.event(plan, event, scene.moment(), out.limits)? {
+                Some(found) => self.take_matches(turn, 0, [found], clock.seen, out),
+                None => Ok(false),
+            };
+        }
         if let ([Finder::Recognize(plan)], [source], true) =
             (&step.finders[..], &step.statement.sources[..], step.only_recognizes)
         {
@@ -121,7 +131,7 @@ impl Instance {
         &mut self,
         turn: &mut Turn,
         number: usize,
-        matches: Vec<Match>,
+        matches: impl IntoIterator<Item = Match>,
         seen: Time,
         out: &mut Output,
     ) -> Fired {
@@ -129,7 +139,7 @@ impl Instance {
             (&turn.step.statement.sources[number], false, matches.into_iter().peekable());
         turn.scratch.gathered = (self.pace.is_none() && turn.step.statement.is_arranged()).then(Vec::new);
         while let Some(witness) = matches.peek().map(|next| next.witness.clone()) {
-            let told = || Rank::new(&[Section::Matches as u8, number as u8], witness.iter().map(|first| &first.order));
+            let told = || Rank::new(&[Section::Matches as u8, number as u8], &witness);
             out.part(told, false, |out| {
                 while let Some(Match { row, .. }) = matches.next_if(|next| next.witness == witness) {
                     if turn.step.projects_matches {

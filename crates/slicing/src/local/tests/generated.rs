@@ -95,7 +95,11 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("recognize", &[
         "<stream><any window> match_recognize (partition by id measures A.id as id, A.r as r, count(B.v) as n
          after match skip <skip> pattern (<rows> C?) <interval> define B as B.v >= prev(B.v), C as C.v < 3)",
+        "<stream> match_recognize (partition by id measures A.id as id, A.r as r, <measure> as n
+         pattern (<rows> <last rows>) define B as B.v > 1, C as C.v < 3)",
     ]),
+    ("last rows", &["C?", "B+? C", "(B | C)* D", "C{2}"]),
+    ("measure", &["count(B.v)", "sum(B.v + 1)", "min(B.v)", "first(B.r)", "last(B.r) + 1"]),
     ("skip", &["past last row", "to next row", "to current row"]),
     ("interval", &["", "", "interval 1 sec", "interval 1 sec or terminated"]),
     ("sequence", &[
