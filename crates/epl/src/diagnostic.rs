@@ -10,8 +10,19 @@ pub struct Diagnostic {
     pub message: String,
     pub span: Span,
     pub help: Option<String>,
-    /// Whether the marked text is a name that nothing declares.
-    pub unknown_name: bool,
+    /// Present if the marked text is a name that nothing declares.
+    pub unknown: Option<Unknown>,
+}
+
+/// The kind of thing that an undeclared name should have been.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    /// Anything that `from` can read.
+    Stream,
+    Context,
+    Variable,
+    /// Anything that has a value in an expression.
+    Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,17 +51,22 @@ pub struct Span {
 
 impl Diagnostic {
     pub fn error(span: Span, message: impl Into<String>) -> Self {
-        Diagnostic { severity: Severity::Error, message: message.into(), span, help: None, unknown_name: false }
+        Diagnostic { severity: Severity::Error, message: message.into(), span, help: None, unknown: None }
     }
 
     pub(crate) fn warning(span: Span, message: impl Into<String>) -> Self {
         Diagnostic { severity: Severity::Warning, ..Diagnostic::error(span, message) }
     }
 
-    /// `what` is the kind of thing that the name should be.
-    pub(crate) fn unknown<'a>(what: &str, name: &Name, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn unknown<'a>(kind: Unknown, name: &Name, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let what = match kind {
+            Unknown::Stream => "stream",
+            Unknown::Context => "context",
+            Unknown::Variable => "variable",
+            Unknown::Value => "name",
+        };
         let error = Diagnostic::error(name.span, format!("unknown {what} `{}`", name.text));
-        Diagnostic { unknown_name: true, ..error.with_choices(&name.text, known) }
+        Diagnostic { unknown: Some(kind), ..error.with_choices(&name.text, known) }
     }
 
     /// For a part of EPL that Throng does not run: it is refused by name, never ignored.

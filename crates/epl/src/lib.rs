@@ -25,7 +25,7 @@ mod window;
 pub use aggregate::*;
 pub use check::{Checked, Module, Naming, Parameter, check};
 pub use context::*;
-pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span};
+pub use diagnostic::{Diagnostic, FileId, Severity, SourceFile, Span, Unknown};
 pub use enumeration::*;
 pub use expr::*;
 pub use external::*;

@@ -131,7 +131,7 @@ impl Repository {
         for name in self.running() {
             let Ok(rules) = self.rules(&Choice { networks: vec![name.clone()], ..Choice::default() }) else { continue };
             let parameters = self.network(&name).map(|network| network.parameters).unwrap_or_default();
-            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown_name) {
+            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown.is_some()) {
                 let marked = &files[diagnostic.span.file].text[diagnostic.span.start..diagnostic.span.end];
                 if rules.program.stream_named(marked).is_some() || parameters.contains_key(marked) {
                     diagnostic.help = Some(format!("the network `{name}` has it; add `--use {name}`"));

@@ -8,7 +8,7 @@ use super::Outcome;
 use super::scope::{Scope, Typed};
 use super::types::{common, new_schema};
 use crate::ast::{self, Name};
-use crate::{Context, Diagnostic, Edge, Expr, KeyedBy, Op, Opens, Part, Read, Statement, StreamId};
+use crate::{Context, Diagnostic, Edge, Expr, KeyedBy, Op, Opens, Part, Read, Statement, StreamId, Unknown};
 
 /// The properties of a partition so far. A name is empty where the rules gave none.
 type Properties = Vec<(Name, Type)>;
@@ -19,7 +19,7 @@ impl Scope<'_, '_> {
         let contexts = &self.globals.contexts;
         let Some(written) = contexts.iter().find(|context| context.name.text == name.text) else {
             return Err(Diagnostic::unknown(
-                "context",
+                Unknown::Context,
                 name,
                 contexts.iter().map(|context| context.name.text.as_str()),
             ));

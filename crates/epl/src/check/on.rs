@@ -5,7 +5,7 @@ use throng_model::Type;
 use super::Outcome;
 use super::scope::{Scope, Typed};
 use crate::ast::{self, Name, On};
-use crate::{Action, Clause, Diagnostic, Effect, Expr, Op, Origin, Source, Statement, StreamId, StreamKind};
+use crate::{Action, Clause, Diagnostic, Effect, Expr, Op, Origin, Source, Statement, StreamId, StreamKind, Unknown};
 
 impl Scope<'_, '_> {
     pub fn on(&mut self, trigger: &ast::Source, on: &On) -> Outcome<Vec<Statement>> {
@@ -101,7 +101,7 @@ impl Scope<'_, '_> {
                     false => {
                         let variables =
                             (0..streams.len()).filter(is_variable).map(|id| streams[id].schema.name.as_str());
-                        Diagnostic::unknown("variable", name, variables)
+                        Diagnostic::unknown(Unknown::Variable, name, variables)
                     }
                 });
             };

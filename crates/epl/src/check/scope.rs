@@ -8,7 +8,9 @@ use throng_model::{Schema, Type, Value};
 use super::recognize::Matching;
 use super::{Checker, Module, Outcome, Parameter};
 use crate::ast::{self, Name};
-use crate::{Aggregate, Diagnostic, Expr, ExternalFunction, Op, Read, Span, Stream, StreamId, StreamKind, Subquery};
+use crate::{
+    Aggregate, Diagnostic, Expr, ExternalFunction, Op, Read, Span, Stream, StreamId, StreamKind, Subquery, Unknown,
+};
 
 /// The checking of one statement.
 pub struct Scope<'s, 'f> {
@@ -142,7 +144,8 @@ impl<'s, 'f> Scope<'s, 'f> {
         let found =
             self.find_stream(&name.text).filter(|&id| !matches!(program.streams[id].kind, StreamKind::Variable(_)));
         found.ok_or_else(|| {
-            Diagnostic::unknown("stream", name, program.names().chain(self.checker.promised.iter().map(String::as_str)))
+            let promised = self.checker.promised.iter().map(String::as_str);
+            Diagnostic::unknown(Unknown::Stream, name, program.names().chain(promised))
         })
     }
 
@@ -211,7 +214,7 @@ impl<'s, 'f> Scope<'s, 'f> {
                 let of_sources = sources.flat_map(|(alias, schema)| schema.field_names().chain([alias.as_str()]));
                 let bound = self.bound.iter().map(|(name, _)| name);
                 let others = bound.chain(self.globals.constants.keys()).map(String::as_str);
-                Err(Diagnostic::unknown("name", name, of_sources.chain(others)))
+                Err(Diagnostic::unknown(Unknown::Value, name, of_sources.chain(others)))
             }
         }
     }

@@ -93,7 +93,7 @@ impl Scope<'_, '_> {
         let mut columns = self.columns(&select.columns)?;
         let having = self.conditions(select.having.as_slice()).map_err(|error| {
             let marked = self.checker.text(error.span);
-            match error.unknown_name && columns.iter().any(|(name, _)| name.text == marked) {
+            match error.unknown.is_some() && columns.iter().any(|(name, _)| name.text == marked) {
                 true => error.with_help(format!("`having` cannot read the column `{marked}`; repeat its expression")),
                 false => error,
             }

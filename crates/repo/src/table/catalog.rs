@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use throng_epl::{Checked, Diagnostic, Module, Program, SourceFile, check};
+use throng_epl::{Checked, Diagnostic, Module, Program, SourceFile, Unknown, check};
 use throng_model::{Schema, nearest_name};
 
 use super::entry::Refresh;
@@ -52,7 +52,7 @@ impl<'a> Catalog<'a> {
         let mut tables: Vec<Table> = Vec::new();
         loop {
             let (mut checked, known) = (check(files, modules, throng_engine::eval::fold), tables.len());
-            for diagnostic in checked.diagnostics.iter_mut().filter(|fault| fault.message.starts_with(UNKNOWN_STREAM)) {
+            for diagnostic in checked.diagnostics.iter_mut().filter(|fault| fault.unknown == Some(Unknown::Stream)) {
                 let span = diagnostic.span;
                 let written = files[span.file].text[span.start..span.end].trim_matches('`');
                 let module = modules.iter().find(|module| module.files.contains(&span.file));
@@ -199,8 +199,6 @@ fn is_among(extension: &str, known: &[&str]) -> bool {
 }
 
 const FOLDER: &str = "tables";
-
-const UNKNOWN_STREAM: &str = "unknown stream";
 
 /// What lies beside a table under its name: notes, GDAL's side files, and the leavings of editors, downloads and SQLite.
 const NOT_TABLES: [&str; 13] =
