@@ -2,7 +2,7 @@
 
 use throng_engine::Plan;
 use throng_engine::plan::Step;
-use throng_epl::{Action, Expr, Op, Origin, Read, StreamId, StreamKind};
+use throng_epl::{Action, Origin, StreamId, StreamKind};
 
 use crate::layout::inputs;
 use crate::units::Unit;
@@ -12,9 +12,8 @@ use crate::{Cells, Input, Route, keys};
 pub fn divide(plan: &Plan, step: &Step, unit: &Unit) -> Option<(Cells, Vec<Input>)> {
     let (statement, places) = (&step.statement, step.places.as_ref().filter(|places| places.halo.is_finite())?);
     let mut routed = inputs(step, |_| Route::Everywhere);
-    let mut looks_back = |part: &Expr| matches!(part, Expr::Call(Op::Read(Read::Previous(_) | Read::Prior(_)), _));
     let suits = matches!(statement.action, Action::Insert)
-        && !statement.expressions().iter().any(|expr| expr.any(&mut looks_back))
+        && !keys::looks_back(step, false)
         && keys::check_output(step, false).is_ok();
     if let Origin::Pattern(_) = statement.sources[0].origin {
         let holds_matches =

@@ -8,14 +8,7 @@ use crate::WhyGlobal;
 
 pub fn check(step: &Step) -> Found<()> {
     let statement = &step.statement;
-    let is_ungrouped = |source: usize| statement.sources[source].window.group_by.is_empty();
-    let mut looks_back = |part: &Expr| match part {
-        Expr::Call(Op::Read(Read::Previous(_)), operands) => {
-            matches!(operands[0], Expr::Event(source) if is_ungrouped(source))
-        }
-        _ => matches!(part, Expr::Call(Op::Read(Read::Prior(_)), _)),
-    };
-    if statement.expressions().iter().any(|expr| expr.any(&mut looks_back)) {
+    if looks_back(step, true) {
         return Err(WhyGlobal::LooksBack);
     }
     if statement.sources.iter().any(|source| counts(&source.window) && source.window.group_by.is_empty()) {
@@ -28,6 +21,20 @@ pub fn check(step: &Step) -> Found<()> {
         return Err(WhyGlobal::Ungrouped);
     }
     check_output(step, statement.sources.iter().all(acts_on_events_only))
+}
+
+/// Whether `prev` or `prior` may read an event of another slice. `whole_groups` says whether each key of a `#groupwin`
+/// lies in one slice, as `prev` looks no further than that.
+pub fn looks_back(step: &Step, whole_groups: bool) -> bool {
+    let statement = &step.statement;
+    let is_grouped = |source: usize| !statement.sources[source].window.group_by.is_empty();
+    let mut crosses = |part: &Expr| match part {
+        Expr::Call(Op::Read(Read::Previous(_)), operands) => {
+            !whole_groups || matches!(operands[0], Expr::Event(source) if !is_grouped(source))
+        }
+        _ => matches!(part, Expr::Call(Op::Read(Read::Prior(_)), _)),
+    };
+    statement.expressions().iter().any(|expr| expr.any(&mut crosses))
 }
 
 /// `by_events` says whether all the rows of a firing come from one slice.

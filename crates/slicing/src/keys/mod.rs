@@ -15,7 +15,7 @@ use throng_model::{StableHasher, Value};
 
 use crate::WhyGlobal;
 use crate::units::Unit;
-pub use limits::check_output;
+pub use limits::{check_output, looks_back};
 
 /// For each kind of row, a key over one of them, such that rows with different keys never affect each other's results. The
 /// rows that have none go to every slice.
