@@ -74,6 +74,11 @@ fn a_broken_case_fails_with_its_place_and_the_others_still_run() {
         ("test.toml", "emit = ['Fats']", ["no stream matches", "did you mean `Fast`?"]),
         ("input.jsonl", "", ["one input", "input.csv and input.jsonl"]),
         ("expected.jsonl", "\n{\"type\":\"Fast\",\"ts\":1}", ["expected.jsonl:2", "as `run` prints it"]),
+        (
+            "expected.jsonl",
+            r#"{"type":"Fast","at":1000.0,"event":{}}"#,
+            ["expected.jsonl:1: `at` must be a whole number", "but is 1000.0"],
+        ),
         ("expected.jsonl", "\n\n{\"type\"", ["expected.jsonl:3", "not JSON"]),
         ("expected.jsonl", "", ["first at 1700000000000", "unexpected Fast"]),
     ] {

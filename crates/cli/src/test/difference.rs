@@ -124,7 +124,7 @@ fn add_changes(path: &str, expected: Option<&Value>, actual: Option<&Value>, fou
     }
 }
 
-fn brief(value: &Value) -> String {
+pub fn brief(value: &Value) -> String {
     let text = value.to_string();
     match text.char_indices().nth(MAX_VALUE_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -4,6 +4,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value};
 use throng_model::Time;
 
+use super::difference::brief;
+
 pub struct Line {
     /// In its file, from 1.
     pub number: usize,
@@ -31,8 +33,14 @@ pub fn read(name: &str, text: &str) -> Result<Vec<Line>> {
 
 fn line(number: usize, value: Value) -> Result<Line> {
     let mut keys = if let Value::Object(keys) = value { keys } else { Map::new() };
-    match (keys.remove("type"), keys.remove("at").and_then(|at| at.as_i64()), keys.remove("event")) {
+    match (keys.remove("type"), keys.remove("at"), keys.remove("event")) {
         (Some(Value::String(stream)), Some(at), Some(event @ Value::Object(_))) if keys.is_empty() => {
+            let at = at.as_i64().with_context(|| {
+                format!(
+                    "`at` must be a whole number of milliseconds, with no point, exponent or quotes, but is {}",
+                    brief(&at)
+                )
+            })?;
             Ok(Line { number, stream, at, event })
         }
         _ => bail!(r#"write a result as `run` prints it: {{"type":"NAME","at":MILLISECONDS,"event":{{…}}}}"#),
