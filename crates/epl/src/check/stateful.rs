@@ -144,15 +144,26 @@ impl Scope<'_, '_> {
                     _ => Ok(rows),
                 }
             }
-            ExprKind::Name(name) if self.is_store(name)? => {
-                let origin = ast::Origin::Stream(ast::Filtered { stream: name.clone(), filters: Vec::new() });
-                let columns = vec![ast::Column::All { of: None, span: expr.span }];
-                let select =
-                    ast::Select { columns, sources: vec![ast::Source::new(origin, expr.span)], ..Default::default() };
-                self.subquery(&select, Gives::Rows, expr.span)
+            ExprKind::Name(name) if self.is_store(name)? => self.rows_of(name, &[], expr.span),
+            ExprKind::Call(ast::Call { name, distinct: false, arguments, named })
+                if named.is_empty() && !self.is_function(&name.text) && self.is_store(name)? =>
+            {
+                self.rows_of(name, arguments, expr.span)
             }
             _ => self.expr(expr),
         }
+    }
+
+    /// The conditions stand in `where`, since they may read the outer row, which a source's filter cannot.
+    fn rows_of(&mut self, store: &Name, conditions: &[ast::Expr], span: Span) -> Outcome<Typed> {
+        let origin = ast::Origin::Stream(ast::Filtered { stream: store.clone(), filters: Vec::new() });
+        let select = ast::Select {
+            columns: vec![ast::Column::All { of: None, span }],
+            sources: vec![ast::Source::new(origin, span)],
+            conditions: conditions.to_vec(),
+            ..Default::default()
+        };
+        self.subquery(&select, Gives::Rows, span)
     }
 
     fn is_store(&self, name: &Name) -> Outcome<bool> {
