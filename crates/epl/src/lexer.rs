@@ -18,6 +18,7 @@ pub enum Kind {
     #[regex(r"`[^`\r\n]+`")]
     QuotedName,
     #[regex(r"([0-9]+(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?")]
+    #[regex(r"0[xX][0-9a-fA-F]+")]
     Number,
     #[regex(r#"'([^'\\\r\n]|\\.)*'|"([^"\\\r\n]|\\.)*""#)]
     String,

@@ -101,6 +101,7 @@ fn faults_are_marked_and_named() {
         ("insert into A select peaks(id, within: 1) from Fix", "peaks(id, within: 1)", "needs the parameter `at`"),
         ("insert into A select id regexp '(' from Fix", "'('", "bad pattern"),
         ("insert into A select 99999999999999999999 from Fix", "99999999999999999999", "too large"),
+        ("insert into A select 0x8000000000000000 from Fix", "0x8000000000000000", "too large"),
         ("insert into A select id from Fix /* no end", "/*", "no closing"),
         ("insert into A select id from Fix\ninsert into B select id from Fix", "insert", "expected `;`"),
         ("insert into A select id from Fix where speed = null", "speed = null", "is never true"),
@@ -133,9 +134,24 @@ fn what_is_left_out_is_refused_by_name() {
         ),
         ("create context C coalesce by hash_code(id) from Fix granularity 4", "a hash-segmented context"),
         ("@Priority(1) insert into A select id from Fix", "the annotation `@Priority`"),
+        ("insert into A select f.speed? as v from Fix as f", "a dynamic property"),
+        ("insert into A select id from Fix where load?.weight > 1", "a dynamic property"),
+        ("insert into A select id from Fix where exists(load?)", "`exists` of a property"),
+        ("insert into A select id from Fix where speed > ?", "a substitution parameter"),
+        ("insert into A select java.lang.System.nanoTime() from Fix", "the Java class `java.lang.System`"),
+        ("insert into A select java.util.UUID.randomUUID() from Fix", "the Java class `java.util.UUID`"),
+        ("insert into A select cast(id, java.lang.Object) from Fix", "the Java class `java.lang.Object`"),
+        ("create schema B(x java.util.concurrent.TimeUnit)", "the Java class `java.util.concurrent.TimeUnit`"),
+        ("create schema B(x com.acme.Load[])", "the Java class `com.acme.Load`"),
     ] {
         assert_eq!(only(rules).1, format!("{name} is not supported"));
     }
+}
+
+#[test]
+fn a_field_named_java_is_no_package() {
+    let rules = "create schema Skill(lang string); insert into A select java.lang.length() as n from Skill as java";
+    assert_eq!(checked(rules).1.diagnostics, []);
 }
 
 #[test]

@@ -48,7 +48,13 @@ impl Parser<'_> {
     }
 
     pub(super) fn type_name(&mut self) -> Parsed<TypeName> {
-        let name = self.name("a type")?;
+        let name = self.name_or_class("a type", &["Boolean", "Double", "Float", "Integer", "Long", "String"])?;
+        if self.at(".") {
+            while self.eat(".") {
+                self.word("a class's name")?;
+            }
+            return Err(self.java_class(self.since(name.span)));
+        }
         let array = self.eat("[");
         if array {
             self.eat("primitive");

@@ -4,9 +4,9 @@ use throng_model::time::unit_millis;
 use throng_model::{Type, Value};
 
 use super::{Parsed, Parser};
-use crate::Diagnostic;
 use crate::ast::{Call, Expr, ExprKind, Name, Named, Unit};
 use crate::lexer::Kind;
+use crate::{Diagnostic, Span};
 
 impl Parser<'_> {
     pub(super) fn postfix(&mut self) -> Parsed<Expr> {
@@ -16,6 +16,13 @@ impl Parser<'_> {
             // `first(a.*)` is `first(a)`.
             if self.at(".") && self.is(1, "*") && (self.is(2, ")") || self.is(2, ",") || self.is(2, "as")) {
                 self.next += 2;
+            }
+            if self.at("?")
+                && self.peek().span.start == expr.span.end
+                && matches!(expr.kind, ExprKind::Name(_) | ExprKind::Member(..) | ExprKind::Index(_))
+            {
+                return Err(Diagnostic::unsupported(start.to(self.peek().span), "a dynamic property")
+                    .with_help("declare the field and drop the `?`; it is null in an event that lacks it"));
             }
             let kind = if self.eat(".") {
                 let member = self.word("a field's name")?;
@@ -69,6 +76,10 @@ impl Parser<'_> {
     fn primary(&mut self) -> Parsed<Expr> {
         let start = self.peek().span;
         let exists = self.eat_all(&["exists", "("]);
+        if exists && self.at_name() && ["?", ".", "[", ")"].iter().any(|symbol| self.is(1, symbol)) {
+            return Err(Diagnostic::unsupported(start, "`exists` of a property")
+                .with_help("a declared field is null in an event that lacks it, so write `is not null`"));
+        }
         if exists || self.eat("(") {
             let inner = match exists {
                 true => self.subquery(ExprKind::Exists)?,
@@ -108,11 +119,13 @@ impl Parser<'_> {
             return Err(Diagnostic::error(self.peek().span, format!("unknown unit `{}`", self.spelling(self.peek())))
                 .with_help("distances are plain numbers of metres; times take msec, sec, min, hour or day"));
         }
-        let literal = if double || digits.contains(['.', 'e', 'E']) {
+        let hexadecimal = digits.strip_prefix("0x").or(digits.strip_prefix("0X"));
+        let literal = if hexadecimal.is_none() && (double || digits.contains(['.', 'e', 'E'])) {
             digits.parse().ok().filter(|x: &f64| x.is_finite()).map(|x| (Value::Float(x), Type::Double))
         } else {
             let ty = |n: i64| if long || i32::try_from(n).is_err() { Type::Long } else { Type::Int };
-            digits.parse().ok().map(|n| (Value::Int(n), ty(n)))
+            let whole = hexadecimal.map_or_else(|| digits.parse(), |digits| i64::from_str_radix(digits, 16));
+            whole.ok().map(|n| (Value::Int(n), ty(n)))
         };
         let (value, ty) = literal.ok_or_else(|| Diagnostic::error(token.span, "this number is too large"))?;
         Ok(ExprKind::Literal(value, ty))
@@ -142,9 +155,33 @@ impl Parser<'_> {
         Ok(ExprKind::Record(fields))
     }
 
+    /// A name, or one of these classes of `java.lang` without its package. Java's other classes are refused.
+    pub(super) fn name_or_class(&mut self, what: &str, classes: &[&str]) -> Parsed<Name> {
+        // A field may be named `java` too, so only a capital after a package marks a class.
+        let word = |skip| self.spelling(self.ahead(skip));
+        let mut last = 0;
+        while self.is(last + 1, ".") && word(last).starts_with(char::is_lowercase) {
+            last += 2;
+        }
+        if word(0) != "java" || last < 4 || !word(last).starts_with(char::is_uppercase) {
+            return self.name(what);
+        }
+        let span = self.peek().span.to(self.ahead(last).span);
+        if last > 4 || word(2) != "lang" || !classes.contains(&word(last)) {
+            return Err(self.java_class(span));
+        }
+        let text = word(last).to_owned();
+        self.next += last + 1;
+        Ok(Name { text, span })
+    }
+
+    pub(super) fn java_class(&self, span: Span) -> Diagnostic {
+        Diagnostic::unsupported(span, &format!("the Java class `{}`", &self.text[span.start..span.end]))
+    }
+
     fn name_or_call(&mut self) -> Parsed<ExprKind> {
-        let mut name = self.name("a name")?;
-        if ["Boolean", "Double", "Integer", "Long", "Math", "String"].contains(&name.text.as_str()) && self.eat(".") {
+        let mut name = self.name_or_class("a name", CLASSES)?;
+        if CLASSES.contains(&name.text.as_str()) && self.eat(".") {
             let function = self.word("a function's name")?;
             name = Name { text: format!("{}.{}", name.text, function.text), span: name.span.to(function.span) };
         }
@@ -259,3 +296,6 @@ fn unescape(quoted: &str) -> String {
     }
     text
 }
+
+/// Java's classes of which some functions or constants are built in.
+const CLASSES: &[&str] = &["Boolean", "Double", "Integer", "Long", "Math", "String"];
