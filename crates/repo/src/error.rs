@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use throng_epl::{Diagnostic, SourceFile};
 use throng_model::nearest_name;
 
-use crate::files::fault;
+use crate::files::{Source, fault};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,10 +20,13 @@ pub enum Error {
     /// `place` is an option.
     #[error("{place}: there is no {what} `{name}`{hint}")]
     Unknown { place: String, what: &'static str, name: String, hint: String },
+    /// `place` is an option, or a variable of the environment.
     #[error("{place}: {cause}")]
     Value { place: String, cause: String },
     #[error("the table `{name}`: {cause}")]
     Table { name: String, cause: String },
+    #[error("the bundle of rules {0}")]
+    Bundle(String),
     /// Faults in rules or in TOML, each with its span.
     #[error("{}", diagnostics.iter().map(|d| d.render(files, false)).collect::<Vec<_>>().join("\n\n"))]
     Text { files: Vec<SourceFile>, diagnostics: Vec<Diagnostic> },
@@ -48,7 +51,7 @@ impl Error {
     }
 
     /// Moves an unknown name to where a file has it.
-    pub(crate) fn at(self, file: &SourceFile, range: Range<usize>) -> Self {
+    pub(crate) fn at(self, file: &impl Source, range: Range<usize>) -> Self {
         let Error::Unknown { what, name, hint, .. } = self else { return self };
         fault(file, range, format!("there is no {what} `{name}`"), hint.strip_prefix("; ").map(str::to_owned))
     }

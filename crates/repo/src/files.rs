@@ -1,8 +1,11 @@
-//! Reads a repository's files, from a folder or from the binary.
+//! Reads a repository's files, from a folder, the binary or a bundle.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use throng_epl::{Diagnostic, SourceFile, Span};
@@ -16,16 +19,33 @@ pub enum Files {
     Folder(PathBuf),
     /// The `config-repo/` that the binary carries.
     Library,
+    /// From a bundle. The user knows them as those in `root`.
+    Snapshot {
+        root: PathBuf,
+        entries: Arc<Entries>,
+    },
+}
+
+/// Files by their paths. A path that ends with `/` is a folder.
+pub type Entries = BTreeMap<String, Arc<[u8]>>;
+
+/// What spans point into.
+pub trait Source {
+    fn fault(&self, range: Range<usize>, message: String, help: Option<String>) -> Error;
 }
 
 pub const LIBRARY: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/library.rs"));
 
 impl Files {
+    pub fn snapshot(root: &Path, entries: Entries) -> Files {
+        Files::Snapshot { root: root.to_owned(), entries: Arc::new(entries) }
+    }
+
     /// As the user should see it.
     pub fn path(&self, relative: &str) -> PathBuf {
         match self {
-            Files::Folder(root) => root.join(relative),
-            Files::Library => Path::new("<library>").join(relative),
+            Files::Folder(root) | Files::Snapshot { root, .. } => root.join(relative),
+            Files::Library => Path::new(LIBRARY_ROOT).join(relative),
         }
     }
 
@@ -52,6 +72,15 @@ impl Files {
             Files::Library => {
                 Ok(LIBRARY.iter().find(|(path, _)| *path == relative).map(|(_, text)| text.as_bytes().to_vec()))
             }
+            Files::Snapshot { entries, .. } => Ok(entries.get(relative).map(|content| content.to_vec())),
+        }
+    }
+
+    pub fn is_folder(&self, relative: &str) -> bool {
+        match self {
+            Files::Folder(root) => root.join(relative).is_dir(),
+            Files::Library => !names_in(relative, LIBRARY.iter().map(|(path, _)| *path)).is_empty(),
+            Files::Snapshot { entries, .. } => !names_in(relative, entries.keys().map(String::as_str)).is_empty(),
         }
     }
 
@@ -68,12 +97,10 @@ impl Files {
                     listed => listed.map_err(|cause| Error::Io { path, cause })?,
                 }
             }
-            Files::Library => {
-                let inside = LIBRARY.iter().filter_map(|(path, _)| path.strip_prefix(folder)?.strip_prefix('/'));
-                inside.filter_map(|rest| rest.split('/').next()).map(str::to_owned).collect()
-            }
+            Files::Library => names_in(folder, LIBRARY.iter().map(|(path, _)| *path)),
+            Files::Snapshot { entries, .. } => names_in(folder, entries.keys().map(String::as_str)),
         };
-        names.retain(|name| !name.starts_with('.'));
+        names.retain(|name| !name.is_empty() && !name.starts_with('.'));
         names.sort();
         names.dedup();
         Ok(names)
@@ -84,6 +111,11 @@ impl Files {
         let names = self.list(folder)?.into_iter().filter(|name| is_rules(name));
         names.filter_map(|name| self.read(&format!("{folder}/{name}")).transpose()).collect()
     }
+}
+
+fn names_in<'a>(folder: &str, paths: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let inside = paths.filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/'));
+    inside.filter_map(|rest| rest.split('/').next()).map(str::to_owned).collect()
 }
 
 pub fn is_rules(name: &str) -> bool {
@@ -105,7 +137,7 @@ fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
 }
 
 /// Reads text as editors save it: UTF-8, UTF-16 with a byte-order mark, or else Windows-1252, with any line ends.
-fn decode(path: &Path, bytes: &[u8]) -> Result<SourceFile, Error> {
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<SourceFile, Error> {
     let unmarked = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
     let text = unmarked.decode(bytes).0;
     if text.contains('\0') {
@@ -120,46 +152,58 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
     written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
-/// Checks the format's version before all else, since a newer file may well have unknown keys.
 pub fn parse_toml<T: DeserializeOwned>(file: &SourceFile) -> Result<T, Error> {
+    check_version(file)?;
+    toml::from_str(&file.text).map_err(|error| toml_fault(file, &error))
+}
+
+/// Comes before all else, since a newer file may well have unknown keys.
+pub fn check_version(file: &SourceFile) -> Result<(), Error> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: Option<toml::Spanned<i64>>,
     }
-    let failed = |error: toml::de::Error| {
-        let (message, range) = (error.message(), error.span().unwrap_or(0..0));
-        // Serde quotes the unknown word first, and then the known ones.
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        let nearest =
-            quoted.next().filter(|_| message.starts_with("unknown")).and_then(|word| nearest_name(word, quoted));
-        fault(file, range, message.to_owned(), nearest.map(|name| format!("did you mean `{name}`?")))
-    };
-    if let Some(version) = toml::from_str::<Versioned>(&file.text).map_err(failed)?.version
+    if let Some(version) = toml::from_str::<Versioned>(&file.text).map_err(|error| toml_fault(file, &error))?.version
         && *version.get_ref() != FORMAT_VERSION
     {
         let message = format!("this Throng reads version {FORMAT_VERSION} of this file, not {}", version.get_ref());
         return Err(fault(file, version.span(), message, None));
     }
-    toml::from_str(&file.text).map_err(failed)
+    Ok(())
 }
 
-pub fn fault(file: &SourceFile, range: std::ops::Range<usize>, message: String, help: Option<String>) -> Error {
-    let span = Span {
-        file: 0,
-        start: file.text.floor_char_boundary(range.start),
-        end: file.text.ceil_char_boundary(range.end),
-    };
-    Error::Text {
-        files: vec![file.clone()],
-        diagnostics: vec![Diagnostic { help, ..Diagnostic::error(span, message) }],
+pub fn toml_fault(file: &SourceFile, error: &toml::de::Error) -> Error {
+    let (message, range) = (error.message(), error.span().unwrap_or(0..0));
+    let mut words = quoted(message);
+    let nearest = words.next().filter(|_| message.starts_with("unknown")).and_then(|word| nearest_name(word, words));
+    fault(file, range, message.to_owned(), nearest.map(|name| format!("did you mean `{name}`?")))
+}
+
+/// Serde quotes an unknown word first, and then the known ones.
+pub fn quoted(message: &str) -> impl Iterator<Item = &str> {
+    message.split('`').skip(1).step_by(2)
+}
+
+pub fn fault(source: &impl Source, range: Range<usize>, message: String, help: Option<String>) -> Error {
+    source.fault(range, message, help)
+}
+
+impl Source for SourceFile {
+    fn fault(&self, range: Range<usize>, message: String, help: Option<String>) -> Error {
+        let (start, end) = (self.text.floor_char_boundary(range.start), self.text.ceil_char_boundary(range.end));
+        let diagnostic = Diagnostic { help, ..Diagnostic::error(Span { file: 0, start, end }, message) };
+        Error::Text { files: vec![self.clone()], diagnostics: vec![diagnostic] }
     }
 }
+
+/// Where the user sees the library's files.
+pub const LIBRARY_ROOT: &str = "<library>";
 
 /// Of each kind of TOML file. A file that names none has this one.
 const FORMAT_VERSION: i64 = 1;
 
 /// Thousands of times a real file of rules or settings.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Of WebAssembly. A compiled library with its debugging data is a few MB.
 pub const MAX_MODULE_BYTES: u64 = 32 << 20;

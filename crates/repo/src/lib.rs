@@ -1,5 +1,6 @@
 //! Loads and validates a configuration repository. Internal to Throng: not a stable API.
 
+mod bundle;
 mod case;
 mod error;
 mod files;
@@ -14,11 +15,12 @@ mod settings;
 mod storage;
 mod table;
 
+pub use bundle::{Bundle, MAX_BUNDLE_BYTES};
 pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
 pub use error::Error;
 pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
-pub use settings::{Link, Settings};
+pub use settings::{BalancerSettings, Bus, Interface, Link, Settings, StorageSettings};
 pub use storage::{Login, Sink, Storage};
 pub use table::{Column, Infer, Table};

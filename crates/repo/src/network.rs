@@ -7,7 +7,7 @@ use throng_epl::{Parameter, SourceFile};
 use toml::Spanned;
 
 use crate::Error;
-use crate::files::{Files, fault, parse_toml};
+use crate::files::{Files, Source, fault, parse_toml};
 use crate::parameter::{Kind, spell};
 use crate::part::Agent;
 use crate::table::Expectation;
@@ -114,7 +114,7 @@ pub fn set(networks: &mut [Network], name: &str, text: &str) -> Result<bool, Str
 }
 
 /// Likewise for the values in a file, each of which some network must take.
-pub fn set_all(networks: &mut [Network], values: &Values, file: &SourceFile) -> Result<(), Error> {
+pub fn set_all(networks: &mut [Network], values: &Values, file: &impl Source) -> Result<(), Error> {
     for (name, value) in values {
         let taken = set(networks, name.get_ref(), &spell(value.get_ref()));
         if !taken.map_err(|cause| fault(file, value.span(), cause, None))? {

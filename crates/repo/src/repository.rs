@@ -1,74 +1,76 @@
-use std::fs;
+use std::env;
+use std::ffi::OsStr;
 use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 
 use throng_epl::SourceFile;
 use throng_model::StableHasher;
 
-use crate::files::{Files, LIBRARY, MAX_MODULE_BYTES, is_rules, parse_toml, write};
-use crate::function::is_part_of_module;
+use crate::files::{self, Files, LIBRARY, LIBRARY_ROOT, write};
 use crate::network::Network;
-use crate::table::read_pinned;
+use crate::settings::SettingsFile;
 use crate::{Error, Settings, Table};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
     pub(crate) files: Files,
+    /// Fills in what `files` lacks.
+    pub(crate) library: Files,
     /// The folder of its deployment, which the library lacks.
     pub(crate) home: Option<PathBuf>,
-    pub(crate) settings_file: SourceFile,
+    pub(crate) settings_file: SettingsFile,
     pub settings: Settings,
-    /// Those of a copy.
+    /// Those of a bundle.
     pub(crate) pinned_tables: Vec<Table>,
 }
 
 impl Repository {
+    /// The process's environment wins over `throng.toml`.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        Repository::of(Files::Folder(folder.to_owned()))?.ok_or_else(|| Error::NotARepository(folder.to_owned()))
+        Repository::open_with_variables(folder, env::vars_os())
     }
 
-    /// The repository of `folder`, as `copy_to` left it in `copy`.
-    pub fn open_copy(folder: &Path, copy: &Path) -> Result<Self, Error> {
-        Ok(Repository { home: Some(folder.to_owned()), pinned_tables: read_pinned(copy)?, ..Repository::open(copy)? })
+    /// Like `open`, with these names and values in place of the process's environment.
+    pub fn open_with_variables(
+        folder: &Path,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Result<Self, Error> {
+        let files = Files::Folder(folder.to_owned());
+        let file = files.read("throng.toml")?.ok_or_else(|| Error::NotARepository(folder.to_owned()))?;
+        Repository::of(files, file, variables)
     }
 
-    /// Replaces a folder with a copy of the settings, the types, the networks and the functions.
-    pub fn copy_to(&self, copy: &Path) -> Result<(), Error> {
-        if copy.exists() {
-            fs::remove_dir_all(copy).map_err(|cause| Error::Io { path: copy.to_owned(), cause })?;
-        }
-        write(&copy.join("throng.toml"), &self.settings_file.text)?;
-        let networks = self.files.list("networks")?.into_iter().map(|name| format!("networks/{name}"));
-        for folder in networks.chain(["types".to_owned()]) {
-            for name in self.files.list(&folder)?.iter().filter(|name| is_rules(name) || *name == "network.toml") {
-                let relative = format!("{folder}/{name}");
-                self.files.read(&relative)?.map(|file| write(&copy.join(relative), &file.text)).transpose()?;
-            }
-        }
-        for name in self.files.list("functions")?.iter().filter(|name| is_part_of_module(name)) {
-            let relative = format!("functions/{name}");
-            self.files
-                .bytes(&relative, MAX_MODULE_BYTES)?
-                .map(|bytes| write(&copy.join(relative), bytes))
-                .transpose()?;
-        }
-        Ok(())
+    /// Like `open`, with another file in place of `throng.toml`. Its paths are still relative to `folder`.
+    pub fn open_with_settings(folder: &Path, settings: &Path) -> Result<Self, Error> {
+        Repository::of(Files::Folder(folder.to_owned()), files::read(settings)?, env::vars_os())
     }
 
     /// The working folder if it is a repository, and else the one that the binary carries.
     pub fn here_or_library() -> Result<Self, Error> {
-        match Repository::of(Files::Folder(".".into()))? {
-            Some(here) => Ok(here),
-            None => Repository::of(Files::Library)?.ok_or_else(|| Error::NotARepository("<library>".into())),
+        for files in [Files::Folder(".".into()), Files::Library] {
+            if let Some(file) = files.read("throng.toml")? {
+                return Repository::of(files, file, env::vars_os());
+            }
         }
+        Err(Error::NotARepository(LIBRARY_ROOT.into()))
     }
 
-    fn of(files: Files) -> Result<Option<Self>, Error> {
-        let Some(settings_file) = files.read("throng.toml")? else { return Ok(None) };
-        let home = if let Files::Folder(folder) = &files { Some(folder.clone()) } else { None };
-        let repository =
-            Repository { home, settings: parse_toml(&settings_file)?, settings_file, files, pinned_tables: Vec::new() };
-        repository.check_storage().map(|()| Some(repository))
+    fn of(
+        files: Files,
+        settings: SourceFile,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Result<Self, Error> {
+        let settings_file = SettingsFile::new(settings, variables)?;
+        let repository = Repository {
+            home: if let Files::Folder(folder) = &files { Some(folder.clone()) } else { None },
+            files,
+            library: Files::Library,
+            settings: settings_file.settings()?,
+            settings_file,
+            pinned_tables: Vec::new(),
+        };
+        repository.check_checkpoints()?;
+        repository.check_storage().map(|()| repository)
     }
 
     /// Writes a copy of the library. It never overwrites a file.
@@ -109,7 +111,7 @@ impl Repository {
 
     pub(crate) fn home_of(&self, network: &str) -> Result<&Files, Error> {
         let mut known = Vec::new();
-        for files in [&self.files, &Files::Library] {
+        for files in [&self.files, &self.library] {
             known.extend(files.list("networks")?);
             if known.iter().any(|name| name == network) {
                 return Ok(files);

@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
 use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId};
+use throng_model::Type;
 use throng_model::report::REPORT_TYPE;
-use throng_model::{StableHasher, Type};
 
-use crate::files::{self, Files};
-use crate::function::Functions;
+use crate::files;
+use crate::function::load_functions;
 use crate::network::{self, Network};
 use crate::parameter::Kind;
 use crate::part::Part;
@@ -25,8 +24,6 @@ pub struct Rules {
     pub outputs: Vec<StreamId>,
     /// The reference tables that they read.
     pub tables: Vec<(StreamId, Table)>,
-    /// Equal wherever the text, the parameters, the pins, the functions, the tables' columns and the lateness are.
-    pub fingerprint: u64,
 }
 
 /// Which rules to take. With no networks and no files, they are those that the repository runs.
@@ -75,9 +72,9 @@ impl Repository {
         // A file of rules may declare its own `MNLocationReport`. The library fills in what an older repository lacks.
         let mut modules = vec![
             Module { files: add(self.files.rules("types")?), precedence: -1, ..Module::default() },
-            Module { files: add(Files::Library.rules("types")?), precedence: -2, ..Module::default() },
+            Module { files: add(self.library.rules("types")?), precedence: -2, ..Module::default() },
         ];
-        let functions = Functions::load(&self.files)?;
+        let functions = load_functions(&self.files, &self.library)?;
         let mut catalog = Catalog::new(self, choice)?;
         // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
         let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
@@ -98,7 +95,7 @@ impl Repository {
         owned.push(loose.files.clone());
         owned.truncate(printed);
         modules.push(loose);
-        modules.iter_mut().for_each(|module| module.functions.clone_from(&functions.all));
+        modules.iter_mut().for_each(|module| module.functions.clone_from(&functions));
 
         let (Checked { program, mut diagnostics, used_constants }, tables) =
             catalog.check(&files, &mut modules, infer)?;
@@ -120,15 +117,13 @@ impl Repository {
             statement.nodes = pins.get(&statement.span.file).cloned().unwrap_or_default();
         }
         let outputs = outputs(&program, &owned, &networks)?;
-        let fingerprint =
-            fingerprint(&files, &modules, &pins, [functions.fingerprint, self.settings.link.lateness as u64]);
         let tables = tables.into_iter().filter_map(|table| Some((program.stream_named(&table.name)?, table))).collect();
-        Ok(Rules { program, files, warnings: diagnostics, outputs, tables, fingerprint })
+        Ok(Rules { program, files, warnings: diagnostics, outputs, tables })
     }
 
     /// For a name that a file of rules lacks because it was given no network.
     fn point_to_networks(&self, files: &[SourceFile], diagnostics: &mut [Diagnostic]) {
-        for name in self.running() {
+        for name in self.settings.running() {
             let Ok(rules) = self.rules(&Choice { networks: vec![name.clone()], ..Choice::default() }) else { continue };
             let parameters = self.network(&name).map(|network| network.parameters).unwrap_or_default();
             for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown.is_some()) {
@@ -140,19 +135,12 @@ impl Repository {
         }
     }
 
-    fn running(&self) -> Vec<String> {
-        self.settings
-            .networks
-            .as_ref()
-            .map_or(vec![DEFAULT_NETWORK.to_owned()], |names| names.iter().map(|name| name.get_ref().clone()).collect())
-    }
-
     fn networks(&self, choice: &Choice) -> Result<Vec<Network>, Error> {
         for name in self.settings.parameters.keys().chain(self.settings.networks.iter().flatten()) {
             self.home_of(name.get_ref()).map_err(|error| error.at(&self.settings_file, name.span()))?;
         }
         let names = if choice.networks.is_empty() && choice.files.is_empty() {
-            self.running()
+            self.settings.running()
         } else {
             choice.networks.clone()
         };
@@ -204,28 +192,3 @@ fn report_fault(program: &Program, types: &Module) -> Option<Diagnostic> {
     let (name, ty) = required.iter().find(|(name, ty)| types.files.contains(&report.span.file) && !has(name, ty))?;
     Some(Diagnostic::error(report.span, format!("{REPORT_TYPE} must have the field `{name} {ty}`")))
 }
-
-fn fingerprint(files: &[SourceFile], modules: &[Module], pins: &BTreeMap<FileId, Vec<String>>, rest: [u64; 2]) -> u64 {
-    let mut hasher = StableHasher::default();
-    for (number, file) in files.iter().enumerate() {
-        hasher.write(file.text.as_bytes());
-        pins.get(&number).into_iter().flatten().for_each(|node| hasher.write(node.as_bytes()));
-    }
-    for module in modules {
-        for naming in &module.namings {
-            let renames = naming.renames.iter().flat_map(|(old, new)| [old, new]);
-            renames.chain([&naming.prefix]).for_each(|name| hasher.write(name.as_bytes()));
-        }
-        for field in module.tables.iter().flat_map(|table| &table.fields) {
-            hasher.write(format!("{} {}", field.name, field.ty).as_bytes());
-        }
-        for parameter in &module.parameters {
-            hasher.write(parameter.name.as_bytes());
-            parameter.value.hash(&mut hasher);
-        }
-    }
-    rest.into_iter().for_each(|number| hasher.write_u64(number));
-    hasher.finish()
-}
-
-const DEFAULT_NETWORK: &str = "clusters";

@@ -72,12 +72,11 @@ impl Repository {
     pub(crate) fn check_storage(&self) -> Result<(), Error> {
         for (name, login) in &self.settings.databases {
             if login.url.as_deref().is_some_and(holds_password) {
-                // A diagnostic would show the line.
                 let what = format!(
                     "the URL of the database `{name}` holds a password; put that in an environment variable, and name \
                      the variable in `password_env`"
                 );
-                return Err(Error::File { path: self.settings_file.path.clone().into(), what });
+                return Err(self.settings_file.refuse_key(&["databases", name.get_ref(), "url"], what));
             } else if login.url.is_some() == login.url_env.is_some() {
                 let message = "a database has one of `url` and `url_env`".to_owned();
                 return Err(fault(&self.settings_file, name.span(), message, None));
@@ -116,7 +115,7 @@ impl Repository {
             Some(login) => Ok(Some(Storage::Database(name.get_ref().clone(), login.clone()))),
             None if name.get_ref().contains("://") => {
                 let what = "`database` takes the name of a section [databases.NAME], not a URL".to_owned();
-                Err(Error::File { path: self.settings_file.path.clone().into(), what })
+                Err(self.settings_file.refuse_at(name.span(), what))
             }
             None => {
                 let known = databases.keys().map(|name| name.get_ref().as_str());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use throng_epl::{Expr, External, Op};
 use throng_model::Value;
-use throng_repo::{Choice, Error, Repository, Rules};
+use throng_repo::{Bundle, Choice, Error, Repository, Rules};
 
 const TEXT: &str = "[functions.f]\nparameters = ['string']\nresult = 'string'";
 
@@ -151,15 +151,18 @@ fn a_module_that_cannot_serve_is_refused_when_it_is_loaded() {
 }
 
 #[test]
-fn a_binary_module_is_part_of_the_fingerprint_and_of_a_copy() {
+fn a_binary_module_is_part_of_a_bundle() {
     let folders = [(1, ""), (1, ""), (2, ""), (1, "fuel = 99")].map(|(result, settings)| {
         let binary = wat::parse_str(format!(r#"(func (export "f") (result i32) (i32.const {result}))"#)).unwrap();
         repository(&[("m.wasm", &binary), ("m.toml", settings.as_bytes())], "f()")
     });
-    let fingerprints = folders.each_ref().map(|folder| load(folder).unwrap().fingerprint);
-    assert_eq!(fingerprints.map(|fingerprint| fingerprint == fingerprints[0]), [true, true, false, false]);
-    let (original, copy) = (Repository::open(folders[3].path()).unwrap(), folders[3].path().join("copy"));
-    original.copy_to(&copy).unwrap();
-    let fingerprint = |repository: Repository| repository.rules(&Choice::default()).unwrap().fingerprint;
-    assert_eq!(fingerprint(Repository::open(&copy).unwrap()), fingerprint(original));
+    let opened = folders.each_ref().map(|folder| Repository::open(folder.path()).unwrap());
+    let bundles = opened.each_ref().map(|repository| repository.bundle().unwrap());
+    assert_eq!(bundles.each_ref().map(|bundle| bundle.digest() == bundles[0].digest()), [true, true, false, false]);
+    let other = opened[0].with_bundle(&Bundle::from_bytes(&bundles[2].to_bytes()).unwrap()).unwrap();
+    let rules = other.rules(&Choice { files: vec![folders[0].path().join("a.epl")], ..Choice::default() }).unwrap();
+    match &rules.program.statements[0].columns[0] {
+        Expr::Call(Op::External(function), _) => assert_eq!(function.0.call(&[]), Ok(Value::Int(2))),
+        other => panic!("{other:?}"),
+    }
 }

@@ -47,8 +47,6 @@ fn the_command_line_beats_the_settings_which_beat_the_default() {
         [load(&plain, &[]), load(&tuned, &[]), load(&tuned, &[("EVERY", "1m")]), load(&tuned, &[("EVERY", "1")])];
     let rules = rules.map(Result::unwrap);
     assert_eq!(rules.each_ref().map(period), [1_000, 5_000, 60_000, 1_000].map(Some));
-    assert_ne!(rules[0].fingerprint, rules[1].fingerprint);
-    assert_eq!(rules[0].fingerprint, rules[3].fingerprint);
 }
 
 #[test]
@@ -64,10 +62,12 @@ fn files_are_read_as_editors_save_them() {
     let text = "// café\r\ninsert into Named select id from MNLocationReport(route = 'é');\r\n";
     let utf16: Vec<u8> = "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
-    let fingerprint =
-        |bytes: &[u8]| load(&repository(&[("networks/clusters/Named.epl", bytes)]), &[]).unwrap().fingerprint;
+    let texts = |bytes: &[u8]| {
+        let files = load(&repository(&[("networks/clusters/Named.epl", bytes)]), &[]).unwrap().files;
+        files.into_iter().map(|file| file.text).collect::<Vec<_>>()
+    };
     for saved in [utf16, latin, format!("\u{feff}{text}").into_bytes(), text.replace('\n', "").into_bytes()] {
-        assert_eq!(fingerprint(&saved), fingerprint(text.replace('\r', "").as_bytes()));
+        assert_eq!(texts(&saved), texts(text.replace('\r', "").as_bytes()));
     }
 }
 

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use throng_bus::{Event, Options};
 use throng_engine::Plan;
 use throng_epl::StreamId;
 use throng_model::time::now;
-use throng_repo::{Choice, Repository};
+use throng_repo::{Choice, Interface, Repository};
 use throng_slicing::wire::{Batch, Member, MemberId, Role, VERSION};
 use throng_slicing::{Directory, Layout};
 use tokio::time::{Instant, timeout_at};
@@ -43,7 +44,10 @@ impl Deployment {
         let tables = Source::all(&repository, &rules);
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        Ok(Deployment { repository, layout, outputs: rules.outputs, tables, fingerprint: rules.fingerprint })
+        let mut bundle = repository.bundle()?;
+        bundle.pin_tables(&repository, tables.iter().map(|source| source.table().clone()).collect());
+        let fingerprint = bundle.digest() ^ repository.settings.link.lateness as u64;
+        Ok(Deployment { repository, layout, outputs: rules.outputs, tables, fingerprint })
     }
 
     /// Joins as an observer, until the caller announces its role.
@@ -115,9 +119,16 @@ fn observer(role: &str, name: Option<&str>) -> Member {
     Member { version: VERSION, name, pid, started: now(), rules: 0, epoch: 0, broken: false, role: Role::Observer }
 }
 
+pub fn interface(repository: &Repository) -> Result<Ipv4Addr> {
+    match repository.settings.bus.interface {
+        Interface::Address(address) => Ok(address),
+        Interface::Auto => bail!("the bus needs this host's address in `bus.interface`"),
+    }
+}
+
 fn join(repository: &Repository, me: &Member) -> Result<Bus> {
     let (domain, deployment) = repository.domain_and_deployment()?;
-    let options = Options { domain, deployment, interface: repository.settings.bus.interface };
+    let options = Options { domain, deployment, interface: interface(repository)? };
     Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
 }
 

@@ -25,7 +25,7 @@ use crate::args::{self, Role};
 use crate::signal::Interrupts;
 
 pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Result<()> {
-    let (link, interface) = (repository.settings.link, repository.settings.bus.interface);
+    let (link, interface) = (repository.settings.link, super::deployment::interface(&repository)?);
     let data = repository.folder()?.join("data");
     let Started { mut interrupts, mut bus, directory, deployment, _span } =
         start(repository, "gateway", &arguments.role)?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use throng_repo::Repository;
+use throng_repo::{Bundle, Repository};
 
 use super::deployment::Deployment;
 
@@ -23,8 +23,12 @@ impl Running {
         let Some(alone) = lock(&folder.join(ALONE))? else {
             bail!("another `throng up` is running for {}", folder.display())
         };
-        repository.copy_to(&folder.join(COPY))?;
-        Repository::pin_tables(&folder.join(COPY), tables.iter().map(|source| source.table().clone()).collect())?;
+        let (mut bundle, copy) = (repository.bundle()?, folder.join(COPY));
+        bundle.pin_tables(repository, tables.iter().map(|source| source.table().clone()).collect());
+        fs::create_dir_all(&copy)
+            .and_then(|()| fs::write(copy.join(SETTINGS), fs::read(folder.join(SETTINGS))?))
+            .and_then(|()| fs::write(copy.join(BUNDLE), bundle.to_bytes()))
+            .with_context(|| copy.display().to_string())?;
         let whole =
             lock(&folder.join(WHOLE))?.with_context(|| format!("{} is locked", folder.join(WHOLE).display()))?;
         Ok(Running { _locks: [alone, whole] })
@@ -34,7 +38,12 @@ impl Running {
 /// The repository for a live command.
 pub fn open(folder: Option<&Path>) -> Result<Repository> {
     let folder = folder.unwrap_or(Path::new("."));
-    Ok(if is_up(folder) { Repository::open_copy(folder, &folder.join(COPY))? } else { Repository::open(folder)? })
+    if !is_up(folder) {
+        return Ok(Repository::open(folder)?);
+    }
+    let copy = folder.join(COPY);
+    let bundle = Bundle::from_bytes(&fs::read(copy.join(BUNDLE)).with_context(|| copy.display().to_string())?)?;
+    Ok(Repository::open_with_settings(folder, &copy.join(SETTINGS))?.with_bundle(&bundle)?)
 }
 
 pub fn is_up(folder: &Path) -> bool {
@@ -55,6 +64,8 @@ fn lock(path: &Path) -> Result<Option<File>> {
 }
 
 const COPY: &str = "data/running";
+const SETTINGS: &str = "throng.toml";
+const BUNDLE: &str = "rules.bundle";
 
 /// Locked by the one `up`.
 const ALONE: &str = "data/up.lock";

@@ -1,12 +1,10 @@
 use std::collections::BTreeMap;
-use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use throng_epl::{ExternalFunction, SourceFile};
-use throng_model::StableHasher;
 use toml::Spanned;
 use wasmi::{ExternType, Module};
 
@@ -17,13 +15,6 @@ use super::signature::{Declared, Signature};
 use crate::Error;
 use crate::files::{Files, MAX_MODULE_BYTES, fault, parse_toml};
 use crate::name::is_identifier;
-
-/// All that a repository's rules may call.
-pub struct Functions {
-    pub all: Vec<ExternalFunction>,
-    /// Of their code, types and limits.
-    pub fingerprint: u64,
-}
 
 /// `functions/NAME.toml`.
 #[derive(Default, Deserialize)]
@@ -38,31 +29,28 @@ struct Manifest {
     functions: BTreeMap<Spanned<String>, Declared>,
 }
 
-impl Functions {
-    /// The library fills in the modules and the names that the repository lacks.
-    pub fn load(own: &Files) -> Result<Self, Error> {
-        let (mut all, mut hasher) = (Vec::<ExternalFunction>::new(), StableHasher::default());
-        let mut stems = Vec::new();
-        for files in [own, &Files::Library] {
-            let (mut homes, known) = (BTreeMap::<String, PathBuf>::new(), stems.len());
-            for name in modules(files)? {
-                if stems[..known].iter().any(|known| known == stem(&name)) {
-                    continue;
-                }
-                stems.push(stem(&name).to_owned());
-                let path = files.path(&format!("functions/{name}"));
-                for function in load_module(files, &name, &mut hasher)? {
-                    if let Some(other) = homes.insert(function.name.clone(), path.clone()) {
-                        let what = format!("{} has a function `{}` too", other.display(), function.name);
-                        return Err(Error::File { path, what });
-                    } else if all.iter().all(|known| known.0.name() != function.name) {
-                        all.push(ExternalFunction(Arc::new(function)));
-                    }
+/// All that a repository's rules may call. The library fills in the modules and the names that the repository lacks.
+pub fn load_functions(own: &Files, library: &Files) -> Result<Vec<ExternalFunction>, Error> {
+    let (mut all, mut stems) = (Vec::<ExternalFunction>::new(), Vec::new());
+    for files in [own, library] {
+        let (mut homes, known) = (BTreeMap::<String, PathBuf>::new(), stems.len());
+        for name in modules(files)? {
+            if stems[..known].iter().any(|known| known == stem(&name)) {
+                continue;
+            }
+            stems.push(stem(&name).to_owned());
+            let path = files.path(&format!("functions/{name}"));
+            for function in load_module(files, &name)? {
+                if let Some(other) = homes.insert(function.name.clone(), path.clone()) {
+                    let what = format!("{} has a function `{}` too", other.display(), function.name);
+                    return Err(Error::File { path, what });
+                } else if all.iter().all(|known| known.0.name() != function.name) {
+                    all.push(ExternalFunction(Arc::new(function)));
                 }
             }
         }
-        Ok(Functions { all, fingerprint: hasher.finish() })
     }
+    Ok(all)
 }
 
 /// Whether a file under `functions/` is read. Sources and notes may lie there too.
@@ -90,14 +78,12 @@ fn modules(files: &Files) -> Result<Vec<String>, Error> {
     }
 }
 
-fn load_module(files: &Files, name: &str, hasher: &mut StableHasher) -> Result<Vec<Function>, Error> {
+fn load_module(files: &Files, name: &str) -> Result<Vec<Function>, Error> {
     let (relative, settings) = (format!("functions/{name}"), format!("functions/{}.toml", stem(name)));
     let refuse = |what: String| Error::File { path: files.path(&relative), what };
     let file = files.read_or_empty(&settings)?;
     let manifest: Manifest = parse_toml(&file)?;
     let binary = binary(files, &relative)?;
-    hasher.write(&binary);
-    hasher.write(file.text.as_bytes());
     let module =
         compile(&binary).map_err(|error| refuse(format!("this is not WebAssembly that Throng runs: {error}")))?;
     if let Some(import) = module.imports().next() {

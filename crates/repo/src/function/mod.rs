@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use throng_epl::External;
 use throng_model::{Type, Value};
 
-pub use load::{Functions, is_part_of_module};
+pub use load::{is_part_of_module, load_functions};
 use sandbox::{Compiled, Sandbox};
 use signature::Signature;
 

@@ -16,14 +16,14 @@ pub struct Catalog<'a> {
     repository: &'a Repository,
     choice: &'a Choice,
     expected: BTreeMap<String, Expected>,
-    /// The deployment's own files, not those of a copy, as they may change.
+    /// Those in `tables/`. A bundle has their names, and the deployment's folder their content.
     files: Vec<(String, PathBuf)>,
 }
 
 impl<'a> Catalog<'a> {
     pub fn new(repository: &'a Repository, choice: &'a Choice) -> Result<Self, Error> {
-        let files = repository.home.clone().map(|home| table_files(&Files::Folder(home), FOLDER)).transpose()?;
-        let files = files.into_iter().flatten().map(|(name, file)| (name, repository.path(Path::new(&file))));
+        let files = table_files(&repository.files, FOLDER)?.into_iter();
+        let files = files.map(|(name, file)| (name, repository.path(Path::new(&file))));
         Ok(Catalog { repository, choice, expected: BTreeMap::new(), files: files.collect() })
     }
 
@@ -169,7 +169,7 @@ pub fn table_files(files: &Files, folder: &str) -> Result<Vec<(String, String)>,
         let relative = format!("{folder}/{file}");
         let unpacked = file.strip_suffix(".gz").unwrap_or(&file);
         let stem = match unpacked.rsplit_once('.') {
-            _ if files.path(&relative).is_dir() => &file,
+            _ if files.is_folder(&relative) => &file,
             Some((stem, extension)) if !is_among(extension, &NOT_TABLES) && !file.ends_with('~') => stem,
             Some(_) => return None,
             None => unpacked,

@@ -2,11 +2,9 @@
 
 mod catalog;
 mod entry;
-mod pinned;
 
 pub(crate) use catalog::{Catalog, table_files};
 pub(crate) use entry::{Entry, Expectation, Expected};
-pub(crate) use pinned::read_pinned;
 
 use serde::{Deserialize, Serialize};
 use throng_model::{Field, Type};
