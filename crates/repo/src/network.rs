@@ -19,6 +19,8 @@ pub struct Network {
     /// Empty if the folder has no `network.toml`.
     pub manifest: SourceFile,
     pub outputs: Vec<Spanned<String>>,
+    /// The agents that do not run.
+    pub off: Vec<Spanned<String>>,
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
     pub uses: Vec<Use>,
     pub pins: Pins,
@@ -57,6 +59,7 @@ struct Manifest {
     #[serde(rename = "description")]
     _description: String,
     outputs: Vec<Spanned<String>>,
+    off: Vec<Spanned<String>>,
     parameters: BTreeMap<String, Declared>,
     #[serde(rename = "use")]
     uses: Vec<Use>,
@@ -78,7 +81,7 @@ impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
         let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
-        let Manifest { outputs, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
+        let Manifest { outputs, off, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
             let read = declared
@@ -90,14 +93,14 @@ impl Network {
         let parameters = parameters.into_iter().map(parameter).collect::<Result<_, _>>()?;
         let agent = |file: SourceFile| {
             let name = Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            Agent { name, file, nodes: Vec::new() }
+            Agent { name, file, nodes: Vec::new(), is_off: false }
         };
         let agents: Vec<_> = files.rules(&folder)?.into_iter().map(agent).collect();
         if agents.is_empty() && uses.is_empty() {
             let what = "this network has no .epl file, and uses no other".into();
             return Err(Error::File { path: files.path(&folder), what });
         }
-        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, parameters, uses, pins, tables })
+        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, off, parameters, uses, pins, tables })
     }
 
     /// Says whether the network has such a parameter, or why the value does not suit it.

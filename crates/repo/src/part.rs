@@ -26,6 +26,27 @@ pub struct Agent {
     pub file: SourceFile,
     /// The processing nodes that it is pinned to, sorted.
     pub nodes: Vec<String>,
+    /// It does not run, but manifests may still name it and its streams.
+    pub is_off: bool,
+}
+
+impl Part {
+    /// All that the streams of its agents that are off could be called. Their text is not parsed, as it may be broken.
+    pub fn names_switched_off(&self) -> impl Iterator<Item = String> {
+        let off = self.agents.iter().filter(|agent| agent.is_off);
+        off.flat_map(|agent| agent.words().chain([agent.name.as_str()])).map(|word| self.renamed(word))
+    }
+
+    /// What the uses so far make of a name in its agents.
+    fn renamed(&self, word: &str) -> String {
+        self.namings.iter().fold(word.to_owned(), |name, naming| naming.apply(name, true))
+    }
+}
+
+impl Agent {
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.file.text.split(|c: char| !c.is_alphanumeric() && c != '_')
+    }
 }
 
 impl Repository {
@@ -75,6 +96,7 @@ impl Repository {
             by: None,
         });
         pin(&mut parts, &network.pins, file)?;
+        switch_off(&mut parts, &network.off, file)?;
         Ok(parts)
     }
 }
@@ -130,6 +152,16 @@ fn choose(parts: &mut [Part], names: &Spanned<Vec<Spanned<String>>>, file: &Sour
     Ok(())
 }
 
+fn switch_off(parts: &mut [Part], names: &[Spanned<String>], file: &SourceFile) -> Result<(), Error> {
+    names.iter().try_for_each(|name| must_exist(parts, name, file))?;
+    for Part { agents, by, .. } in parts {
+        for agent in agents {
+            agent.is_off |= names.iter().any(|name| name.get_ref() == called(by, agent));
+        }
+    }
+    Ok(())
+}
+
 /// A pin replaces any that the agent had from further in.
 fn pin(parts: &mut [Part], pins: &Pins, file: &SourceFile) -> Result<(), Error> {
     for (name, listed) in pins {
@@ -151,11 +183,8 @@ fn pin(parts: &mut [Part], pins: &Pins, file: &SourceFile) -> Result<(), Error> 
 fn rename(parts: &mut [Part], used: &Use, number: usize, file: &SourceFile) -> Result<(), Error> {
     for name in used.rename.keys() {
         let has_it = |part: &Part| {
-            let mut words =
-                part.agents.iter().flat_map(|agent| agent.file.text.split(|c: char| !c.is_alphanumeric() && c != '_'));
-            let so_far =
-                |word: &str| part.namings.iter().fold(word.to_owned(), |name, naming| naming.apply(name, true));
-            words.any(|word| word == name.get_ref() || so_far(word) == *name.get_ref())
+            let mut words = part.agents.iter().flat_map(Agent::words);
+            words.any(|word| word == name.get_ref() || part.renamed(word) == *name.get_ref())
         };
         if !parts.iter().any(has_it) {
             let message =

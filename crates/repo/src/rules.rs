@@ -1,7 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId};
+use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId, Unknown};
 use throng_model::Type;
 use throng_model::report::REPORT_TYPE;
 
@@ -9,7 +9,7 @@ use crate::files;
 use crate::function::load_functions;
 use crate::network::{self, Network};
 use crate::parameter::Kind;
-use crate::part::Part;
+use crate::part::{Agent, Part};
 use crate::table::Catalog;
 use crate::{Error, Infer, Repository, Table};
 
@@ -78,10 +78,14 @@ impl Repository {
         let mut catalog = Catalog::new(self, choice)?;
         // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
         let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
+        let (mut agents_off, mut names_off) = (Vec::new(), BTreeSet::new());
         for (number, network) in networks.iter().enumerate() {
             loose.parameters.extend(network.parameters.values().map(|(_, parameter)| parameter.clone()));
             let first = modules.len();
-            for Part { agents, parameters, tables, namings, .. } in self.parts(network, number)? {
+            for part in self.parts(network, number)? {
+                names_off.extend(part.names_switched_off());
+                let Part { mut agents, parameters, tables, namings, .. } = part;
+                agents_off.extend(agents.extract_if(.., |agent| agent.is_off));
                 let (texts, nodes): (_, Vec<_>) = agents.into_iter().map(|agent| (agent.file, agent.nodes)).unzip();
                 let files: Vec<_> = add(texts);
                 pins.extend(files.iter().copied().zip(nodes));
@@ -103,6 +107,7 @@ impl Repository {
             if networks.is_empty() && !choice.files.is_empty() {
                 self.point_to_networks(&files, &mut diagnostics);
             }
+            point_to_agents_off(&agents_off, &files, &mut diagnostics);
             return Err(Error::Text { files, diagnostics });
         };
         if let Some(fault) = report_fault(&program, &modules[0]) {
@@ -116,7 +121,7 @@ impl Repository {
         for statement in &mut program.statements {
             statement.nodes = pins.get(&statement.span.file).cloned().unwrap_or_default();
         }
-        let outputs = outputs(&program, &owned, &networks)?;
+        let outputs = outputs(&program, &owned, &networks, &names_off)?;
         let tables = tables.into_iter().filter_map(|table| Some((program.stream_named(&table.name)?, table))).collect();
         Ok(Rules { program, files, warnings: diagnostics, outputs, tables })
     }
@@ -155,8 +160,24 @@ impl Repository {
     }
 }
 
-/// For each list of files, the outputs that its network names, or else its streams that no rule reads.
-fn outputs(program: &Program, owned: &[Vec<FileId>], networks: &[Network]) -> Result<Vec<StreamId>, Error> {
+/// For a stream that is unknown, most likely because its maker is off.
+fn point_to_agents_off(off: &[Agent], files: &[SourceFile], diagnostics: &mut [Diagnostic]) {
+    for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown == Some(Unknown::Stream)) {
+        let marked = &files[diagnostic.span.file].text[diagnostic.span.start..diagnostic.span.end];
+        if let Some(Agent { name, .. }) = off.iter().find(|agent| agent.words().any(|word| word == marked)) {
+            diagnostic.help = Some(format!("the agent `{name}` has it, but `off` in a network.toml switches that off"));
+        }
+    }
+}
+
+/// For each list of files, the outputs that its network names, or else its streams that no rule reads. An output
+/// may be missing if it is among `off`.
+fn outputs(
+    program: &Program,
+    owned: &[Vec<FileId>],
+    networks: &[Network],
+    off: &BTreeSet<String>,
+) -> Result<Vec<StreamId>, Error> {
     let (mut outputs, read) = (Vec::new(), program.streams_read());
     for (number, files) in owned.iter().enumerate() {
         let Some(network) = networks.get(number).filter(|network| !network.outputs.is_empty()) else {
@@ -168,15 +189,15 @@ fn outputs(program: &Program, owned: &[Vec<FileId>], networks: &[Network]) -> Re
             continue;
         };
         for name in &network.outputs {
-            let known = program.printable().map(|(_, name)| name);
-            let unknown =
-                || Error::unknown("outputs", "stream", name.get_ref(), known).at(&network.manifest, name.span());
-            outputs.push(
-                program
-                    .stream_named(name.get_ref())
-                    .filter(|&stream| program.streams[stream].has_events())
-                    .ok_or_else(unknown)?,
-            );
+            match program.stream_named(name.get_ref()).filter(|&stream| program.streams[stream].has_events()) {
+                Some(stream) => outputs.push(stream),
+                None if off.contains(name.get_ref()) => {}
+                None => {
+                    let known = program.printable().map(|(_, name)| name);
+                    let unknown = Error::unknown("outputs", "stream", name.get_ref(), known);
+                    return Err(unknown.at(&network.manifest, name.span()));
+                }
+            }
         }
     }
     outputs.sort_unstable();
