@@ -119,7 +119,8 @@ impl Sender {
             || end * 2 >= self.window.size.min(limit)
             || self.flight.range(start..).flat_map(|payload| &payload.frames).map(Frame::size).sum::<usize>()
                 >= SAMPLE_BYTES / 2;
-        let urgent = |index: usize| heavy && (index + 1 == end || (index + 1 - start).is_multiple_of(RECEIPT_EVERY));
+        let stride = self.window.size.div_ceil(RECEIPTS_PER_WINDOW);
+        let urgent = |index: usize| heavy && (index + 1 == end || (index + 1 - start).is_multiple_of(stride));
         let payloads = (start..end).map(|index| self.transmit(index, urgent(index))).collect();
         self.arm_probe(now);
         payloads
@@ -212,8 +213,10 @@ pub(super) const FIRST_PATIENCE: Duration = Duration::from_millis(15);
 /// Full samples that fit in Linux's default socket buffer.
 const FIRST_WINDOW: usize = 16;
 
-/// Enough that a later payload usually shows up a loss, with no need for the timer.
-pub(super) const MIN_WINDOW: usize = 4;
+/// Enough that a later payload usually shows up a loss, with no need for the timer. On Ethernet a full sample takes
+/// some seven packets, so a loss of 5 % of packets costs 30 % of samples.
+pub(super) const MIN_WINDOW: usize = 8;
 
-/// In a burst, receipts come often enough that the window reopens before it is spent.
-const RECEIPT_EVERY: usize = 16;
+/// In a burst, receipts come often enough that the window reopens before it is spent. A window that loss has shrunk
+/// gets one for each payload, or it would wait for the timer whenever its last payload is lost.
+const RECEIPTS_PER_WINDOW: usize = 4;

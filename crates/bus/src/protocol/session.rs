@@ -28,6 +28,8 @@ pub(super) struct Session {
     sender: Sender,
     receiver: Receiver,
     expires_at: Uptime,
+    /// When to ask a silent peer for a sign of life. `None` until the session opens.
+    ask_at: Option<Uptime>,
     /// When a sample must go even if there is nothing to say: a greeting until the session opens, then a heartbeat.
     speak_at: Uptime,
     greeting_pause: Duration,
@@ -50,6 +52,7 @@ impl Session {
             sender: Sender::new(),
             receiver: Receiver::default(),
             expires_at: now + PEER_TIMEOUT,
+            ask_at: None,
             speak_at: now,
             greeting_pause: FIRST_GREETING_PAUSE,
             reply_at: None,
@@ -77,8 +80,12 @@ impl Session {
         }
         self.open = true;
         self.expires_at = now + PEER_TIMEOUT;
+        self.ask_at = Some(now + SUSPICION);
         self.sender.confirm(sample.receipt, now);
         if sample.payload.frames.is_empty() {
+            if sample.payload.urgent {
+                self.reply_at = Some(now);
+            }
             return Ok(());
         }
         if self.receiver.accept(sample.payload) {
@@ -129,6 +136,10 @@ impl Session {
             counters.repaired += payloads.len() as u64;
             payloads.extend(self.sender.fresh(now, flight, || self.lanes.fill(SAMPLE_BYTES, reply_due)));
         }
+        if self.ask_at.is_some_and(|at| at <= now) {
+            self.ask_at = Some(now + ASKING_PAUSE);
+            payloads.push(Payload { urgent: true, ..Payload::default() });
+        }
         if payloads.is_empty() && (reply_due || self.speak_at <= now) {
             payloads.push(Payload::default());
         }
@@ -152,7 +163,8 @@ impl Session {
                 payload,
             });
         }
-        [self.reply_at, self.sender.deadline()].into_iter().flatten().fold(self.speak_at.min(self.expires_at), Ord::min)
+        let deadlines = [self.reply_at, self.ask_at, self.sender.deadline()];
+        deadlines.into_iter().flatten().fold(self.speak_at.min(self.expires_at), Ord::min)
     }
 
     /// How many messages the peer is not known to have.
@@ -160,6 +172,13 @@ impl Session {
         self.lanes.queued_messages() + self.sender.unconfirmed_messages()
     }
 }
+
+/// After this much silence the peer is asked to speak. Heartbeats alone are too few: at 5 % loss, five in a row would
+/// go missing every few hours among ten processes.
+const SUSPICION: Duration = Duration::from_millis(1250);
+
+/// Some 17 questions fit before the timeout.
+const ASKING_PAUSE: Duration = Duration::from_millis(100);
 
 /// Greetings are lost until DDS has matched both ends, which takes a few milliseconds. The pause grows from here.
 const FIRST_GREETING_PAUSE: Duration = Duration::from_millis(5);

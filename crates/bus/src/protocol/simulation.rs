@@ -239,6 +239,14 @@ fn loss_repeats_and_reordering_are_all_repaired() {
 }
 
 #[test]
+fn heavy_loss_does_not_end_an_idle_session() {
+    // Heartbeats alone would fail several times here.
+    let mut world = World::new(0, 0.25);
+    world.run(1000 * SECOND, |_| {});
+    assert_eq!(world.departures(), 0);
+}
+
+#[test]
 fn after_cuts_and_suspensions_both_sides_start_afresh() {
     let mut departures = 0;
     for seed in 0..20 {
