@@ -1,7 +1,7 @@
 use std::io;
 use std::net::Ipv4Addr;
 
-use crate::{Address, Lane, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN};
+use crate::{Address, Lane, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_PEERS};
 
 /// Why a bus could not be joined, or a message was refused.
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +12,19 @@ pub enum Error {
     Deployment(String),
     #[error("cannot use the interface {0}: give 127.0.0.1, or the address of one of this host's network interfaces")]
     Interface(Ipv4Addr),
+    #[error("cannot choose an interface: this host has no IPv4 network that is up, apart from loopback")]
+    NoInterface,
+    #[error("cannot choose among the interfaces {0:?} without a route to a peer or a default route: give one of them")]
+    SeveralInterfaces(Vec<Ipv4Addr>),
+    #[error("the peer {0:?} must be one host's IPv4 address or a host name, without a port")]
+    Peer(String),
+    #[error(
+        "cannot reach the peer {0:?} from the interface 127.0.0.1, which keeps the deployment on this host: choose \
+         another interface, or remove the peer"
+    )]
+    PeerOffHost(String),
+    #[error("{0} peers are over the limit of {MAX_PEERS}: list a few hosts, through which the rest are found")]
+    TooManyPeers(usize),
     #[error("cannot join DDS domain {domain}: {cause}")]
     Dds { domain: u16, cause: String },
     #[error("cannot start the bus's thread: {0}")]

@@ -8,7 +8,9 @@ mod bus;
 mod dds;
 mod error;
 mod event;
+mod interface;
 mod limits;
+mod peers;
 mod protocol;
 mod shared;
 mod wire;
@@ -22,8 +24,10 @@ use serde::{Deserialize, Serialize};
 pub use bus::Bus;
 pub use error::Error;
 pub use event::{Event, Permit};
+pub use interface::own_address;
 pub use limits::{
-    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_MESSAGE, MAX_STATE, PEER_TIMEOUT,
+    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_MESSAGE, MAX_PEERS, MAX_STATE,
+    PEER_TIMEOUT,
 };
 
 /// Where a deployment's processes find each other.
@@ -35,6 +39,10 @@ pub struct Options {
     pub deployment: String,
     /// An address of this host. With 127.0.0.1 the deployment stays on the host.
     pub interface: Ipv4Addr,
+    /// Up to [`MAX_PEERS`] IPv4 addresses or host names, through which processes find each other instead of by
+    /// multicast. One host that runs a member is enough, but every process needs a list. A name may stand for many
+    /// hosts, or for none yet.
+    pub peers: Vec<String>,
 }
 
 /// Names one [`Bus`]. It is random, so a restarted process is a new peer.

@@ -18,8 +18,13 @@ pub const CREDIT_WINDOW: usize = 2 << 20;
 /// A lane refuses messages past this backlog, which only a producer that ignores congestion reaches.
 pub const MAX_BACKLOG: usize = 4 * MAX_MESSAGE;
 
-/// A peer that is silent this long is gone. That is eight heartbeats, so a busy host is not taken for a dead one.
-pub const PEER_TIMEOUT: Duration = Duration::from_secs(4);
+/// A peer that is silent this long is gone. That is six heartbeats, so a busy host is not taken for a dead one, and
+/// leaves time to resume a dead node's slices within 5 s.
+pub const PEER_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The most entries in a list of peers, and the most addresses that are taken from one name. Each name costs a thread
+/// and a look-up a second, and one live host is enough.
+pub const MAX_PEERS: usize = 64;
 
 /// The last domain whose RTPS ports all fit in 16 bits.
 pub const MAX_DOMAIN: u16 = 231;

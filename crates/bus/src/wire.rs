@@ -18,6 +18,8 @@ pub(crate) struct Beacon {
     /// The GUID of the reader on that inbox's topic.
     pub reader: [u8; 16],
     pub leaving: bool,
+    /// The inboxes of other processes whose beacons the sender hears.
+    pub neighbours: Vec<Inbox>,
 }
 
 /// Names a topic that one live process reads. Later processes take the name over, so topics do not pile up.
@@ -146,7 +148,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Undecodable
     }
 }
 
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// A frame's tag, fields and padding at their largest.
 pub(crate) const FRAME_OVERHEAD: usize = 24;
@@ -182,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_sample_has_the_layout_of_the_idl() {
-        let header = [1, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0, 7, 0, 1, 3];
+        let header = [2, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0, 7, 0, 1, 3];
         let frames = [0, 1, 1, 0x73, 1, 8, 1, 2, 0x6968, 2, 9, 0, 10, 0];
         let expected = [words(&header), words(&frames)].concat();
         assert_eq!(bytes_of(&(VERSION, sample())), expected);
@@ -192,16 +194,18 @@ mod tests {
     #[test]
     fn a_beacon_has_the_layout_of_the_idl() {
         let inbox = Inbox { host: [127, 0, 0, 1], participant: 3 };
-        let beacon = Beacon { from: Address(2), inbox, reader: [9; 16], leaving: true };
-        let expected = [&words(&[1, 0, 2, 0])[..], &[127, 0, 0, 1, 3, 0], &[9; 16], &[1]].concat();
+        let neighbours = vec![Inbox { host: [10, 0, 0, 2], participant: 4 }];
+        let beacon = Beacon { from: Address(2), inbox, reader: [9; 16], leaving: true, neighbours };
+        let expected = [&words(&[2, 0, 2, 0])[..], &[127, 0, 0, 1, 3, 0], &[9; 16], &[1, 0]].concat();
+        let expected = [expected, words(&[1]), vec![10, 0, 0, 2, 4, 0]].concat();
         assert_eq!(bytes_of(&(VERSION, beacon)), expected);
     }
 
     #[test]
     fn another_version_is_recognised_whatever_follows() {
-        let bytes = bytes_of(&(2u32, "something else"));
+        let bytes = bytes_of(&(1u32, "something else"));
         let (received, _) = cdr_encoding::from_bytes::<Received<Sample>, LittleEndian>(&bytes).unwrap();
-        assert_eq!(received, Received::OtherVersion(2));
+        assert_eq!(received, Received::OtherVersion(1));
     }
 
     #[test]

@@ -14,7 +14,12 @@ use throng_bus::{
 type TestBus = Bus<String, (u64, Bytes)>;
 
 fn options(domain: u16) -> Options {
-    Options { domain, deployment: format!("test-{:x}", rand::random::<u64>()), interface: Ipv4Addr::LOCALHOST }
+    Options {
+        domain,
+        deployment: format!("test-{:x}", rand::random::<u64>()),
+        interface: Ipv4Addr::LOCALHOST,
+        peers: Vec::new(),
+    }
 }
 
 fn join(options: &Options, state: &str) -> TestBus {
@@ -177,7 +182,8 @@ fn bad_options_and_sizes_are_refused() {
     for interface in [Ipv4Addr::UNSPECIFIED, Ipv4Addr::new(127, 0, 0, 2)] {
         assert!(matches!(refusal(Options { interface, ..options(107) }), Error::Interface(_)));
     }
+    assert!(matches!(refusal(Options { peers: vec!["localhost:7400".into()], ..options(107) }), Error::Peer(_)));
     assert!(matches!(TestBus::join(&options(107), &"x".repeat(MAX_STATE)), Err(Error::TooLarge { .. })));
-    let bus = join(&options(107), "");
+    let bus = join(&Options { peers: vec!["localhost".into(), "127.0.0.1".into()], ..options(107) }, "");
     assert!(matches!(bus.send(bus.address(), 0, &(0, vec![0; MAX_MESSAGE].into())), Err(Error::TooLarge { .. })));
 }

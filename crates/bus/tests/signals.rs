@@ -3,9 +3,9 @@
 
 use std::net::Ipv4Addr;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use throng_bus::{Bus, Event, Options};
+use throng_bus::{Bus, Event, Options, PEER_TIMEOUT};
 
 /// A state is the number of departures that its process has seen.
 type TestBus = Bus<u32, u64>;
@@ -32,7 +32,8 @@ impl Drop for Peer {
 }
 
 fn join(deployment: &str) -> TestBus {
-    Bus::join(&Options { domain: 108, deployment: deployment.into(), interface: Ipv4Addr::LOCALHOST }, &0).unwrap()
+    let (deployment, interface) = (deployment.into(), Ipv4Addr::LOCALHOST);
+    Bus::join(&Options { domain: 108, deployment, interface, peers: Vec::new() }, &0).unwrap()
 }
 
 async fn next(bus: &mut TestBus) -> Event<u32, u64> {
@@ -75,9 +76,14 @@ async fn a_stopped_peer_carries_on_or_starts_afresh() {
 
     // After a long one, both sides see the other go and come back.
     peer.signal("STOP");
+    let stopped = Instant::now();
     assert!(matches!(next(&mut bus).await, Event::Gone { from } if from == address));
+    let silence = stopped.elapsed();
     peer.signal("CONT");
     while !matches!(next(&mut bus).await, Event::State { state: 1, .. }) {}
+    let absence = stopped.elapsed() - silence;
+    println!("given up after {silence:.2?}, and back after {absence:.2?}");
+    assert!(silence.abs_diff(PEER_TIMEOUT) < PEER_TIMEOUT / 2 && absence < PEER_TIMEOUT);
     bus.send(address, 0, &1000).unwrap();
     assert!(matches!(next(&mut bus).await, Event::Message { message: 1000, .. }));
 

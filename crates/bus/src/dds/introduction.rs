@@ -1,85 +1,114 @@
-//! Lets more than 13 participants find each other on loopback.
+//! Lets participants find each other by unicast.
 //!
-//! There, rustdds announces a participant only to the ids 0 to 11, which answer. Two participants with higher ids would
-//! never meet. So each of those sends a minimal announcement (SPDP, in RTPS 2.5 section 8.5.3) to the other high ids;
-//! whoever gets it answers, and ordinary discovery takes over.
+//! rustdds announces a participant only by multicast, and to the ids 0 to 11 of its own host. So the bus sends a
+//! minimal announcement (SPDP, in RTPS 2.5 section 8.5.3) to any others; whoever gets it answers, and ordinary
+//! discovery takes over.
 
 use std::io;
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::ops::Range;
 
-/// Announces a participant to the ids that rustdds leaves out.
+use crate::wire::Inbox;
+
+/// Announces one participant.
 pub(super) struct Introduction {
-    socket: UdpSocket,
-    datagram: Vec<u8>,
-    ports: Vec<u16>,
+    domain: u16,
+    inbox: Inbox,
+    guid: [u8; 16],
+    /// rustdds ignores a number that it has seen, even from a participant that it has since given up on.
+    number: u32,
 }
 
 impl Introduction {
-    /// `None` if the participant has a low id, where everybody finds it anyway.
-    pub fn new(domain: u16, id: u16, guid: [u8; 16]) -> io::Result<Option<Self>> {
-        if id < PROBED_IDS {
-            return Ok(None);
-        }
-        Ok(Some(Self {
-            socket: UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?,
-            datagram: announcement(guid, discovery_port(domain, id)),
-            ports: (PROBED_IDS..IDS).filter(|&other| other != id).map(|other| discovery_port(domain, other)).collect(),
-        }))
+    pub fn new(domain: u16, inbox: Inbox, guid: [u8; 16]) -> Self {
+        Self { domain, inbox, guid, number: 0 }
     }
 
-    pub fn send(&self) {
-        for &port in &self.ports {
-            if let Err(error) = self.socket.send_to(&self.datagram, (Ipv4Addr::LOCALHOST, port)) {
-                tracing::debug!("cannot announce this participant to port {port}: {error}");
-            }
+    pub fn send(&mut self, host: Ipv4Addr, ids: Range<u16>) -> io::Result<()> {
+        self.number = self.number.wrapping_add(1);
+        let datagram = self.announcement();
+        // Datagrams for a dead host fill their socket's buffer while they wait for ARP, so no other host shares it.
+        let socket = UdpSocket::bind((Ipv4Addr::from(self.inbox.host), 0))?;
+        socket.set_nonblocking(true)?;
+        for participant in ids.filter(|&participant| self.inbox != Inbox { host: host.octets(), participant }) {
+            socket.send_to(&datagram, (host, discovery_port(self.domain, participant)))?;
         }
+        Ok(())
     }
+
+    fn announcement(&self) -> Vec<u8> {
+        let port = discovery_port(self.domain, self.inbox.participant);
+        let locator = [&UDP_V4.to_le_bytes()[..], &u32::from(port).to_le_bytes(), &[0; 12], &self.inbox.host];
+        let name = format!("{NAME_PREFIX}{}\0", SocketAddrV4::new(self.inbox.host.into(), self.inbox.participant));
+        let mut name = [&(name.len() as u32).to_le_bytes(), name.as_bytes()].concat();
+        name.resize(name.len().next_multiple_of(4), 0);
+        let parameters: [(u16, &[u8]); 7] = [
+            (PID_PROTOCOL_VERSION, &[2, 4, 0, 0]),
+            (PID_VENDOR_ID, &[0; 4]),
+            (PID_PARTICIPANT_GUID, &self.guid),
+            (PID_METATRAFFIC_UNICAST_LOCATOR, &locator.concat()),
+            (PID_BUILTIN_ENDPOINT_SET, &BUILTIN_ENDPOINTS.to_le_bytes()),
+            (PID_ENTITY_NAME, &name),
+            (PID_SENTINEL, &[]),
+        ];
+        let mut data = [&DATA_HEADER.concat()[..], &self.number.to_le_bytes(), &PARAMETERS_LITTLE_ENDIAN].concat();
+        for (id, value) in parameters {
+            data.extend([&id.to_le_bytes(), &(value.len() as u16).to_le_bytes(), value].concat());
+        }
+        let (version_and_vendor, prefix) = ([2, 4, 0, 0], &self.guid[..12]);
+        [b"RTPS", &version_and_vendor, prefix, &DATA_LITTLE_ENDIAN, &(data.len() as u16).to_le_bytes(), &data].concat()
+    }
+}
+
+/// Who introduced itself under this name. rustdds answers only once, which may be lost, and reports no locators.
+pub(super) fn caller(name: &str) -> Option<Inbox> {
+    let host_and_id: SocketAddrV4 = name.strip_prefix(NAME_PREFIX)?.parse().ok()?;
+    Some(Inbox { host: host_and_id.ip().octets(), participant: host_and_id.port() })
+}
+
+/// While these sockets are open, a participant that starts on this host cannot bind the domain's multicast ports, and
+/// so does without them. rustdds has no setting for that, and it sends beacons and discovery only by multicast to a
+/// participant that offers it, whether or not the network carries it.
+pub(super) fn occupy_multicast_ports(domain: u16) -> io::Result<[UdpSocket; 2]> {
+    // On Linux any address clashes with rustdds's wildcard. A random one does not clash with other processes that do
+    // the same, and a group needs no interface. It is never joined or sent to.
+    let group = Ipv4Addr::new(239, rand::random(), rand::random(), rand::random());
+    Ok([UdpSocket::bind((group, first_port(domain)))?, UdpSocket::bind((group, first_port(domain) + 1))?])
 }
 
 /// RTPS 2.5 section 9.6.2.3.
+fn first_port(domain: u16) -> u16 {
+    7400 + 250 * domain
+}
+
 fn discovery_port(domain: u16, id: u16) -> u16 {
-    7400 + 250 * domain + 10 + 2 * id
+    first_port(domain) + 10 + 2 * id
 }
 
-fn announcement(guid: [u8; 16], port: u16) -> Vec<u8> {
-    let locator = [&UDP_V4.to_le_bytes()[..], &u32::from(port).to_le_bytes(), &[0; 12], &Ipv4Addr::LOCALHOST.octets()];
-    let parameters: [(u16, &[u8]); 6] = [
-        (PID_PROTOCOL_VERSION, &[2, 4, 0, 0]),
-        (PID_VENDOR_ID, &[0; 4]),
-        (PID_PARTICIPANT_GUID, &guid),
-        (PID_METATRAFFIC_UNICAST_LOCATOR, &locator.concat()),
-        (PID_BUILTIN_ENDPOINT_SET, &PARTICIPANT_ANNOUNCER_AND_DETECTOR.to_le_bytes()),
-        (PID_SENTINEL, &[]),
-    ];
-    let mut data = DATA_HEADER.concat();
-    for (id, value) in parameters {
-        data.extend([&id.to_le_bytes(), &(value.len() as u16).to_le_bytes(), value].concat());
-    }
-    let (version_and_vendor, prefix) = ([2, 4, 0, 0], &guid[..12]);
-    [b"RTPS", &version_and_vendor, prefix, &DATA_LITTLE_ENDIAN, &(data.len() as u16).to_le_bytes(), &data].concat()
-}
-
-/// rustdds announces participants to the ids below this.
-const PROBED_IDS: u16 = 12;
+/// rustdds announces participants to the ids below this on their own host.
+pub(super) const PROBED_IDS: u16 = 12;
 
 /// RTPS has ports for this many participants per host and domain.
-const IDS: u16 = 120;
+pub(super) const IDS: u16 = 120;
+
+const NAME_PREFIX: &str = "throng ";
 
 const DATA_LITTLE_ENDIAN: [u8; 2] = [0x15, 0x05];
-const DATA_HEADER: [[u8; 4]; 6] = [
+const DATA_HEADER: [[u8; 4]; 4] = [
     [0, 0, 16, 0],   // no extra flags; the offset of the payload
     [0, 1, 0, 0xc7], // the SPDP reader
     [0, 1, 0, 0xc2], // the SPDP writer
-    // A sequence number that the participant's real announcements never reach, or one would be taken for a repeat.
+    // The high half of a sequence number that real announcements never reach, or one would be taken for a repeat.
     [1, 0, 0, 0],
-    [1, 0, 0, 0],
-    [0, 3, 0, 0], // a little-endian parameter list follows
 ];
+const PARAMETERS_LITTLE_ENDIAN: [u8; 4] = [0, 3, 0, 0];
 const UDP_V4: u32 = 1;
-const PARTICIPANT_ANNOUNCER_AND_DETECTOR: u32 = 0b11;
+/// All that rustdds has, as an introduction may take the place of a real announcement before that has had its effect.
+const BUILTIN_ENDPOINTS: u32 = 0x3000_0c3f;
 const PID_SENTINEL: u16 = 0x01;
 const PID_PROTOCOL_VERSION: u16 = 0x15;
 const PID_VENDOR_ID: u16 = 0x16;
 const PID_METATRAFFIC_UNICAST_LOCATOR: u16 = 0x32;
 const PID_PARTICIPANT_GUID: u16 = 0x50;
 const PID_BUILTIN_ENDPOINT_SET: u16 = 0x58;
+const PID_ENTITY_NAME: u16 = 0x62;

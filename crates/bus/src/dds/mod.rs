@@ -1,5 +1,6 @@
 //! Carries samples on DDS, with no promise that they arrive. This is the only user of rustdds.
 
+mod contacts;
 mod introduction;
 mod participant;
 mod transport;

@@ -16,7 +16,8 @@ use rustdds::{
 };
 use serde::de::DeserializeOwned;
 
-use super::introduction::Introduction;
+use super::contacts::Call;
+use super::introduction::{self, Introduction};
 use super::watchdog;
 use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
 use crate::wire::{Beacon, Inbox, Received, Sample, VERSION, Versioned};
@@ -28,9 +29,9 @@ use crate::{Address, Options};
 /// samples all the same. Each inbox has a topic of its own, because a writer remembers each sample that it sends to one
 /// reader as a gap for all its other readers, for ever.
 pub(super) struct Participant {
-    inbox: Inbox,
+    pub inbox: Inbox,
     topic_prefix: String,
-    introduction: Option<Introduction>,
+    introduction: Introduction,
     beacon_reader: SimpleDataReader<Received<Beacon>>,
     beacon_writer: DataWriter<Versioned<Beacon>>,
     inbox_reader: SimpleDataReader<Received<Sample>>,
@@ -48,7 +49,11 @@ pub(super) enum Change {
     BeaconMatched,
     /// Samples can now pass to or from this participant.
     InboxMatched(Prefix),
-    Found(Prefix),
+    Found {
+        participant: Prefix,
+        /// Where it is, if it introduced itself.
+        caller: Option<Inbox>,
+    },
     Lost {
         participant: Prefix,
         lease_expired: bool,
@@ -67,12 +72,9 @@ impl Participant {
     }
 
     fn create(options: &Options) -> CreateResult<Self> {
-        let dds = DomainParticipantBuilder::new(options.domain).with_only_networks([options.interface]).build()?;
+        let dds = start(options)?;
         let inbox = Inbox { host: options.interface.octets(), participant: dds.participant_id() };
-        let introduction = match options.interface.is_loopback() {
-            true => Introduction::new(options.domain, inbox.participant, dds.guid().to_bytes())?,
-            false => None,
-        };
+        let introduction = Introduction::new(options.domain, inbox, dds.guid().to_bytes());
         let topic_prefix = topic_prefix(&options.deployment);
         let beacons =
             dds.create_topic(format!("{topic_prefix}/beacons"), BEACON_TYPE.into(), &qos(BEACONS), TopicKind::NoKey)?;
@@ -117,8 +119,8 @@ impl Participant {
         Ok(())
     }
 
-    pub fn write_beacon(&self, from: Address) {
-        if let Err(error) = self.beacon_writer.write(self.beacon(from, false), None) {
+    pub fn write_beacon(&self, from: Address, neighbours: Vec<Inbox>) {
+        if let Err(error) = self.beacon_writer.write((VERSION, Beacon { neighbours, ..self.beacon(from) }), None) {
             tracing::warn!("cannot write a beacon: {error}");
         }
     }
@@ -129,7 +131,8 @@ impl Participant {
         let deadline = Instant::now() + GOODBYE_PATIENCE;
         for _ in 0..2 {
             let wait_for_room = WriteOptionsBuilder::new().best_effort_may_block(true).build();
-            let mut write = pin!(self.beacon_writer.async_write_with_options(self.beacon(from, true), wait_for_room));
+            let goodbye = (VERSION, Beacon { leaving: true, ..self.beacon(from) });
+            let mut write = pin!(self.beacon_writer.async_write_with_options(goodbye, wait_for_room));
             while write.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() && Instant::now() < deadline
             {
                 thread::sleep(Duration::from_millis(1));
@@ -137,9 +140,9 @@ impl Participant {
         }
     }
 
-    pub fn introduce(&self) {
-        if let Some(introduction) = &self.introduction {
-            introduction.send();
+    pub fn introduce(&mut self, (host, ids): Call) {
+        if let Err(error) = self.introduction.send(host, ids) {
+            tracing::debug!("cannot announce this participant to {host}: {error}");
         }
     }
 
@@ -173,8 +176,9 @@ impl Participant {
         changes
     }
 
-    fn beacon(&self, from: Address, leaving: bool) -> Versioned<Beacon> {
-        (VERSION, Beacon { from, inbox: self.inbox, reader: self.inbox_reader.guid().to_bytes(), leaving })
+    fn beacon(&self, from: Address) -> Beacon {
+        let reader = self.inbox_reader.guid().to_bytes();
+        Beacon { from, inbox: self.inbox, reader, leaving: false, neighbours: Vec::new() }
     }
 
     fn interpret(&mut self, event: DomainParticipantStatusEvent) -> Option<Change> {
@@ -192,7 +196,10 @@ impl Participant {
             RemoteWriterMatched { local_reader, remote_writer } if local_reader == self.inbox_reader.guid() => {
                 Some(Change::InboxMatched(prefix(remote_writer.to_bytes())))
             }
-            ParticipantDiscovered { dpd } => Some(Change::Found(prefix(dpd.guid.to_bytes()))),
+            ParticipantDiscovered { dpd } => Some(Change::Found {
+                participant: prefix(dpd.guid.to_bytes()),
+                caller: dpd.entity_name.as_deref().and_then(introduction::caller),
+            }),
             ParticipantLost { id, reason } => {
                 let participant = prefix(GUID::new(id, self.dds.guid().entity_id).to_bytes());
                 Some(Change::Lost { participant, lease_expired: matches!(reason, LostReason::Timeout { .. }) })
@@ -200,6 +207,20 @@ impl Participant {
             _ => None,
         }
     }
+}
+
+/// A list of peers takes the place of multicast.
+fn start(options: &Options) -> CreateResult<DomainParticipant> {
+    let domain = options.domain;
+    let listed = !options.peers.is_empty() && !options.interface.is_loopback();
+    let occupied = listed.then(|| introduction::occupy_multicast_ports(domain));
+    if let Some(Err(error)) = &occupied {
+        tracing::warn!(
+            "this process needs multicast in spite of its list of peers, because another program on this host holds \
+             the multicast ports of DDS domain {domain} ({error}): choose another domain"
+        );
+    }
+    DomainParticipantBuilder::new(domain).with_only_networks([options.interface]).build()
 }
 
 pub(super) fn prefix(guid: [u8; 16]) -> Prefix {

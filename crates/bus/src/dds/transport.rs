@@ -3,9 +3,11 @@ use std::net::{Ipv4Addr, UdpSocket};
 use std::task::Waker;
 use std::time::Duration;
 
+use super::contacts::Contacts;
 use super::participant::{Change, Participant, Prefix, Reading, prefix};
 use super::watchdog;
 use crate::limits::HEARTBEAT;
+use crate::peers::{Peers, is_unicast};
 use crate::protocol::Uptime;
 use crate::wire::{Beacon, Received, Sample, VERSION};
 use crate::{Address, Error, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, Options};
@@ -20,11 +22,12 @@ pub(crate) struct Transport {
     participant: Option<Participant>,
     check_at: Uptime,
     reopen_at: Uptime,
-    /// Each peer's latest beacon.
+    /// Each peer's latest beacon, without its neighbours.
     routes: HashMap<Address, Beacon>,
     beacon_at: Uptime,
     beacon_pause: Duration,
-    introduce_at: Uptime,
+    peers: Peers,
+    contacts: Contacts,
     /// The participants whose lease ran out. rustdds will not match their readers and writers again.
     expired: HashSet<Prefix>,
     /// Those that have come back, each with the time at which we stop waiting for it to replace itself.
@@ -47,8 +50,8 @@ pub(crate) enum Input {
 impl Transport {
     pub fn open(options: &Options, address: Address) -> Result<Self, Error> {
         check(options)?;
-        let participant = Participant::open(options)
-            .map_err(|error| Error::Dds { domain: options.domain, cause: error.to_string() })?;
+        let peers = Peers::watch(options)?;
+        let participant = open_participant(options)?;
         Ok(Self {
             options: options.clone(),
             address,
@@ -58,7 +61,8 @@ impl Transport {
             routes: HashMap::new(),
             beacon_at: Uptime::ZERO,
             beacon_pause: HEARTBEAT,
-            introduce_at: Uptime::ZERO,
+            peers,
+            contacts: Contacts::new(options.interface),
             expired: HashSet::new(),
             returned: HashMap::new(),
             departures: 0,
@@ -69,6 +73,9 @@ impl Transport {
     /// Takes all that has arrived, and has `waker` woken when there is more.
     pub fn read(&mut self, now: Uptime, waker: &Waker) -> Vec<Input> {
         self.maintain(now);
+        if let Some(hosts) = self.peers.changed(waker) {
+            self.contacts.list(hosts);
+        }
         let mut inputs = Vec::new();
         let Some(participant) = &mut self.participant else { return inputs };
         // Beacons are read first and applied last, so that a goodbye does not overtake the samples before it.
@@ -83,7 +90,7 @@ impl Transport {
         }
         for reading in beacons {
             if let Some(beacon) = self.body(reading, &mut inputs) {
-                self.learn(beacon, &mut inputs);
+                self.learn(beacon, now, &mut inputs);
             }
         }
         inputs
@@ -91,18 +98,17 @@ impl Transport {
 
     /// Writes the samples, and a beacon if one is due. Returns when to read and write again.
     pub fn write(&mut self, now: Uptime, samples: Vec<Sample>) -> Uptime {
-        let Some(participant) = &self.participant else { return self.reopen_at };
+        let Some(participant) = &mut self.participant else { return self.reopen_at };
         for sample in samples {
             if let Some(route) = self.routes.get(&sample.to) {
                 participant.write_sample(route, sample);
             }
         }
-        if self.introduce_at <= now {
-            participant.introduce();
-            self.introduce_at = now + INTRODUCTION_PAUSE;
+        for call in self.contacts.calls(participant.inbox, now) {
+            participant.introduce(call);
         }
         if self.beacon_at <= now {
-            participant.write_beacon(self.address);
+            participant.write_beacon(self.address, self.contacts.neighbours(now));
             self.beacon_at = now + self.beacon_pause;
             self.beacon_pause = (self.beacon_pause * 2).min(HEARTBEAT);
         }
@@ -133,6 +139,10 @@ impl Transport {
         if self.returned.values().any(|&at| at <= now) {
             self.discard_participant("a participant came back after its lease had run out");
         }
+        if self.routes.is_empty() && !self.expired.is_empty() {
+            // It costs nothing now, and if this is the process that was cut off, it spares all others theirs later.
+            self.discard_participant("a lease ran out while no peer was in reach");
+        }
         if self.departures >= MAX_DEPARTURES {
             self.discard_participant("to free what rustdds keeps of departed participants");
         }
@@ -143,11 +153,12 @@ impl Transport {
             }
         }
         if self.participant.is_none() && self.reopen_at <= now {
-            self.participant = Participant::open(&self.options)
-                .inspect_err(|error| tracing::error!("cannot rejoin DDS domain {}: {error}", self.options.domain))
+            self.participant = check(&self.options)
+                .and_then(|()| open_participant(&self.options))
+                .inspect_err(|error| tracing::error!("cannot rejoin the deployment: {error}"))
                 .ok();
             self.reopen_at = now + REOPEN_PAUSE;
-            self.introduce_at = now;
+            self.contacts.start_afresh();
         }
     }
 
@@ -158,10 +169,14 @@ impl Transport {
                 let routes = self.routes.values().filter(|route| prefix(route.reader) == participant);
                 inputs.extend(routes.map(|route| Input::Reached(route.from)));
             }
-            Change::Found(participant) if self.expired.contains(&participant) => {
-                self.returned.insert(participant, now + RETURN_PATIENCE);
+            Change::Found { participant, caller } => {
+                if self.expired.contains(&participant) {
+                    self.returned.insert(participant, now + RETURN_PATIENCE);
+                }
+                if let Some(inbox) = caller {
+                    self.contacts.heard_of(inbox, now);
+                }
             }
-            Change::Found(_) => {}
             Change::Lost { participant, lease_expired } => {
                 self.returned.remove(&participant);
                 self.departures += 1;
@@ -172,7 +187,7 @@ impl Transport {
         }
     }
 
-    fn learn(&mut self, beacon: Beacon, inputs: &mut Vec<Input>) {
+    fn learn(&mut self, mut beacon: Beacon, now: Uptime, inputs: &mut Vec<Input>) {
         let peer = beacon.from;
         // rustdds listens on all interfaces, whichever it was told to use.
         let off_host = self.options.interface.is_loopback() && !Ipv4Addr::from(beacon.inbox.host).is_loopback();
@@ -180,7 +195,12 @@ impl Transport {
             return;
         }
         if beacon.leaving {
+            self.contacts.left(beacon.inbox);
             return inputs.push(Input::Left(peer));
+        }
+        self.contacts.heard(beacon.inbox, now);
+        for inbox in std::mem::take(&mut beacon.neighbours) {
+            self.contacts.heard_of(inbox, now);
         }
         if let Some(Err(error)) = self.participant.as_mut().map(|participant| participant.connect(beacon.inbox)) {
             tracing::warn!("cannot make a DDS writer for peer {peer}: {error}");
@@ -209,6 +229,10 @@ impl Transport {
     }
 }
 
+fn open_participant(options: &Options) -> Result<Participant, Error> {
+    Participant::open(options).map_err(|error| Error::Dds { domain: options.domain, cause: error.to_string() })
+}
+
 /// rustdds would overflow on a high domain, and stay silently invisible on an interface that does not exist.
 fn check(options: &Options) -> Result<(), Error> {
     if options.domain > MAX_DOMAIN {
@@ -218,7 +242,7 @@ fn check(options: &Options) -> Result<(), Error> {
         return Err(Error::Deployment(options.deployment.clone()));
     }
     let address = options.interface;
-    let special = address.is_loopback() || address.is_unspecified() || address.is_multicast() || address.is_broadcast();
+    let special = address.is_loopback() || !is_unicast(address);
     if address != Ipv4Addr::LOCALHOST && (special || UdpSocket::bind((address, 0)).is_err()) {
         return Err(Error::Interface(address));
     }
@@ -227,9 +251,6 @@ fn check(options: &Options) -> Result<(), Error> {
 
 /// After a match, the other end may need a few more milliseconds for its half. The pause doubles from here.
 const FIRST_BEACON_PAUSE: Duration = Duration::from_millis(10);
-
-/// One introduction is enough unless it is lost. This is as often as rustdds repeats its own.
-const INTRODUCTION_PAUSE: Duration = Duration::from_secs(10);
 
 const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 

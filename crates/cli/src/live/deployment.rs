@@ -128,7 +128,7 @@ pub fn interface(repository: &Repository) -> Result<Ipv4Addr> {
 
 fn join(repository: &Repository, me: &Member) -> Result<Bus> {
     let (domain, deployment) = repository.domain_and_deployment()?;
-    let options = Options { domain, deployment, interface: interface(repository)? };
+    let options = Options { domain, deployment, interface: interface(repository)?, peers: Vec::new() };
     Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
 }
 
