@@ -8,6 +8,8 @@ pub trait External: Debug + Send + Sync {
     fn name(&self) -> &str;
     fn parameters(&self) -> &[Type];
     fn result(&self) -> &Type;
+    /// Of its code and its settings.
+    fn digest(&self) -> u64;
     /// No argument is null. An error says why the call failed, and stops the rule.
     fn call(&self, arguments: &[Value]) -> Result<Value, String>;
 }

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
+use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use throng_epl::{ExternalFunction, SourceFile};
+use throng_model::StableHasher;
 use toml::Spanned;
 use wasmi::{ExternType, Module};
 
@@ -111,8 +113,15 @@ fn load_module(files: &Files, name: &str) -> Result<Vec<Function>, Error> {
         Sandbox::new(&compiled, name, pages).map_err(|cause| refuse(format!("it cannot start: {cause}")))?;
     }
     let readers = exports_that_only_read(&binary).map_err(|error| refuse(error.to_string()))?;
+    let digest = |signature: &Signature| {
+        let mut hasher = StableHasher::default();
+        hasher.write(&binary);
+        hasher.write(format!("{:?}", (&signature.parameters, &signature.result, fuel, memory_mb)).as_bytes());
+        hasher.finish()
+    };
     let function = |(name, signature): (String, Signature)| Function {
         only_reads: readers.contains(&name.as_str()),
+        digest: digest(&signature),
         name,
         signature,
         compiled: compiled.clone(),

@@ -20,6 +20,7 @@ struct Function {
     name: String,
     signature: Signature,
     compiled: Arc<Compiled>,
+    digest: u64,
     /// Whether it cannot change its instance, which may therefore serve again.
     only_reads: bool,
     /// At most one for each thread that calls.
@@ -37,6 +38,10 @@ impl External for Function {
 
     fn result(&self) -> &Type {
         &self.signature.result
+    }
+
+    fn digest(&self) -> u64 {
+        self.digest
     }
 
     fn call(&self, arguments: &[Value]) -> Result<Value, String> {
