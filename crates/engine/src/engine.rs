@@ -372,15 +372,27 @@ impl Engine {
             clock: self.clock,
             statements: self.slots.iter().flat_map(|slot| slot.operator.save(slot.number)).collect(),
             stores: self.stores.save(),
+            faults: self.faults.clone(),
         }
     }
 
     /// Resumes a slice with its share of its stage's state. Unless it has an area, `holds` says which rows are its own.
-    pub fn restore(plan: Arc<Plan>, part: Part, mut state: State, holds: &dyn Fn(Holder, &Row) -> bool) -> Self {
+    pub fn restore(plan: Arc<Plan>, mut part: Part, mut state: State, holds: &dyn Fn(Holder, &Row) -> bool) -> Self {
+        part.statements.retain(|&number| !state.is_stopped(number));
         let mut engine = Engine::for_part(plan, part, state.clock);
+        engine.faults = std::mem::take(&mut state.faults);
         let share = Share { area: engine.area.as_deref(), holds };
         engine.stores.restore(std::mem::take(&mut state.stores), share);
         engine.slots.iter_mut().for_each(|slot| slot.operator.restore(slot.number, &mut state, share));
         engine
+    }
+
+    /// Makes the statements' copies of named windows agree with those, where the two have come from different runs.
+    pub fn refill(&mut self) {
+        for slot in &mut self.slots {
+            if let Operator::Rule(rule) = &mut slot.operator {
+                rule.refill(&self.stores, self.clock);
+            }
+        }
     }
 }

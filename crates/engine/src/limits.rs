@@ -1,3 +1,5 @@
+use serde::{Deserialize, Serialize};
+
 /// What one statement may hold in one slice. A statement that passes a limit is stopped, and the others go on.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -25,13 +27,13 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub statement: usize,
     pub cause: Overflow,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Overflow {
     #[error("a window passed the limit of {0} events")]
     Window(usize),

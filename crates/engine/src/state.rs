@@ -8,9 +8,9 @@ use throng_epl::{Origin, StreamId};
 use throng_model::{Row, Time};
 
 use crate::operator::{Entry, Held};
-use crate::plan::Step;
+use crate::plan::{Method, Step};
 use crate::store::Content;
-use crate::{Area, Plan};
+use crate::{Area, Fault, Plan};
 
 /// All that an engine remembers at a cut in time. Each event, group and partition in it tells by its content where it
 /// belongs, so the states of slices can be merged and divided anew.
@@ -19,6 +19,8 @@ pub struct State {
     pub clock: Time,
     pub(crate) statements: BTreeMap<usize, Held>,
     pub(crate) stores: Vec<Content>,
+    /// One for each statement that has been stopped.
+    pub(crate) faults: Vec<Fault>,
 }
 
 /// A kind of row that a keyed stage divides by a key of its own.
@@ -40,14 +42,52 @@ pub struct Share<'a> {
 }
 
 impl State {
-    /// Adds the state of another slice of the same stage, at the same cut. What both have is kept once.
+    /// Adds the state of another slice of the same stage, at the same cut. What both have is kept once, and a statement
+    /// that was stopped in either is stopped.
     pub fn merge(&mut self, plan: &Plan, mut other: State) {
-        for (number, step) in plan.running().filter(|(_, step)| !step.sets_variables()) {
-            if let Some((held, theirs)) = self.statements.get_mut(&number).zip(other.statements.remove(&number)) {
-                held.merge(step, theirs);
-            }
+        other.faults.retain(|fault| !self.is_stopped(fault.statement));
+        self.faults.append(&mut other.faults);
+        for (number, step) in plan.running() {
+            let lacks_sweep = matches!(step.method, Method::Fused { into, .. } if self.is_stopped(into));
+            let held = match (self.statements.remove(&number), other.statements.remove(&number)) {
+                _ if lacks_sweep || self.is_stopped(number) => None,
+                (Some(mut held), Some(theirs)) if !step.sets_variables() => {
+                    held.merge(step, theirs);
+                    Some(held)
+                }
+                (held, theirs) => held.or(theirs),
+            };
+            self.statements.extend(held.map(|held| (number, held)));
         }
         self.stores.iter_mut().zip(other.stores).for_each(|(content, theirs)| content.merge(theirs));
+    }
+
+    pub fn is_stopped(&self, statement: usize) -> bool {
+        self.faults.iter().any(|fault| fault.statement == statement)
+    }
+
+    /// Lets the chosen statements run again, if they were stopped.
+    pub fn revive(&mut self, chosen: impl Fn(usize) -> bool) {
+        self.faults.retain(|fault| !chosen(fault.statement));
+    }
+
+    /// Gives a statement the state that its twin `old` has under another plan, whose streams have these ids here.
+    ///
+    /// The orders of its events keep the old statements' numbers. Those break only ties in time, and all that is yet to
+    /// come is later.
+    pub fn take_statement(&mut self, number: usize, from: &mut State, old: usize, streams: &[Option<StreamId>]) {
+        self.revive(|stopped| stopped == number);
+        if let Some(mut held) = from.statements.remove(&old) {
+            held.renumber(streams);
+            self.statements.insert(number, held);
+        }
+    }
+
+    /// Likewise for a named window, a table or a variable.
+    pub fn take_store(&mut self, store: StreamId, from: &mut State, old: StreamId) {
+        if let Some(content) = from.stores.get_mut(old) {
+            self.stores[store] = std::mem::replace(content, Content::Nothing);
+        }
     }
 }
 

@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 /// Divides a stage into slices. Each key or position has a 64-bit code, and each slice is a range of codes. This holds
@@ -21,6 +23,14 @@ impl Cuts {
 
     pub fn slices(&self) -> u32 {
         self.0.len() as u32 + 1
+    }
+
+    /// The slices of an `old` cut that hold the state of one of these. It is never empty, since some state is in every
+    /// slice, and the first slice also takes over the events that have no position.
+    pub fn overlapping(&self, slice: u32, old: &Cuts) -> RangeInclusive<u32> {
+        let first = slice.checked_sub(1).map_or(0, |before| old.slice_of(self.0[before as usize]));
+        let last = self.0.get(slice as usize).map_or(u64::MAX, |next| next.saturating_sub(1));
+        first..=old.slice_of(last).max(first)
     }
 
     #[inline]

@@ -18,6 +18,7 @@ mod policy;
 mod router;
 mod slice;
 mod spatial;
+mod succession;
 mod tracker;
 mod units;
 mod watch;
@@ -32,7 +33,8 @@ pub use mail::Mail;
 pub use outbox::Outbox;
 pub use policy::{Worker, assign};
 pub use router::Router;
-pub use slice::Slice;
+pub use slice::{Saved, Slice};
+pub use succession::Succession;
 pub use watch::{Seen, Watch};
 
 /// The most slices in one stage. Each slice sends its progress to each slice of the next stage.

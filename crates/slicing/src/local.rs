@@ -17,6 +17,8 @@ use crate::{Inbox, Kind, Layout, Outbox, Route, Router, Slice};
 /// anew, and moves their state accordingly.
 pub struct Local {
     router: Arc<Router>,
+    /// By stage.
+    cuts: Vec<Cuts>,
     count: usize,
     watched: Vec<StreamId>,
     gateway: Outbox,
@@ -37,11 +39,13 @@ pub struct TooManyResults;
 impl Local {
     /// Cuts each stage that can be divided into `count` slices.
     pub fn new(layout: Arc<Layout>, count: usize, watched: Vec<StreamId>, start: Time) -> Self {
-        let router = cut(&layout, count, None);
+        let cuts = cut(&layout, count, None);
+        let router = Arc::new(Router::new(layout, cuts.clone(), 1));
         let slices = router.all_slices().map(|id| (id, Slice::new(router.clone(), 0, id, start))).collect();
         let (gateway, results) = ends(&router, &watched, start);
         Local {
             router,
+            cuts,
             count,
             watched,
             gateway,
@@ -135,21 +139,20 @@ impl Local {
     }
 
     /// Moves all state to other slices. `carry` stands for the way there.
-    fn recut(&mut self, router: Arc<Router>, carry: impl Fn(Saved) -> Saved) {
+    fn recut(&mut self, cuts: Vec<Cuts>, carry: impl Fn(Saved) -> Saved) {
+        let router = Arc::new(Router::new(self.router.layout.clone(), cuts.clone(), 1));
         let time = self.gateway.frontier();
         let mut slices = BTreeMap::new();
-        for stage in 0..router.layout.stages.len() {
-            let whole = self
-                .router
-                .slices(stage)
-                .map(|id| carry(self.slices[&id].save()))
-                .reduce(|a, b| a.merge(&router.layout.plan, b));
-            for (id, whole) in router.slices(stage).zip(whole.into_iter().cycle()) {
-                slices.insert(id, Slice::restore(router.clone(), 0, id, time, whole));
+        for (stage, (new, old)) in cuts.iter().zip(&self.cuts).enumerate() {
+            let saved: Vec<_> = self.router.slices(stage).map(|id| carry(self.slices[&id].save())).collect();
+            for id in router.slices(stage) {
+                let parts = new.overlapping(id.slice, old).map(|slice| saved[slice as usize].clone());
+                let state = parts.reduce(|a, b| a.merge(&router.layout.plan, b));
+                slices.extend(state.map(|state| (id, Slice::restore(router.clone(), 0, id, time, state))));
             }
         }
         (self.gateway, self.results) = ends(&router, &self.watched, time);
-        (self.router, self.slices) = (router, slices);
+        (self.router, self.cuts, self.slices) = (router, cuts, slices);
     }
 }
 
@@ -175,7 +178,7 @@ fn ends(router: &Arc<Router>, watched: &[StreamId], time: Time) -> (Outbox, Inbo
     (Outbox::new(router.clone(), 0, Origin::Gateway(0), time), Inbox::new(router.senders_of(watched), time))
 }
 
-fn cut(layout: &Arc<Layout>, count: usize, sample: Option<&Chunk>) -> Arc<Router> {
+fn cut(layout: &Layout, count: usize, sample: Option<&Chunk>) -> Vec<Cuts> {
     let cuts =
         layout.stages.iter().map(|stage| match (&stage.kind, stage.inputs.first().map(|input| &input.route), sample) {
             (Kind::Global(..), ..) => Cuts::even(1),
@@ -195,7 +198,7 @@ fn cut(layout: &Arc<Layout>, count: usize, sample: Option<&Chunk>) -> Arc<Router
             }
             _ => Cuts::even(count),
         });
-    Arc::new(Router::new(layout.clone(), cuts.collect(), 1))
+    cuts.collect()
 }
 
 /// A step's results are all held until its end, and with many slices a step has a fixed cost.

@@ -11,14 +11,14 @@ use crate::{Inbox, Kind, Outbox, Route, Router, Stage, keys};
 
 /// One slice of one stage: it merges its input, works up to the frontier, and routes what comes of it.
 pub struct Slice {
-    router: Arc<Router>,
-    id: SliceId,
-    work: Work,
+    pub(crate) router: Arc<Router>,
+    pub(crate) id: SliceId,
+    pub(crate) work: Work,
     pub inbox: Inbox,
     pub outbox: Outbox,
 }
 
-enum Work {
+pub(crate) enum Work {
     Rules(Box<Engine>),
     Tracking(Tracker),
     /// A tracker that passed its limit.
@@ -30,6 +30,8 @@ enum Work {
 pub enum Saved {
     Rules(State),
     Tracking(Tracker),
+    /// Of a tracker that passed its limit.
+    Stopped(Fault),
 }
 
 impl Slice {
@@ -91,18 +93,27 @@ impl Slice {
     }
 
     /// Its state at the frontier that it has reached.
-    pub(crate) fn save(&self) -> Saved {
+    pub fn save(&self) -> Saved {
         match &self.work {
             Work::Rules(engine) => Saved::Rules(engine.save()),
             Work::Tracking(tracker) => Saved::Tracking(tracker.clone()),
-            Work::Stopped(_) => Saved::Tracking(Tracker::default()),
+            Work::Stopped(fault) => Saved::Stopped(fault.clone()),
         }
     }
 
-    /// Resumes at `time` with its share of its whole stage's state, however that was sliced before.
-    pub(crate) fn restore(router: Arc<Router>, epoch: u64, id: SliceId, time: Time, whole: Saved) -> Self {
+    /// Resumes at `time` with its share of a state, which must cover the old slices that [`Cuts::overlapping`] names.
+    ///
+    /// [`Cuts::overlapping`]: crate::wire::Cuts::overlapping
+    pub fn restore(router: Arc<Router>, epoch: u64, id: SliceId, time: Time, whole: Saved) -> Self {
+        Slice::around(Work::resume(&router, id, whole), router, epoch, id, time)
+    }
+}
+
+impl Work {
+    pub(crate) fn resume(router: &Router, id: SliceId, whole: Saved) -> Self {
         let (number, plan) = (id.stage as usize, router.layout.plan.clone());
-        let work = match whole {
+        match whole {
+            Saved::Stopped(fault) => Work::Stopped(fault),
             Saved::Tracking(mut tracker) => {
                 tracker.retain(|code| router.slice_of(number, code) == id.slice);
                 Work::Tracking(tracker)
@@ -114,10 +125,9 @@ impl Slice {
                         .is_none_or(|key| router.slice_of(number, keys::code(&Env::new(row, 0).key(key))) == id.slice),
                     _ => true,
                 };
-                Work::Rules(Box::new(Engine::restore(plan, part(&router, id), state, &holds)))
+                Work::Rules(Box::new(Engine::restore(plan, part(router, id), state, &holds)))
             }
-        };
-        Slice::around(work, router, epoch, id, time)
+        }
     }
 }
 
@@ -126,6 +136,8 @@ impl Saved {
         match (&mut self, other) {
             (Saved::Rules(state), Saved::Rules(other)) => state.merge(plan, other),
             (Saved::Tracking(tracker), Saved::Tracking(other)) => tracker.merge(other),
+            (Saved::Stopped(_), _) => {}
+            (_, stopped @ Saved::Stopped(_)) => return stopped,
             _ => unreachable!("the slices of one stage do one kind of work"),
         }
         self

@@ -366,6 +366,10 @@ impl Contextual {
         self.partitions.all()
     }
 
+    pub fn renumber(&mut self, streams: &[Option<StreamId>]) {
+        self.partitions.renumber(streams);
+    }
+
     pub fn merge(&mut self, step: &Step, other: Contextual) {
         self.partitions.merge(step, other.partitions);
     }

@@ -227,6 +227,13 @@ impl Operator {
 }
 
 impl Held {
+    /// `streams` has the new id for each old one.
+    pub fn renumber(&mut self, streams: &[Option<StreamId>]) {
+        if let Held::Rule(Memory::Many(contextual)) = self {
+            contextual.renumber(streams);
+        }
+    }
+
     pub fn merge(&mut self, step: &Step, other: Held) {
         match (self, other) {
             (Held::Rule(memory), Held::Rule(theirs)) => memory.merge(step, theirs),

@@ -64,6 +64,12 @@ impl Partitions {
         self.timers.first().map(|(due, _)| *due)
     }
 
+    pub fn renumber(&mut self, streams: &[Option<StreamId>]) {
+        for (stream, _) in self.places.iter_mut().flatten().filter_map(|partition| partition.opener.as_mut()) {
+            *stream = streams[*stream].unwrap_or(*stream);
+        }
+    }
+
     pub fn all(&self) -> Vec<Handle> {
         self.all.iter().cloned().collect()
     }

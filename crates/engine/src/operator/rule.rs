@@ -93,6 +93,12 @@ impl Rule {
         )
     }
 
+    pub fn refill(&mut self, stores: &Stores, now: Time) {
+        if let (Memory::One(instance), true) = (&mut self.memory, self.step.refills()) {
+            instance.refill(&self.step, stores, now);
+        }
+    }
+
     pub fn restore(&mut self, memory: Memory, share: Share) {
         let share = Share { area: self.area.as_deref(), ..share };
         self.memory = memory;

@@ -14,6 +14,7 @@ use crate::eval::Env;
 use crate::output::Output;
 use crate::plan::Step;
 use crate::state::Share;
+use crate::store::Stores;
 use crate::{Area, Overflow};
 
 /// What one subquery holds: its events, and either an index over them or their aggregates.
@@ -154,6 +155,14 @@ impl Inner {
 
     pub fn is_idle(&self, query: &Subquery) -> bool {
         self.window.is_idle(&query.source.window) && self.groups.0.is_empty()
+    }
+
+    pub fn refill(&mut self, step: &Step, number: usize, stores: &Stores, now: Time) {
+        let source = &step.statement.subqueries[number].source;
+        if let Some(window) = stores.copy_for(source, now) {
+            self.indexes = Indexes::over(&step.subqueries[number].filings, &window.visible(&source.window));
+            self.window = window;
+        }
     }
 
     pub fn merge(&mut self, other: Inner) {

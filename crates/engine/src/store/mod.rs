@@ -6,12 +6,12 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_epl::{Action, StreamId, StreamKind, Window as Spec};
+use throng_epl::{Action, Source, StreamId, StreamKind, Window as Spec};
 use throng_model::{Order, Root, Row, Time, Value};
 
 use crate::eval::{Env, Fields};
 use crate::operator::{Changes, Clock, Entry, Indexes, Window};
-use crate::plan::{Lookup, Probe};
+use crate::plan::{Lookup, Probe, copied};
 use crate::state::Share;
 use crate::{Limits, Overflow, Plan};
 use table::Rows;
@@ -149,6 +149,18 @@ impl Stores {
         let rows = if let Some(Value::Row(rows)) = version.first() { &rows[..] } else { &[] };
         *self.all[stream].content.get_mut() = Content::Reference(rows.iter().enumerate().filter_map(entry).collect());
         self.reindex(stream);
+    }
+
+    /// What a source would hold had it heard all along of the named window that it copies, if it copies one.
+    pub fn copy_for(&self, source: &Source, now: Time) -> Option<Window> {
+        let store = &self.all[copied(source)?];
+        let Content::Window(window) = &*store.content.borrow() else { return None };
+        let (mut copy, mut rows) = (Window::new(&source.window, now), window.visible(&store.spec));
+        rows.sort_unstable();
+        for entry in rows.iter().filter(|entry| Env::new(&entry.row, now).holds(&source.filter)) {
+            copy.insert(&source.window, entry, Clock { now, seen: now }, &mut Changes::default());
+        }
+        Some(copy)
     }
 
     pub fn save(&self) -> Vec<Content> {

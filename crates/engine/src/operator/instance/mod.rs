@@ -14,12 +14,13 @@ use super::running::{Rows, Running, Touch};
 use super::scene::Scene;
 use super::subquery::Inner;
 use super::whole::Whole;
-use super::{Ahead, Changes};
+use super::{Ahead, Changes, Indexes};
 use crate::Area;
 use crate::eval::Env;
 use crate::output::{Fired, Output};
 use crate::plan::{Finder, Step};
 use crate::state::Share;
+use crate::store::Stores;
 
 /// The state of a statement, or of one partition of its context.
 #[derive(Clone, Serialize, Deserialize)]
@@ -139,6 +140,17 @@ impl Instance {
         self.running.merge(other.running);
         self.whole.iter_mut().zip(other.whole).for_each(|(whole, theirs)| whole.merge(*theirs));
         self.pace.iter_mut().zip(other.pace).for_each(|(pace, theirs)| pace.merge(*theirs));
+    }
+
+    /// Makes its copies of named windows afresh.
+    pub fn refill(&mut self, step: &Step, stores: &Stores, now: Time) {
+        for (number, (feed, source)) in self.feeds.iter_mut().zip(&step.statement.sources).enumerate() {
+            if let Some(window) = stores.copy_for(source, now) {
+                feed.indexes = Indexes::over(step.filings(number), &window.visible(&source.window));
+                feed.window = window;
+            }
+        }
+        self.subqueries.iter_mut().enumerate().for_each(|(number, inner)| inner.refill(step, number, stores, now));
     }
 
     /// Also builds anew what is not stored.

@@ -15,7 +15,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("timed", &[
         "#time(1)", "#time(2)", "#time_batch(1)", "#unique(id)", "#unique(id)#time(2)", "#firstunique(id)#time(1)",
         "#unique(id)#time_batch(1)", "#keepall", "#firsttime(3)", "#timetolive(1700000002000L + v * 900)",
-        "#time_batch(1, 'FORCE_UPDATE')", "#unique(id)#time(1) retain-union", "#calendar_batch('minute')",
+        "#time_batch(1, 'FORCE_UPDATE')", "#unique(id)#time(1) retain-union", "#calendar_batch('hour')",
     ]),
     ("placed", &["#time(1)", "#unique(id)", "#unique(id)#time(2)", "#time_batch(1)"]),
     ("counted", &[
@@ -162,6 +162,11 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ]),
     ("initiated", &["initiated by Q as q terminated after 2 sec", "initiated by distinct(id) P as q terminated by Q(id = q.id)"]),
     ("reader", &["", "", "; insert into Out3 select count(*) as n from Out#instant", "; insert into Out3 select * from Out#length(2)"]),
+    ("follower", &[
+        "select id, count(*) as n from Mid#instant group by id", "select count(*) as n from Mid#instant",
+        "select id, v from Mid#instant <output>", "select a.r as p, b.r as q from Q<placed> as a, Mid#instant as b where <tie>",
+        "select (select max(v) from Mid#instant) as top from Q", "select id, <aggregate> as x from Mid<placed> group by id <output>",
+    ]),
     ("cycle", &[
         "insert into L select id, v from P; insert into L select id, v - 1 as v from L(v > 0); <into> Out select id, sum(v) as v from L<timed> group by id",
         "insert into L select id, v from P; insert rstream into L select id, v - 1 as v from L(v > 0)#time(300 msec); insert into Out select * from L",
@@ -171,7 +176,10 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("test", &["id = 'n1'", "v in (1, 3)", "v > 2", "3 >= v", "r between 30 and 5", "r in (0:20]", "v = 2 or v = 4", "v * 2 = 4", "r < 10 and v > 0", "true"]),
 ];
 
-fn draw(text: &str, rng: &mut ChaCha8Rng) -> String {
+pub const KINDS: [&str; 8] =
+    ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>", "<many>"];
+
+pub fn draw(text: &str, rng: &mut ChaCha8Rng) -> String {
     let named =
         |rest: &str| GRAMMAR.iter().find(|(name, _)| rest.strip_prefix(name).is_some_and(|rest| rest.starts_with('>')));
     let mut parts = text.split('<');

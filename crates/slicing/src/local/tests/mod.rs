@@ -1,9 +1,13 @@
 //! The promise: rewrites, slices and moves of state change nothing, not even the order of results.
 
+mod checkpoints;
+mod digests;
 mod generated;
 mod joins;
+mod rules;
 mod stages;
 mod state;
+mod succession;
 
 use cdr_encoding::{from_bytes, to_vec};
 use rand::RngExt;
@@ -22,6 +26,8 @@ const SCHEMAS: &str = "
     create expression e { p => min(coalesce(p.r, 0), 25) };
     create expression d { (a, b) => distance(a.lat, a.lon, b.lat, b.lon) };";
 
+const NOW: &str = "insert into Now select * from P#unique(id)#time(2) output snapshot every 1 sec";
+
 /// `THRONG_SEEDS=100` runs a hundred times as many.
 fn seeds(usual: u64) -> u64 {
     usual * std::env::var("THRONG_SEEDS").map_or(1, |factor| factor.parse().unwrap())
@@ -35,8 +41,7 @@ struct Compared {
 
 /// The error is the checker's, or says that a statement was stopped.
 fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> Result<Compared, String> {
-    let now = "insert into Now select * from P#unique(id)#time(2) output snapshot every 1 sec";
-    let program = compile(&format!("{SCHEMAS}\n{now};\n{rules}"))?;
+    let program = compile(&format!("{SCHEMAS}\n{NOW};\n{rules}"))?;
     let named = |name: &str| name.starts_with("Out") || name == "J" && seed.is_multiple_of(3);
     let watched: Vec<_> = program.printable().filter(|(_, name)| named(name)).map(|(stream, _)| stream).collect();
     // Shown if the engine panics.
@@ -62,9 +67,7 @@ fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> Result<Compared, Str
         let mut results = Results(watched.clone(), Vec::new());
         for chunk in &input {
             if moves {
-                local.recut(cut(&layout, rng.random_range(1..8), Some(chunk)), |state| {
-                    from_bytes::<_, byteorder::LE>(&to_vec::<_, byteorder::LE>(&state).unwrap()).unwrap().0
-                });
+                local.recut(cut(&layout, rng.random_range(1..8), Some(chunk)), carry);
             }
             local.feed(chunk, &mut results);
         }
@@ -75,9 +78,17 @@ fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> Result<Compared, Str
     Ok(Compared { rows: expected.len(), divides: last.is_some_and(|stage| !matches!(stage.kind, Kind::Global(..))) })
 }
 
+fn carry(state: Saved) -> Saved {
+    from_bytes::<_, byteorder::LE>(&to_vec::<_, byteorder::LE>(&state).unwrap()).unwrap().0
+}
+
 fn compile(text: &str) -> Result<Program, String> {
+    compile_in(Module::default(), text)
+}
+
+fn compile_in(module: Module, text: &str) -> Result<Program, String> {
     let files = [SourceFile { path: "test.epl".into(), text: text.into() }];
-    let checked = check(&files, &[Module { files: vec![0], ..Module::default() }], throng_engine::eval::fold);
+    let checked = check(&files, &[Module { files: vec![0], ..module }], throng_engine::eval::fold);
     checked
         .program
         .ok_or_else(|| checked.diagnostics.iter().map(|diagnostic| diagnostic.render(&files, false)).collect())
