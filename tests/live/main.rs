@@ -1,6 +1,5 @@
-//! Deployments on loopback: real processes, real DDS and real QUIC. Also the roles' cores, joined by queues.
+//! Deployments on loopback: real processes, real DDS and real QUIC.
 
-mod cores;
 mod deployment;
 mod edge;
 mod pins;

@@ -1,52 +1,80 @@
-use std::future::pending;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use throng_bus::{Bus, Event};
-use throng_model::time::now;
-use throng_slicing::wire::{Batch, Member};
-use tracing::{info, warn};
+use throng_member::Shell;
+use throng_model::time::{format_period, now};
+use throng_slicing::wire::{Folder, MemberId};
+use tokio::sync::mpsc::Receiver;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+use tracing::{error, warn};
 
 use crate::Balancer;
 
-/// Runs until it is dropped.
-pub async fn serve(mut balancer: Balancer, bus: &mut Bus<Member, Batch>) {
-    loop {
-        if balancer.decide(now()) {
-            log_assignment(&balancer);
-        }
-        bus.announce(&balancer.announcement());
-        let wait = balancer.due().map(|due| Duration::from_millis((due - now()).max(0) as u64));
-        let due = async {
-            match wait {
-                Some(wait) => tokio::time::sleep(wait).await,
-                None => pending().await,
-            }
-        };
-        tokio::select! {
-            () = due => {}
-            event = bus.next() => match event {
-                Event::State { from, state } => {
-                    if state.has_work() && !balancer.directory.agrees_with(&state) && !balancer.directory.peers.contains_key(&from.0) {
-                        warn!("{} gets no work: its rules or settings differ from the balancer's", state.name.escape_debug());
+/// The rules in the balancer's folder, which are in the store already, or why they are refused.
+pub type Edit = Result<Folder, String>;
+
+/// Runs until it is asked to leave.
+pub async fn serve(mut balancer: Balancer, shell: &mut Shell<()>, mut edits: Receiver<Edit>) {
+    let (mut sweep, mut skewed): (Option<JoinHandle<()>>, _) = Default::default();
+    while !balancer.directory.me().leaving {
+        if balancer.must_look() {
+            match shell.archive.latest().await {
+                Ok(latest) => balancer.found(latest),
+                Err(cause) => {
+                    let trouble = format!("cannot read the checkpoint store: {cause}");
+                    if balancer.trouble.replace(trouble.clone()).as_ref() != Some(&trouble) {
+                        error!("{trouble}");
                     }
-                    balancer.directory.observe(from.0, state);
                 }
-                Event::Gone { from } => balancer.directory.forget(from.0),
-                Event::Message { .. } | Event::Drained => {}
             }
+        }
+        if let Some((after, assignment)) = balancer.decide(now()) {
+            let outcome = shell.archive.succeed(after, &assignment).await;
+            let has_new_checkpoint =
+                balancer.directory.assignment().is_some_and(|last| last.newest() != assignment.newest());
+            if has_new_checkpoint && matches!(outcome, Ok(true)) && sweep.as_ref().is_none_or(JoinHandle::is_finished) {
+                let (archive, assignment) = (shell.archive.clone(), assignment.clone());
+                sweep = Some(tokio::spawn(async move {
+                    if let Err(cause) = archive.sweep(&assignment, now()).await {
+                        warn!("cannot remove old checkpoints: {cause}");
+                    }
+                }));
+            }
+            balancer.written(
+                assignment,
+                outcome.map_err(|cause| format!("cannot store an assignment: {cause}")),
+                now(),
+            );
+        }
+        if shell.is_due(&mut balancer.directory) {
+            shell.announce(&balancer.announcement());
+            warn_of_skew(&balancer, &mut skewed);
+        }
+        tokio::select! {
+            () = shell.next(&mut balancer.directory) => {}
+            Some(edit) = edits.recv() => balancer.edited(edit),
+            () = sleep(TICK) => {}
         }
     }
 }
 
-fn log_assignment(balancer: &Balancer) {
-    let Some((assignment, router)) = balancer.directory.assignment() else { return };
-    info!(
-        epoch = assignment.epoch,
-        gateways = assignment.gateways.len(),
-        slices = router.all_slices().count(),
-        "assigned slices"
-    );
-    if assignment.start < assignment.warm && router.layout.horizon().is_none() {
-        warn!("some rules keep state for ever, and regain only that of the last minutes");
+/// Tells once of each gateway whose clock is off.
+fn warn_of_skew(balancer: &Balancer, told: &mut BTreeSet<MemberId>) {
+    let peers = &balancer.directory.peers;
+    told.retain(|id| peers.contains_key(id));
+    for (&id, member) in peers {
+        let skew = member.gateway().map_or(0, |state| state.clock - now());
+        if skew.abs() > NOTABLE_SKEW && told.insert(id) {
+            let (name, way) = (member.name.escape_debug(), if skew > 0 { "ahead of" } else { "behind" });
+            let skew = format_period((skew.abs() + 500) / 1_000 * 1_000);
+            warn!("the clock of the gateway {name} is {skew} {way} this balancer's");
+        }
     }
 }
+
+/// Waits end this much too late at most.
+const TICK: Duration = Duration::from_millis(50);
+
+/// In milliseconds. A gateway's last word may be older than that only if it has been taken for gone.
+const NOTABLE_SKEW: i64 = 5_000;

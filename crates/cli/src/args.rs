@@ -19,7 +19,7 @@ use throng_slicing::MAX_SLICES;
 #[command(version, arg_required_else_help = true, after_help = "Start with `throng demo`.")]
 pub struct Arguments {
     /// The configuration repository [default: the working folder if it is one, else the built-in library]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", env = "THRONG_REPO")]
     pub repo: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Command,
@@ -67,6 +67,37 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print the events in the logs of this host's gateways as JSON lines, each once, late ones too
+    Export(Export),
+    /// Make the repository's rules those of the live deployment, with no restart
+    Deploy,
+    /// Return the live deployment to its previous version of the rules
+    Rollback,
+    /// Make a node or a gateway hand its work over, and stop
+    Drain {
+        /// Its name in `status`
+        #[arg(value_parser = member_name)]
+        name: String,
+    },
+    /// Succeed if the role that writes a health file serves, as a container's health check asks
+    Health {
+        /// What the role was given as --health
+        #[arg(env = "THRONG_HEALTH")]
+        file: PathBuf,
+        /// Succeed if it is alive at all
+        #[arg(long)]
+        alive: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The names of event types; `*` matches anything
+    #[arg(required = true, value_name = "TYPE")]
+    pub types: Vec<String>,
+    /// Leave out the events that came late, which rules did not see
+    #[arg(long)]
+    pub on_time: bool,
 }
 
 #[derive(Args)]
@@ -165,9 +196,12 @@ pub struct Up {
 
 #[derive(Args)]
 pub struct Role {
-    /// Its name in `status` and in pins; a process replaces an older one of its name [default: its role and process id]
-    #[arg(long, value_parser = member_name)]
+    /// Its name in `status` and in pins; a process replaces an older one of its name [default: its role or host, and a number]
+    #[arg(long, value_parser = member_name, env = "THRONG_NAME")]
     pub name: Option<String>,
+    /// Keep writing its state to this file, for `throng health`
+    #[arg(long, value_name = "FILE", env = "THRONG_HEALTH")]
+    pub health: Option<PathBuf>,
     /// Stop when standard input closes, as it does when `up` ends in any way
     #[arg(long, hide = true)]
     pub supervised: bool,

@@ -33,6 +33,9 @@ fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
+    if error.is::<live::roles::Drained>() {
+        return live::roles::Drained::EXIT_CODE.into();
+    }
     match error.downcast_ref() {
         Some(throng_repo::Error::Text { files, diagnostics }) => {
             terminal::show_diagnostics(files, diagnostics);
@@ -60,12 +63,17 @@ fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
         Command::Test(test) => test::test(&repository()?, &test),
         Command::Demo(demo) => live::block_on(live::demo::demo(repo.as_deref(), &demo)),
         Command::Up(up) => live::block_on(live::up::up(Repository::open(&repo.unwrap_or(".".into()))?, &up)),
-        Command::Gateway(gateway) => live::block_on(live::roles::gateway(running()?, &gateway)),
+        Command::Gateway(gateway) => live::block_on(live::gateway::gateway(running()?, &gateway)),
         Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
         Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),
         Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
         Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
         Command::Status { json } => live::block_on(live::status::status(running()?, json)),
+        Command::Export(export) => live::block_on(live::export::export(running()?, &export)),
+        Command::Deploy => live::block_on(live::operate::deploy(running()?, repo.as_deref().unwrap_or(".".as_ref()))),
+        Command::Rollback => live::block_on(live::operate::rollback(running()?)),
+        Command::Drain { name } => live::block_on(live::operate::drain(running()?, &name)),
+        Command::Health { file, alive } => live::health::check(&file, alive),
     }
 }

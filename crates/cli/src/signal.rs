@@ -15,6 +15,13 @@ pub struct Interrupts {
     orphaned: Option<oneshot::Receiver<()>>,
 }
 
+#[derive(PartialEq)]
+pub enum Interrupt {
+    Stop,
+    /// SIGTERM, which leaves time to hand work over.
+    Terminate,
+}
+
 impl Interrupts {
     pub fn new() -> io::Result<Self> {
         Ok(Interrupts { signals: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?], orphaned: None })
@@ -30,12 +37,15 @@ impl Interrupts {
         Interrupts { orphaned: Some(orphaned), ..self }
     }
 
-    pub async fn next(&mut self) {
+    pub async fn next(&mut self) -> Interrupt {
         let [interrupt, terminate] = &mut self.signals;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            Some(_) = async { Some(self.orphaned.as_mut()?.await) } => self.orphaned = None,
+            _ = interrupt.recv() => Interrupt::Stop,
+            _ = terminate.recv() => Interrupt::Terminate,
+            Some(_) = async { Some(self.orphaned.as_mut()?.await) } => {
+                self.orphaned = None;
+                Interrupt::Stop
+            }
         }
     }
 }

@@ -37,16 +37,27 @@ pub fn fed(repository: &Repository, program: &Program) -> Result<Vec<throng_repo
     Ok(fed.into_iter().filter_map(|(_, sink)| sink.ok()).collect())
 }
 
+impl Sink {
+    pub fn start(repository: &Repository, program: &Program, wanted: &throng_repo::Sink) -> Result<Self> {
+        let throng_repo::Sink { name, stream, storage, table } = wanted;
+        let start = || {
+            let database = database(storage, &repository.path(Path::new("")))?;
+            anyhow::Ok(throng_store::Sink::start(database, table, program.streams[*stream].schema.clone())?)
+        };
+        Ok(Sink { name: name.clone(), stream: *stream, store: start().with_context(|| format!("the sink {name}"))? })
+    }
+
+    pub fn offer(&mut self, message: &Message) {
+        if let Some(row) = message.row.as_ref().filter(|_| message.stream == self.stream) {
+            self.store.offer(message.order.at, row);
+        }
+    }
+}
+
 impl Sinks {
     /// Does not wait for the databases.
     pub fn start(repository: &Repository, program: &Program, sinks: &[throng_repo::Sink]) -> Result<Self> {
-        let start = |throng_repo::Sink { name, stream, storage, table }: &throng_repo::Sink| {
-            let database = database(storage, &repository.path(Path::new("")))?;
-            let store = throng_store::Sink::start(database, table, program.streams[*stream].schema.clone())?;
-            anyhow::Ok(Sink { name: name.clone(), stream: *stream, store })
-        };
-        let started = sinks.iter().map(|sink| start(sink).with_context(|| format!("the sink {}", sink.name)));
-        Ok(Sinks(started.collect::<Result<_>>()?))
+        Ok(Sinks(sinks.iter().map(|sink| Sink::start(repository, program, sink)).collect::<Result<_>>()?))
     }
 
     /// Waits until each has reached its table, or one has failed to.
@@ -65,10 +76,7 @@ impl Sinks {
 
     /// Never waits.
     pub fn offer(&mut self, message: &Message) {
-        let Some(row) = &message.row else { return };
-        for sink in self.0.iter_mut().filter(|sink| sink.stream == message.stream) {
-            sink.store.offer(message.order.at, row);
-        }
+        self.0.iter_mut().for_each(|sink| sink.offer(message));
     }
 
     /// Waits for the databases to catch up. False if one has stopped taking events.

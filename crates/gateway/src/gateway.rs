@@ -1,206 +1,289 @@
-use std::collections::{HashSet, VecDeque};
-
-use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
-use throng_link::{Event, Hello, Value as Sent, Verdict};
+use throng_link::{Event, Hello, Verdict};
 use throng_model::time::format_period;
-use throng_model::{Order, Root, Row, Time, Type, Value};
-use throng_slicing::wire::{Assignment, GatewayState, Member, MemberId, Origin, Role};
-use throng_slicing::{Directory, Outbox};
-use tracing::warn;
+use throng_model::{Root, Time};
+use throng_slicing::Directory;
+use throng_slicing::wire::{Assignment, Batch, Digest, GatewayState, Member, Origin, Role, Source, Standing};
+use throng_store::log::{Error, Position};
+use tracing::error;
 
-use crate::intake::{Admitted, LATE_TYPE, Refusal, admit};
-use crate::log::Log;
+use crate::block::{Block, Entry};
+use crate::intake::{Refusal, admit};
+use crate::ledger::{Ledger, MEMORY};
+use crate::sender::Sender;
 use crate::tables::{Reading, Tables};
+use crate::tail::{Journal, Tail};
 
-/// A gateway with no I/O and no clock: events and the time in, verdicts and mail out.
-pub struct Gateway {
+/// A gateway with no sockets and no clock: events and the time in, commits, verdicts and mail out.
+///
+/// `D` is whatever a delivery is acknowledged through.
+pub struct Gateway<D, J> {
     pub directory: Directory,
     pub state: GatewayState,
-    timing: Timing,
-    retention: i64,
-    log: Log,
-    /// The latest events that came late, oldest first, so that a retry is not counted and published again.
-    late: (VecDeque<Root>, HashSet<Root>),
-    /// While it has a part in the assignment.
-    outbox: Option<Outbox>,
-    /// While it is the first gateway of the assignment, which alone reads them.
-    tables: Option<Tables>,
+    limits: Limits,
+    ledger: Ledger<D>,
+    journal: J,
+    /// Of what is on disk.
+    end: Position,
+    tables: Tables,
+    /// With its epoch, while time waits for this gateway.
+    sender: Option<(u64, Sender)>,
+    /// Why the log cannot be read at present.
+    unreadable: Option<String>,
+    /// After a failure, when to write again.
+    next_try: Time,
 }
 
-/// In milliseconds.
+/// Periods are in milliseconds, and sizes in bytes.
 #[derive(Clone, Copy, Debug)]
-pub struct Timing {
+pub struct Limits {
     pub lateness: i64,
     pub max_ahead: i64,
+    pub max_backlog: u64,
+    pub max_log: u64,
 }
 
-impl Gateway {
-    pub fn new(directory: Directory, state: GatewayState, timing: Timing) -> Self {
-        let (log, retention) = (Log::new(directory.me().started - timing.lateness), directory.layout.retention());
-        Gateway { directory, state, timing, retention, log, late: Default::default(), outbox: None, tables: None }
-    }
+/// A log, as it was found at the start.
+pub struct Opened<J> {
+    pub journal: J,
+    pub end: Position,
+    /// The latest time of any block.
+    pub reached: Time,
+    /// The content of its kept files.
+    pub kept: Vec<Vec<u8>>,
+}
 
-    pub fn announcement(&self) -> Member {
-        let (backlog, tables) = (self.log.backlog() as u64, self.tables.iter().flat_map(Tables::states).collect());
-        self.directory.announcement(Role::Gateway(GatewayState { backlog, tables, ..self.state.clone() }))
-    }
+/// To be written in this order.
+pub struct Commit {
+    /// Files to keep, or with None to remove.
+    pub files: Vec<(String, Option<Vec<u8>>)>,
+    pub block: Block,
+}
 
-    /// Says whether this brought a new assignment.
-    pub fn observe(&mut self, peer: MemberId, member: Member) -> bool {
-        if !self.directory.observe(peer, member) {
-            return false;
-        }
-        self.outbox = self.directory.assignment().and_then(|(assignment, router)| {
-            let place = assignment.gateways.iter().position(|&id| id == self.directory.id)?;
-            if !self.log.rewind(assignment.start) {
-                warn!("the new assignment asks for more events than were kept, so its first results lack some");
-            }
-            Some(Outbox::new(router.clone(), assignment.epoch, Origin::Gateway(place as u32), assignment.start))
+impl<D, J: Journal> Gateway<D, J> {
+    pub fn new(directory: Directory, state: GatewayState, limits: Limits, log: Opened<J>) -> Result<Self, Error> {
+        let Opened { mut journal, end, reached, kept } = log;
+        let (mut position, mut failure) = (journal.seek(reached.saturating_sub(MEMORY + limits.max_ahead))?, None);
+        let recent = std::iter::from_fn(|| match journal.read(&mut position) {
+            Ok(block) => block.map(|bytes| Block::from_bytes(&bytes)),
+            Err(error @ Error::Io { .. }) => failure.replace(error).and(None),
+            Err(_) => Some(None),
         });
-        let is_first = |(assignment, _): &(Assignment, _)| assignment.gateways.first() == Some(&self.directory.id);
-        self.tables = self.directory.assignment().is_some_and(is_first).then(|| {
-            let mut tables = self.tables.take().unwrap_or_else(|| Tables::new(&self.directory.layout.plan.program));
-            tables.opening = true;
-            tables
-        });
-        true
+        let ledger = Ledger::new(directory.me().started - limits.lateness, recent.flatten());
+        let (state, tables) = (GatewayState { published: ledger.safe, ..state }, Tables::new(&kept));
+        let (sender, unreadable, next_try) = (None, None, Time::MIN);
+        failure.map_or(
+            Ok(Gateway { directory, state, limits, ledger, journal, end, tables, sender, unreadable, next_try }),
+            Err,
+        )
     }
 
-    pub fn reads_tables(&self) -> bool {
-        self.tables.is_some()
+    pub fn announcement(&mut self, now: Time) -> Member {
+        self.align();
+        let state = GatewayState {
+            backlog: self.backlog(),
+            open: self.is_open(),
+            clock: now,
+            watermark: self.ledger.watermark,
+            delivered: self.sender.as_ref().map_or(Time::MIN, |(_, sender)| sender.delivered),
+            tables: self.tables.states(),
+            ..self.state.clone()
+        };
+        let unwritable =
+            self.ledger.fault.as_ref().map(|why| format!("cannot write its log, so it takes no events: {why}"));
+        let is_full = self.state.log_bytes > self.limits.max_log;
+        let full = is_full
+            .then(|| "its log has reached `max_log` with events that are still needed, so it takes no more".into());
+        self.directory.announcement(Role::Gateway(state), unwritable.or(self.unreadable.clone()).or(full).as_deref())
+    }
+
+    /// Whether clients are served. They wait while results could go ahead without this gateway, and while it cannot
+    /// keep up.
+    pub fn is_open(&self) -> bool {
+        let Some((assignment, source)) = self.own().filter(|(_, source)| source.is_open()) else { return false };
+        let is_heard = self.directory.peers.values().any(|peer| peer.balancer().is_some() || peer.node().is_some());
+        source.standing == Standing::Sending
+            && is_heard
+            && self.directory.layout(assignment.latest_era().rules).is_some()
+            && !self.directory.me().leaving
+            && self.ledger.fault.is_none()
+            && !self.ledger.is_full()
+            && self.backlog() < self.limits.max_backlog
+            && self.state.log_bytes <= self.limits.max_log
+    }
+
+    /// The log must keep what is due from this time on.
+    pub fn needed(&self) -> Time {
+        let Some(assignment) = self.directory.assignment() else { return Time::MIN };
+        assignment.source(self.state.log).map_or(Time::MAX, |source| source.read_from(assignment.needed()))
+    }
+
+    /// While it should read the reference tables: of which rules, and since when. It starts afresh when this changes.
+    pub fn reads_tables(&self) -> Option<(Digest, Time)> {
+        let (assignment, source) = self.own().filter(|(assignment, _)| assignment.reader == self.state.log)?;
+        let is_running = self.directory.running().is_some() && source.is_open() && source.standing != Standing::Out;
+        source.spans.last().filter(|_| is_running).map(|span| (assignment.era().rules, span.from))
     }
 
     /// A new version takes effect for the events stamped from now on.
     pub fn take_table(&mut self, stream: StreamId, reading: Reading, now: Time) {
-        if let Some(tables) = &mut self.tables {
-            tables.take(stream, reading, now.max(self.log.watermark()));
+        self.align();
+        if let Some(at) = self.tables.take(stream, reading, now.max(self.ledger.watermark)) {
+            self.ledger.hold(at);
         }
-    }
-
-    pub fn forget(&mut self, peer: MemberId) {
-        self.directory.forget(peer);
-        self.outbox.iter_mut().for_each(|outbox| outbox.untap(peer));
-    }
-
-    /// Whether clients are served. They wait while results could go ahead without this gateway, or while its log is
-    /// full.
-    pub fn is_open(&self) -> bool {
-        self.outbox.is_some() && !self.log.is_full()
     }
 
     /// When the watermark will next move. It steps on round times, so that it passes an instant as soon as it may.
     pub fn next_tick(&self, now: Time) -> Time {
-        now + TICK - (now - self.timing.lateness).rem_euclid(TICK)
+        now + TICK - (now - self.limits.lateness).rem_euclid(TICK)
     }
 
     pub fn tick(&mut self, now: Time) {
-        self.log.seal(self.next_tick(now) - TICK - self.timing.lateness);
-        let expired = self.log.watermark() - self.retention;
-        self.log.forget(expired);
-        if let Some((tables, outbox)) = self.tables.as_mut().zip(self.outbox.as_ref()) {
-            tables.forget(expired.min(outbox.frontier()));
-        }
+        self.ledger.advance(self.next_tick(now) - TICK - self.limits.lateness);
     }
 
-    pub fn accept(&mut self, client: &Hello, sequence: u64, event: &Event, now: Time) -> Verdict {
-        let root = Root::of_client(&client.id, client.run, sequence);
-        let order = Order::input(event.time, root);
-        // A retry gets the verdict that its first try had.
-        if self.log.contains(&order) {
-            return Verdict::OnTime;
+    /// Judges a client's events. `committed` gives the verdicts back, once they may be told. If it is not open, the
+    /// delivery is dropped, and the client tries again.
+    pub fn accept(&mut self, client: &Hello, first_sequence: u64, events: &[Event], delivery: D, now: Time) {
+        self.align();
+        let rules =
+            self.directory.assignment().filter(|_| self.is_open()).map(|assignment| assignment.latest_era().rules);
+        let Some(layout) = rules.and_then(|rules| self.directory.layout(rules)).cloned() else { return };
+        let mut judge = |event: &Event, root| {
+            if let Some(on_time) = self.ledger.recall(root) {
+                return Ok(on_time);
+            }
+            let admitted = check_time(event.time, now, self.limits.max_ahead)
+                .and_then(|()| admit(&layout.plan.program, &client.id, event))
+                .map_err(|refusal| refusal.to_string());
+            let late_at = (event.time < self.ledger.watermark).then(|| now.max(self.ledger.watermark));
+            let judged = admitted.and_then(|admitted| Ok((admitted, Entry::new(&client.id, root, event, late_at)?)));
+            let (admitted, entry) = judged.inspect_err(|_| self.state.refused += 1)?;
+            *(if late_at.is_some() { &mut self.state.late } else { &mut self.state.on_time }) += 1;
+            self.state.dropped_fields += admitted.dropped_fields;
+            self.ledger.add(entry);
+            Ok(late_at.is_none())
+        };
+        let verdicts = events.iter().zip(0..).map(|(event, place)| {
+            match judge(event, Root::of_client(&client.id, client.run, first_sequence.wrapping_add(place))) {
+                Ok(true) => Verdict::OnTime,
+                Ok(false) => Verdict::Late,
+                Err(why) => Verdict::Refused(why),
+            }
+        });
+        let verdicts = verdicts.collect();
+        self.ledger.await_commit(delivery, verdicts);
+    }
+
+    /// What to write next, if anything. It gives no more until `committed` is called.
+    pub fn commit(&mut self, now: Time) -> Option<Commit> {
+        if now < self.next_try {
+            return None;
         }
-        match self
-            .check_time(event.time, now)
-            .and_then(|()| admit(&self.directory.layout.plan.program, &client.id, event))
+        if self.tables.postpone(self.ledger.watermark) {
+            self.ledger.hold(self.ledger.watermark);
+        }
+        let block = self.ledger.commit(self.tables.have_news())?;
+        Some(Commit { files: self.tables.commit(self.needed()), block })
+    }
+
+    /// Takes the log's new end, or why the commit failed. Returns the deliveries to acknowledge.
+    pub fn committed(&mut self, outcome: Result<Position, String>, now: Time) -> Vec<(D, Vec<Verdict>)> {
+        match &outcome {
+            Ok(end) => self.end = *end,
+            Err(_) => self.next_try = now + RETRY,
+        }
+        self.directory.news |= outcome.is_ok() != self.ledger.fault.is_none();
+        self.tables.committed(outcome.is_ok());
+        self.ledger.committed(outcome.map(drop))
+    }
+
+    pub fn receive(&mut self, receipt: &Batch) {
+        if let (Some((epoch, sender)), Origin::Slice(from)) = (&mut self.sender, receipt.from)
+            && *epoch == receipt.epoch
         {
-            Err(refusal) => {
-                self.state.refused += 1;
-                Verdict::Refused(refusal.to_string())
-            }
-            Ok(_) if event.time < self.log.watermark() => {
-                if self.is_first_time_late(root) {
-                    self.state.late += 1;
-                    self.publish_late(client, event, Order::input(now.max(self.log.watermark()), root));
-                }
-                Verdict::Late
-            }
-            Ok(Admitted { stream, row, dropped_fields }) => {
-                self.state.on_time += 1;
-                self.state.dropped_fields += dropped_fields;
-                self.log.add(Message { stream, order, row: Some(row) });
-                Verdict::OnTime
-            }
+            sender.take_receipt(from);
         }
     }
 
-    fn check_time(&self, time: Time, now: Time) -> Result<(), Refusal> {
-        let rolled_over = (1..=2).any(|times| time.abs_diff(now - times * GPS_EPOCH) < ROLLOVER_TOLERANCE);
-        match time > now + self.timing.max_ahead {
-            true => Err(Refusal::Ahead(format_period(self.timing.max_ahead))),
-            false if rolled_over => Err(Refusal::WeekRollover),
-            false => Ok(()),
-        }
-    }
-
-    fn is_first_time_late(&mut self, root: Root) -> bool {
-        let (by_age, known) = &mut self.late;
-        let first = known.insert(root);
-        by_age.extend(first.then_some(root));
-        if by_age.len() > REMEMBERED_LATE {
-            by_age.pop_front().map(|oldest| known.remove(&oldest));
-        }
-        first
-    }
-
-    fn publish_late(&mut self, client: &Hello, late: &Event, order: Order) {
-        let program = &self.directory.layout.plan.program;
-        let Some(stream) = program.stream_named(LATE_TYPE).filter(|_| !self.log.contains(&order)) else { return };
-        let subject = late.fields.iter().find_map(|(name, value)| match value {
-            Sent::Text(id) if name == "id" => Some(id),
-            _ => None,
-        });
-        let fields = program.streams[stream].schema.fields.iter().map(|field| match (field.name.as_str(), &field.ty) {
-            ("id", Type::String) => subject.unwrap_or(&client.id).as_str().into(),
-            ("type", Type::String) => late.kind.as_str().into(),
-            ("ts", Type::Long) => Value::Int(order.at),
-            ("stamped", Type::Long) => Value::Int(late.time),
-            _ => Value::Null,
-        });
-        let row = Some(Row::new(fields));
-        self.log.add(Message { stream, order, row });
-    }
-
-    /// Routes the next events below the watermark, if its receivers keep up. Says whether there were any, or time to
-    /// announce.
+    /// Sends the next events below the watermark, if its receivers keep up. Says whether it got any further.
     pub fn work(&mut self) -> bool {
-        let Some(outbox) = self.outbox.as_mut().filter(|_| self.directory.assignment().is_some()) else { return false };
-        let span = outbox.frontier()..self.log.watermark();
-        if span.is_empty() || self.directory.is_blocked(outbox) || !self.tables.iter().all(Tables::are_ready) {
+        self.align();
+        let Some(assignment) = self.directory.assignment().cloned() else { return false };
+        let (Some((_, sender)), Some(source)) = (&mut self.sender, assignment.source(self.state.log)) else {
             return false;
-        }
-        self.directory.tap(outbox);
-        let versions = self.tables.as_mut().map_or(Vec::new(), |tables| tables.during(span));
-        let mut versions = versions.iter().peekable();
-        let frontier = self.log.read(|message| {
-            while let Some(version) = versions.next_if(|version| version.order < message.order) {
-                outbox.emit(version);
+        };
+        let (before, backlog) = ([sender.through(), sender.delivered], sender.tail.backlog(self.end));
+        let stop = self.state.drained.filter(|_| source.is_open()).unwrap_or(Time::MAX).min(assignment.end());
+        if !assignment.halted && sender.may_step(&self.directory) && self.tables.are_ready() {
+            let damaged = |damage| {
+                error!("events are missing from the log, and so from the results: {damage}");
+                (self.state.damage, self.directory.news) = (damage, true);
+            };
+            let read = sender.tail.read(&mut self.journal, source, (self.end, self.ledger.safe), damaged);
+            self.unreadable = read.as_ref().err().map(|error| format!("cannot read its log: {error}"));
+            let until = sender.tail.step_end(read.unwrap_or(Time::MIN).min(stop));
+            if until > sender.through() {
+                let versions = self.tables.during(sender.through()..until, source);
+                self.state.unfit += sender.step(&mut self.directory, until, versions);
+                self.state.published = self.state.published.max(until);
             }
-            outbox.emit(message);
-        });
-        versions.take_while(|version| version.order.at < frontier).for_each(|version| outbox.emit(version));
-        let mut batches = Vec::new();
-        outbox.flush(frontier, &mut batches);
-        self.directory.post(batches);
-        true
+        }
+        sender.confirm(&mut self.directory);
+        self.directory.news |= assignment.cut.is_some_and(|cut| before[1] < cut && cut <= sender.delivered);
+        before != [sender.through(), sender.delivered] || backlog != sender.tail.backlog(self.end)
+    }
+
+    /// Catches up with the directory.
+    fn align(&mut self) {
+        if let Some(span) = self.own().and_then(|(_, source)| source.spans.last().copied()) {
+            self.ledger.advance(span.from);
+        }
+        if self.directory.me().leaving && self.state.drained.is_none() {
+            self.state.drained = Some(self.ledger.horizon.max(self.ledger.watermark).max(self.state.published));
+        }
+        let has_part = self.own().is_some_and(|(_, source)| source.standing != Standing::Out);
+        self.sender.take_if(|(epoch, _)| !has_part || *epoch != self.directory.me().epoch);
+        let Some((assignment, router)) = self.directory.running().filter(|_| has_part) else { return };
+        let Some(place) = assignment.sources.iter().position(|source| source.log == self.state.log) else { return };
+        let is_reader = assignment.reader == self.state.log;
+        if self.sender.is_none() {
+            match Tail::new(&mut self.journal, &assignment.sources[place], assignment.start()) {
+                Ok(tail) => {
+                    self.sender = Some((assignment.epoch, Sender::new(&assignment, router.clone(), place, tail)))
+                }
+                Err(error) => self.unreadable = Some(format!("cannot read its log: {error}")),
+            }
+            self.tables.begin(&router.layout.plan.program, is_reader && assignment.opens_era());
+        }
+        self.tables.is_reader = is_reader;
+    }
+
+    /// Its entry in the assignment, if that knows this process.
+    fn own(&self) -> Option<(&Assignment, &Source)> {
+        let assignment = self.directory.assignment()?;
+        Some((assignment, assignment.source(self.state.log).filter(|source| source.member == self.directory.id)?))
+    }
+
+    fn backlog(&self) -> u64 {
+        self.sender.as_ref().map_or(0, |(_, sender)| sender.tail.backlog(self.end))
+    }
+}
+
+fn check_time(time: Time, now: Time, max_ahead: i64) -> Result<(), Refusal> {
+    let rolled_over = (1..=2).any(|times| time.abs_diff(now - times * GPS_EPOCH) < ROLLOVER_TOLERANCE);
+    match time > now + max_ahead {
+        true => Err(Refusal::Ahead(format_period(max_ahead))),
+        false if rolled_over => Err(Refusal::WeekRollover),
+        false => Ok(()),
     }
 }
 
 /// Milliseconds between watermarks. Each costs a message to every slice downstream.
 const TICK: i64 = 50;
 
-/// A retry comes within seconds of its first try.
-const REMEMBERED_LATE: usize = 200_000;
+/// Milliseconds between tries of a disk that failed.
+const RETRY: i64 = 500;
 
 /// GPS counts weeks in ten bits.
 const GPS_EPOCH: i64 = 1_024 * 7 * 86_400_000;

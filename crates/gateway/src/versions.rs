@@ -1,4 +1,4 @@
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use throng_engine::Message;
@@ -7,11 +7,9 @@ use throng_model::{Order, Root, Row, Time, Value};
 
 /// The versions of one reference table, each with the time at which it takes effect. One that has been replaced stays
 /// for a while, like the events of the log.
+#[derive(Default)]
 pub struct Versions {
-    stream: StreamId,
-    /// Oldest first.
-    held: VecDeque<(Time, Version)>,
-    bytes: usize,
+    held: BTreeMap<Time, Version>,
 }
 
 /// All the rows of a table at one time.
@@ -47,53 +45,45 @@ impl Version {
     }
 
     /// It comes before every event of a client that has the same time.
-    fn message(&self, stream: StreamId, at: Time) -> Message {
+    pub(crate) fn message(&self, stream: StreamId, at: Time) -> Message {
         let order = Order::input(at, Root { origin: 0, sequence: stream as u64 });
         Message { stream, order, row: Some(Row::new([Value::Row(self.rows.clone())])) }
     }
 }
 
 impl Versions {
-    pub fn new(stream: StreamId) -> Self {
-        Versions { stream, held: VecDeque::new(), bytes: 0 }
+    pub fn add(&mut self, at: Time, version: Version) {
+        self.held.insert(at, version);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.held.is_empty()
+    /// The first time from `at` on at which a version would come after all that it has.
+    pub fn next_free(&self, at: Time) -> Time {
+        self.held.keys().next_back().map_or(at, |last| at.max(last + 1))
     }
 
-    /// Returns the time at which it takes effect, which is not before `at`. The first has been in force all along.
-    pub fn add(&mut self, version: Version, at: Time) -> Time {
-        let from = self.held.back().map_or(Time::MIN, |(last, _)| at.max(last + 1));
-        self.bytes += version.bytes;
-        self.held.push_back((from, version));
-        from.max(at)
+    /// Before the oldest, that one stands in.
+    pub fn in_force(&self, at: Time) -> Option<&Version> {
+        self.held.range(..=at).next_back().or(self.held.first_key_value()).map(|(_, version)| version)
     }
 
-    /// Those that take effect in this span. The span that opens an epoch begins with the one in force.
-    pub fn during(&self, span: Range<Time>, opens: bool) -> impl Iterator<Item = Message> {
-        let first = match opens {
-            true => self.held.partition_point(|(at, _)| *at <= span.start).saturating_sub(1),
-            false => self.held.partition_point(|(at, _)| *at < span.start),
-        };
-        let timed = self
-            .held
-            .range(first..)
-            .enumerate()
-            .map(move |(place, (at, version))| (if opens && place == 0 { span.start } else { *at }, version));
-        timed.take_while(move |(at, _)| *at < span.end).map(|(at, version)| version.message(self.stream, at))
+    /// Those that take effect in this span.
+    pub fn during(&self, span: Range<Time>) -> impl Iterator<Item = (Time, &Version)> {
+        self.held.range(span).map(|(&at, version)| (at, version))
     }
 
-    /// Forgets those that were replaced before this time, and later ones if they take too much room. Says how many
-    /// were of the latter kind.
-    pub fn forget(&mut self, before: Time) -> u64 {
-        let mut early = 0;
-        while let Some(&(replaced, _)) = self.held.get(1).filter(|(at, _)| *at < before || self.bytes > MAX_HELD_BYTES)
+    /// Forgets those that were replaced before this time, and later ones if they take too much room. Gives the times of
+    /// all, and how many were of the latter kind.
+    pub fn forget(&mut self, before: Time) -> (Vec<Time>, u64) {
+        let (mut bytes, mut times, mut early) =
+            (self.held.values().map(|held| held.bytes).sum::<usize>(), Vec::new(), 0);
+        while let Some(&replaced) = self.held.keys().nth(1).filter(|&&at| at < before || bytes > MAX_HELD_BYTES)
+            && let Some((at, oldest)) = self.held.pop_first()
         {
             early += u64::from(replaced >= before);
-            self.bytes -= self.held.pop_front().map_or(0, |(_, oldest)| oldest.bytes);
+            bytes -= oldest.bytes;
+            times.push(at);
         }
-        early
+        (times, early)
     }
 }
 
@@ -111,33 +101,27 @@ mod tests {
         Version { rows: Row::new([Value::Int(number)]), bytes }
     }
 
-    fn sent(versions: &Versions, span: Range<Time>, opens: bool) -> Vec<(Time, Value)> {
-        let number = |message: Message| match &message.row.unwrap()[..] {
-            [Value::Row(rows)] => (message.order.at, rows[0].clone()),
-            other => panic!("{other:?}"),
-        };
-        versions.during(span, opens).map(number).collect()
+    fn number(version: Option<&Version>) -> Value {
+        version.unwrap().rows[0].clone()
     }
 
     #[test]
-    fn an_epoch_opens_with_the_version_in_force() {
-        let mut versions = Versions::new(0);
-        let added = [(1, 100), (2, 200), (3, 200), (4, 300)].map(|(number, at)| versions.add(version(number, 1), at));
-        assert_eq!(added, [100, 200, 201, 300]);
-        let at = |time, number| (time, Value::Int(number));
-        assert_eq!(sent(&versions, 50..200, true), [at(50, 1)]);
-        assert_eq!(sent(&versions, 200..300, false), [at(200, 2), at(201, 3)]);
-        assert_eq!(sent(&versions, 200..201, true), [at(200, 2)]);
-        assert_eq!(versions.forget(250), 0);
-        assert_eq!(sent(&versions, 250..301, true), [at(250, 3), at(300, 4)]);
+    fn the_version_in_force_is_kept() {
+        let mut versions = Versions::default();
+        for (number, at) in [(1, 100), (2, 200), (3, 200), (4, 300)] {
+            versions.add(versions.next_free(at), version(number, 1));
+        }
+        assert_eq!(Vec::from_iter(versions.during(200..300).map(|(at, _)| at)), [200, 201]);
+        assert_eq!([50, 200, 250].map(|at| number(versions.in_force(at))), [1, 2, 3].map(Value::Int));
+        assert_eq!(versions.forget(250), (vec![100, 200], 0));
+        assert_eq!(number(versions.in_force(250)), Value::Int(3));
     }
 
     #[test]
     fn versions_are_bounded_in_size_and_in_sum() {
-        let mut versions = Versions::new(0);
-        (1..=6).for_each(|number| _ = versions.add(version(number, MAX_VERSION_BYTES), number));
-        assert_eq!(versions.forget(0), 2);
-        assert_eq!(sent(&versions, 0..1, true), [(0, Value::Int(3))]);
+        let mut versions = Versions::default();
+        (1..=6).for_each(|number| versions.add(number, version(number, MAX_VERSION_BYTES)));
+        assert_eq!(versions.forget(0), (vec![1, 2], 2));
 
         let row = Value::Row(Row::new(vec![Value::Int(0); 10]));
         assert!(Version::new(Row::new(vec![row.clone(); 300_000])).is_ok());

@@ -1,7 +1,8 @@
 //! The processing node role: it runs agents on the slices that it is assigned. Internal to Throng: not a stable API.
 
 mod node;
+mod recovery;
 mod shell;
 
-pub use node::Node;
+pub use node::{Errand, Node};
 pub use shell::serve;

@@ -2,10 +2,12 @@
 
 /// The name of a gateway, a processing node or a balancer.
 pub fn member_name(text: &str) -> Result<String, String> {
-    let plain = text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let plain = !text.starts_with('.') && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     match plain && (1..=MAX_NAME_BYTES).contains(&text.len()) {
         true => Ok(text.to_owned()),
-        false => Err(format!("a name has 1 to {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores")),
+        false => Err(format!(
+            "a name has 1 to {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores, and no dot first"
+        )),
     }
 }
 

@@ -21,6 +21,17 @@ impl Cuts {
         Cuts((1..slices).map(|slice| codes[slice * codes.len() / slices]).collect())
     }
 
+    /// `firsts` must not decrease.
+    pub(crate) fn at(firsts: Vec<u64>) -> Self {
+        Cuts(firsts)
+    }
+
+    /// The first code of a slice and the last.
+    pub(crate) fn bounds(&self, slice: u32) -> [u64; 2] {
+        let first = slice.checked_sub(1).map_or(0, |before| self.0[before as usize]);
+        [first, self.0.get(slice as usize).map_or(u64::MAX, |next| next.saturating_sub(1)).max(first)]
+    }
+
     pub fn slices(&self) -> u32 {
         self.0.len() as u32 + 1
     }

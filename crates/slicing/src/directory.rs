@@ -1,113 +1,203 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use throng_epl::StreamId;
+use throng_model::Time;
 
-use crate::wire::{Assignment, Batch, Member, MemberId, Role, Target, VERSION, WATCH_LANE};
+use crate::wire::{Assignment, Batch, Digest, Member, MemberId, Request, Role, Target, VERSION, WATCH_LANE};
 use crate::{Layout, Mail, Outbox, Router};
 
-/// One member's view of the others, and the assignment that it follows.
+/// One member's view of the others, the assignment that it follows, and the rules that this names.
 pub struct Directory {
     pub id: MemberId,
-    pub layout: Arc<Layout>,
     /// As it announces itself, but for the role.
     me: Member,
     pub peers: BTreeMap<MemberId, Member>,
     /// It outlives its balancer, so that data flows while none runs.
-    current: Option<(Assignment, Arc<Router>)>,
+    assignment: Option<Arc<Assignment>>,
+    /// Each version of the rules, or why it could not be opened.
+    layouts: BTreeMap<Digest, Result<Arc<Layout>, String>>,
+    /// Rules to open besides those of the assignment.
+    pub wish: Option<Digest>,
+    /// Of this epoch, once its rules are open.
+    router: Option<Arc<Router>>,
+    watchers: BTreeMap<MemberId, Watcher>,
     pub mail: Mail,
+    /// Whether it has something to announce that others wait for.
+    pub news: bool,
+}
+
+struct Watcher {
+    /// Each subscription has its own, which tells it from an earlier one of the same member.
+    streams: Arc<[StreamId]>,
+    since: Time,
 }
 
 impl Directory {
-    pub fn new(id: MemberId, me: Member, layout: Arc<Layout>) -> Self {
-        Directory { id, layout, me, peers: BTreeMap::new(), current: None, mail: Mail::default() }
+    pub fn new(id: MemberId, me: Member) -> Self {
+        Directory {
+            id,
+            me,
+            peers: BTreeMap::new(),
+            assignment: None,
+            layouts: BTreeMap::new(),
+            wish: None,
+            router: None,
+            watchers: BTreeMap::new(),
+            mail: Mail::default(),
+            news: true,
+        }
     }
 
     pub fn me(&self) -> &Member {
         &self.me
     }
 
-    pub fn announcement(&self, role: Role) -> Member {
-        Member { role, ..self.me.clone() }
+    /// A fault of the role's own goes before one with the rules.
+    pub fn announcement(&self, role: Role, fault: Option<&str>) -> Member {
+        let needed = self.assignment.iter().flat_map(|assignment| assignment.editions());
+        let unfit = needed.filter_map(|rules| self.failure(rules)).next();
+        let latest = self.assignment.as_ref().map(|assignment| assignment.latest_era().rules);
+        let rules = latest.filter(|&rules| self.layout(rules).is_some()).unwrap_or(0);
+        let fault = fault.or(unfit).unwrap_or_default().to_owned();
+        Member { role, rules, unfit: unfit.is_some(), fault, ..self.me.clone() }
     }
 
-    /// None until the first arrives, and while the last is broken.
-    pub fn assignment(&self) -> Option<&(Assignment, Arc<Router>)> {
-        self.current.as_ref().filter(|_| !self.me.broken)
+    pub fn assignment(&self) -> Option<&Arc<Assignment>> {
+        self.assignment.as_ref()
     }
 
-    pub fn agrees_with(&self, member: &Member) -> bool {
-        member.version == VERSION && member.rules == self.me.rules
+    /// The assignment with its router, if it has slices and its rules are open.
+    pub fn running(&self) -> Option<(Arc<Assignment>, Arc<Router>)> {
+        self.assignment.clone().zip(self.router.clone())
     }
 
-    /// Says whether this brought a new assignment.
-    pub fn observe(&mut self, peer: MemberId, member: Member) -> bool {
-        let newer = match &member.role {
-            Role::Balancer(Some(assignment)) if assignment.epoch > self.me.epoch && self.agrees_with(&member) => {
-                Some(assignment.clone()).filter(|assignment| self.fits(assignment))
-            }
-            _ => None,
-        };
+    pub fn layout(&self, rules: Digest) -> Option<&Arc<Layout>> {
+        self.layouts.get(&rules)?.as_ref().ok()
+    }
+
+    pub fn failure(&self, rules: Digest) -> Option<&str> {
+        self.layouts.get(&rules)?.as_ref().err().map(String::as_str)
+    }
+
+    /// The versions of the rules that it should have open.
+    pub fn wanted(&self) -> BTreeSet<Digest> {
+        self.assignment.iter().flat_map(|assignment| assignment.editions()).chain(self.wish).collect()
+    }
+
+    pub fn learn(&mut self, rules: Digest, layout: Result<Arc<Layout>, String>) {
+        self.layouts.insert(rules, layout);
+        self.news = true;
+        self.prepare();
+    }
+
+    pub fn observe(&mut self, peer: MemberId, member: Member) {
+        if member.version != VERSION {
+            return;
+        }
+        if member.role == Role::Operator(Request::Drain(self.id)) {
+            self.leave();
+        }
+        let newer = member.balancer().and_then(|state| state.assignment.as_deref());
+        let newer = newer.filter(|assignment| assignment.serial > self.me.serial).cloned();
         self.peers.insert(peer, member);
-        newer.map(|assignment| self.follow(assignment)).is_some()
-    }
-
-    fn fits(&self, assignment: &Assignment) -> bool {
-        assignment.stages.len() == self.layout.stages.len()
-            && assignment.stages.iter().all(|stage| stage.cuts.slices() as usize == stage.owners.len())
-    }
-
-    pub fn follow(&mut self, assignment: Assignment) {
-        let cuts = assignment.stages.iter().map(|stage| stage.cuts.clone()).collect();
-        let router = Router::new(self.layout.clone(), cuts, assignment.gateways.len());
-        (self.me.epoch, self.me.broken) = (assignment.epoch, false);
-        self.mail = Mail::default();
-        self.current = Some((assignment, Arc::new(router)));
-    }
-
-    /// What was under way to or from the peer is lost. If both had a part in the assignment, that ends it.
-    pub fn forget(&mut self, peer: MemberId) {
-        self.peers.remove(&peer);
-        self.mail.forget(peer);
-        if self.has_part(peer) && self.has_part(self.id) {
-            self.me.broken = true;
+        match newer {
+            Some(assignment) => self.follow(assignment),
+            None => self.subscribe(peer),
         }
     }
 
-    /// Gives up the assignment, so that the balancer makes a new one.
-    pub fn ask_for_another(&mut self) {
-        self.me.broken = true;
+    pub fn follow(&mut self, assignment: Assignment) {
+        if !assignment.is_sound() {
+            return;
+        }
+        if assignment.epoch != self.me.epoch {
+            (self.me.lost, self.mail, self.router, self.watchers) = Default::default();
+        }
+        (self.me.serial, self.me.epoch, self.news) = (assignment.serial, assignment.epoch, true);
+        self.assignment = Some(Arc::new(assignment));
+        self.prepare();
+    }
+
+    /// Drops the rules that are no longer wanted, and makes the epoch's router once it can.
+    fn prepare(&mut self) {
+        let wanted = self.wanted();
+        self.layouts.retain(|rules, _| wanted.contains(rules));
+        let Some(assignment) = self.assignment.clone().filter(|_| self.router.is_none()) else { return };
+        let fits =
+            |layout: &Arc<Layout>| !assignment.nodes.is_empty() && layout.stages.len() == assignment.stages.len();
+        let Some(layout) = self.layout(assignment.era().rules).cloned().filter(fits) else { return };
+        for listed in assignment.subscribers.iter().filter(|listed| !self.me.lost.contains(&listed.member)) {
+            let streams = layout.streams_matching(&listed.names).into();
+            self.watchers.insert(listed.member, Watcher { streams, since: listed.since });
+        }
+        let cuts = assignment.stages.iter().map(|stage| stage.cuts.clone()).collect();
+        self.router = Some(Arc::new(Router::new(layout, cuts, assignment.sources.len())));
+        Vec::from_iter(self.peers.keys().copied()).into_iter().for_each(|peer| self.subscribe(peer));
+    }
+
+    fn subscribe(&mut self, peer: MemberId) {
+        if let (Some(assignment), Some(router)) = (&self.assignment, &self.router)
+            && let Some(subscription) = self.peers.get(&peer).and_then(Member::subscription)
+        {
+            self.watchers.entry(peer).or_insert_with(|| Watcher {
+                streams: router.layout.streams_matching(&subscription.names).into(),
+                since: subscription.given.unwrap_or(assignment.warm).max(assignment.resume.at),
+            });
+        }
+    }
+
+    /// What was under way to or from the peer is lost.
+    pub fn forget(&mut self, peer: MemberId) {
+        self.peers.remove(&peer);
+        self.watchers.remove(&peer);
+        self.mail.forget(peer);
+        let has_part = |assignment: &Arc<Assignment>| {
+            assignment.members().chain(assignment.subscribers.iter().map(|listed| listed.member)).any(|id| id == peer)
+        };
+        if self.assignment.as_ref().is_some_and(has_part) && !self.me.lost.contains(&peer) {
+            self.me.lost.push(peer);
+            self.news = true;
+        }
+    }
+
+    /// Asks the balancer to give its work to others.
+    pub fn leave(&mut self) {
+        self.news |= !std::mem::replace(&mut self.me.leaving, true);
+    }
+
+    /// Whether it is leaving, and either has handed its work over or has nobody to hand it to.
+    pub fn may_stop(&self, role: &Role) -> bool {
+        let stay = || self.peers.values().filter(|peer| !peer.leaving);
+        let has_part = self.assignment.iter().any(|assignment| assignment.members().any(|id| id == self.id));
+        let has_heir = stay().any(|peer| discriminant(&peer.role) == discriminant(role));
+        self.me.leaving && !(has_part && has_heir && stay().any(|peer| peer.balancer().is_some()))
     }
 
     pub fn post(&mut self, batches: Vec<Batch>) {
-        let Some((assignment, _)) = &self.current else { return };
-        batches.into_iter().for_each(|batch| self.mail.post(assignment.address(batch.to), batch));
+        let Some(assignment) = &self.assignment else { return };
+        for batch in batches {
+            // A receiver must never get what comes after a hole. A watcher is told where its stream begins again.
+            let (to, lane) = assignment.address(batch.to);
+            if lane == WATCH_LANE || !self.me.lost.contains(&to) {
+                self.mail.post((to, lane), batch);
+            }
+        }
     }
 
     /// Whether a slice that this outbox feeds has not taken all that it was sent. Watchers hold nobody up.
     pub fn is_blocked(&self, outbox: &Outbox) -> bool {
-        let waits = |assignment: &Assignment, slice| self.mail.waiting(assignment.address(Target::Slice(slice))) > 0;
-        self.current.iter().any(|(assignment, _)| outbox.receivers().any(|slice| waits(assignment, slice)))
-    }
-
-    fn has_part(&self, member: MemberId) -> bool {
-        self.current.as_ref().is_some_and(|(assignment, _)| assignment.members().any(|other| other == member))
+        let Some(assignment) = &self.assignment else { return true };
+        let mut lanes = outbox.receivers().map(|slice| assignment.address(Target::Slice(slice)));
+        lanes.any(|lane| self.mail.waiting(lane) > 0 || self.me.lost.contains(&lane.0))
     }
 
     /// Subscribes each watcher at this outbox.
     pub fn tap(&self, outbox: &mut Outbox) {
-        let Some((assignment, _)) = &self.current else { return };
-        for (&watcher, member) in self.peers.iter().filter(|(_, member)| self.agrees_with(member)) {
-            if let Some(names) = member.watched() {
-                let streams: Vec<StreamId> =
-                    names.iter().filter_map(|name| self.layout.plan.program.stream_named(name)).collect();
-                outbox.tap(
-                    watcher,
-                    &streams,
-                    assignment.warm,
-                    MAX_WATCHER_BACKLOG.saturating_sub(self.mail.waiting((watcher, WATCH_LANE))),
-                );
-            }
+        outbox.retain_taps(|id, streams| self.watchers.get(&id).is_some_and(|now| Arc::ptr_eq(&now.streams, streams)));
+        for (&id, Watcher { streams, since }) in &self.watchers {
+            outbox.tap(id, streams, *since, MAX_WATCHER_BACKLOG.saturating_sub(self.mail.waiting((id, WATCH_LANE))));
         }
     }
 }

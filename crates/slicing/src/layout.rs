@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use globset::Glob;
 use throng_engine::plan::{Method, Spot, Step, same_points};
 use throng_engine::{Holder, Plan};
 use throng_epl::{Expr, Origin, Source, StreamId, StreamKind};
@@ -208,6 +209,13 @@ impl Layout {
             nodes: Vec::new(),
             inputs: vec![Input { route: Route::ByKey(key.clone()), ..input.clone() }],
         }));
+    }
+
+    /// The streams that can be watched and have one of these names, or match it as a glob.
+    pub fn streams_matching(&self, names: &[String]) -> Vec<StreamId> {
+        let globs: Vec<_> = names.iter().filter_map(|name| Some(Glob::new(name).ok()?.compile_matcher())).collect();
+        let matches = |name: &str| names.iter().any(|own| own == name) || globs.iter().any(|glob| glob.is_match(name));
+        self.plan.program.printable().filter(|(_, name)| matches(name)).map(|(stream, _)| stream).collect()
     }
 
     /// The stages that emit a stream.

@@ -20,7 +20,7 @@ pub struct Local {
     /// By stage.
     cuts: Vec<Cuts>,
     count: usize,
-    watched: Vec<StreamId>,
+    watched: Arc<[StreamId]>,
     gateway: Outbox,
     slices: BTreeMap<SliceId, Slice>,
     results: Inbox,
@@ -47,7 +47,7 @@ impl Local {
             router,
             cuts,
             count,
-            watched,
+            watched: watched.into(),
             gateway,
             slices,
             results,
@@ -128,14 +128,15 @@ impl Local {
                         self.results.accept(from, messages, frontier);
                     }
                     Target::CutOff { .. } => return self.overflowed = true,
+                    Target::Gateway(_) => {}
                 }
             }
             if let Some(slice) = id.and_then(|id| self.slices.get_mut(&id)) {
                 slice.outbox.tap(0, &self.watched, Time::MIN, allowance);
-                slice.work(&mut batches);
+                slice.work(Time::MAX, &mut batches);
             }
         }
-        self.results.take().iter().for_each(|message| sink.emit(message));
+        self.results.take(Time::MAX).iter().for_each(|message| sink.emit(message));
     }
 
     /// Moves all state to other slices. `carry` stands for the way there.

@@ -23,7 +23,7 @@ pub struct Outbox {
 
 /// A watcher's subscription.
 struct Tap {
-    streams: Vec<StreamId>,
+    streams: Arc<[StreamId]>,
     since: Time,
     pile: Pile,
     /// How many bytes may pile up for it.
@@ -64,19 +64,19 @@ impl Outbox {
 
     /// Sends a watcher its streams from now on, or from `not_before`, if they are emitted here. For a known watcher
     /// this only renews the allowance. One that passes it is cut off and told so, as it must not hold up the rules.
-    pub fn tap(&mut self, watcher: MemberId, streams: &[StreamId], not_before: Time, allowance: usize) {
+    pub(crate) fn tap(&mut self, watcher: MemberId, streams: &Arc<[StreamId]>, not_before: Time, allowance: usize) {
         if let Some(tap) = self.taps.get_mut(&watcher) {
             tap.allowance = allowance;
         } else if self.router.senders_of(streams).contains(&self.from) {
             let since = not_before.max(self.frontier);
-            let tap = Tap { streams: streams.to_vec(), since, pile: Pile::default(), allowance, state: TapState::Open };
+            let tap = Tap { streams: streams.clone(), since, pile: Pile::default(), allowance, state: TapState::Open };
             self.taps.insert(watcher, tap);
             self.newly_tapped = true;
         }
     }
 
-    pub fn untap(&mut self, watcher: MemberId) {
-        self.taps.remove(&watcher);
+    pub(crate) fn retain_taps(&mut self, holds: impl Fn(MemberId, &Arc<[StreamId]>) -> bool) {
+        self.taps.retain(|&watcher, tap| holds(watcher, &tap.streams));
     }
 
     pub(crate) fn send(&mut self, to: SliceId, message: &Message) {
@@ -91,8 +91,8 @@ impl Outbox {
         let mut send = |to, pile: &mut Pile| {
             let mut full = std::mem::take(pile).batches;
             let last = full.pop().unwrap_or_default();
-            batches.extend(full.into_iter().map(|messages| Batch { epoch, from, to, messages, frontier: before }));
-            batches.push(Batch { epoch, from, to, messages: last, frontier });
+            let batch = |messages, frontier| Batch { epoch, from, to, messages, through: frontier, frontier };
+            batches.extend(full.into_iter().map(|messages| batch(messages, before)).chain([batch(last, frontier)]));
         };
         self.slices.iter_mut().for_each(|(&slice, pile)| send(Target::Slice(slice), pile));
         for (&watcher, tap) in &mut self.taps {

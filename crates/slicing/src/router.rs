@@ -43,10 +43,11 @@ impl Router {
         self.origins(self.layout.reads_input(stage), self.layout.feeders(stage))
     }
 
-    /// All who emit any of these streams.
+    /// All who emit any of these streams. If nobody does, the gateways still tell the time.
     pub fn senders_of(&self, streams: &[StreamId]) -> Vec<Origin> {
         let declared = streams.iter().any(|&stream| self.layout.plan.program.streams[stream].declared);
-        self.origins(declared, streams.iter().flat_map(|&stream| self.layout.emitters(stream)).collect())
+        let stages: Vec<_> = streams.iter().flat_map(|&stream| self.layout.emitters(stream)).collect();
+        self.origins(declared || stages.is_empty(), stages)
     }
 
     fn origins(&self, gateways: bool, stages: Vec<usize>) -> Vec<Origin> {
@@ -84,6 +85,17 @@ impl Router {
         if !found.contains(&slice) {
             found.push(slice);
         }
+    }
+
+    /// The code by which a slice owns a message. There is none for one that goes everywhere, or lies in its halo.
+    pub(crate) fn code(&self, id: SliceId, message: &Message) -> Option<u64> {
+        let (stage, row) = (&self.layout.stages[id.stage as usize], message.row.as_ref()?);
+        let code = match (&stage.inputs.iter().find(|input| input.stream == message.stream)?.route, &stage.kind) {
+            (Route::ByKey(key), _) => keys::code(&Env::new(row, 0).key(key)),
+            (Route::ByPosition(spot) | Route::Tracked(spot), Kind::Spatial(cells)) => cells.code(spot.position(row))?,
+            _ => return None,
+        };
+        (self.slice_of(id.stage as usize, code) == id.slice).then_some(code)
     }
 
     pub(crate) fn near(&self, stage: usize, position: [f64; 2], found: &mut Slices) {

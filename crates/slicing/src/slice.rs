@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use throng_engine::eval::Env;
-use throng_engine::{Engine, Fault, Holder, Overflow, Part, Plan, State};
+use throng_engine::{Engine, Fault, Holder, Message, Overflow, Part, Plan, State};
 use throng_model::{Row, Time};
 
 use crate::tracker::{Beat, Tracker};
@@ -48,13 +48,23 @@ impl Slice {
         Slice { inbox, outbox: Outbox::new(router.clone(), epoch, Origin::Slice(id), start), work, router, id }
     }
 
-    /// Does all that its senders' frontiers allow. Says how many messages that took.
-    pub fn work(&mut self, batches: &mut Vec<Batch>) -> usize {
-        let frontier = self.inbox.frontier();
-        if frontier <= self.outbox.frontier() {
-            return 0;
+    /// The frontier that it has reached.
+    pub fn reached(&self) -> Time {
+        self.outbox.frontier()
+    }
+
+    /// Before this time it has nothing to do, if no more messages come.
+    pub fn idle_until(&self) -> Time {
+        self.next_due().min(self.inbox.first_time()).max(self.reached())
+    }
+
+    /// Does all that its senders' frontiers allow, up to the frontier `until`. Returns the messages that this took.
+    pub fn work(&mut self, until: Time, batches: &mut Vec<Batch>) -> Vec<Message> {
+        let frontier = self.inbox.frontier().min(until);
+        if frontier <= self.reached() {
+            return Vec::new();
         }
-        let messages = self.inbox.take();
+        let messages = self.inbox.take(frontier);
         let layout = &self.router.layout;
         match (&mut self.work, beat(&layout.stages[self.id.stage as usize])) {
             (Work::Rules(engine), _) => {
@@ -76,7 +86,7 @@ impl Slice {
             _ => {}
         }
         self.outbox.flush(frontier, batches);
-        messages.len()
+        messages
     }
 
     /// No timer is due here before this.

@@ -1,91 +1,73 @@
-use std::collections::VecDeque;
-use std::ops::Range;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use throng_engine::Message;
-use throng_epl::StreamId;
 use throng_model::{Order, Time};
 
-use crate::wire::{Batch, Member, MemberId, Role, Target};
-use crate::{Directory, Inbox};
+use crate::wire::{Assignment, Batch, Digest, Member, Origin, Role, Standing, Subscription, Target};
+use crate::{Directory, Inbox, Layout};
 
-/// A subscriber's end: it gives the events of some streams in the one order, each once, also across assignments.
+/// A subscriber's end: it gives the events of some streams in the one order, each once, also across epochs.
 ///
 /// `P` is whatever must be kept until a batch has been dealt with, so that its sender waits.
 pub struct Watch<P> {
     pub directory: Directory,
-    streams: Vec<StreamId>,
+    /// Names may be added at any time. They count from the next epoch on.
+    pub subscription: Subscription,
+    /// The epoch that the inbox is for.
+    epoch: u64,
+    rules: Digest,
     inbox: Inbox,
-    /// Batches of an assignment that it has not heard of yet.
+    /// How much each source that time waits for has sent.
+    through: BTreeMap<Origin, Time>,
+    /// Batches of an epoch that it has not begun yet.
     early: VecDeque<(Batch, P)>,
     /// The latest frontier from which a sender began to send. Only from there on is the stream whole.
     whole_from: Time,
-    /// The frontier up to which events have been given.
-    given: Option<Time>,
-    /// Those of the last assignment, and whether one has gone that nobody was told of.
-    gateways: Vec<MemberId>,
-    lost_gateway: bool,
-    /// Whether it will turn down the first assignment that it hears of.
-    wants_replay: bool,
+    begun: bool,
+    /// The serial of the last assignment whose flaws it has told, or that it began with.
+    told: Option<u64>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Seen {
+    /// The events that follow are of these rules.
+    Rules(Digest, Arc<Layout>),
     /// Every event from here on will be given.
     Begun,
     Events(Vec<Message>),
     /// The events between these times were missed, if there were any.
     Gap(Time, Time),
-    /// A gateway went, and the results that its reports bear on may be wrong.
-    GatewayLost,
+    /// Results may be wrong, for this reason.
+    Flaw(String),
     /// It fell too far behind, and gets no more.
     CutOff,
 }
 
 impl<P> Watch<P> {
-    pub fn new(directory: Directory, streams: Vec<StreamId>) -> Self {
-        let inbox = Inbox::new(Vec::new(), Time::MIN);
+    /// With `given`, it carries on where an earlier subscriber stopped.
+    pub fn new(directory: Directory, names: Vec<String>, given: Option<Time>) -> Self {
         Watch {
             directory,
-            streams,
-            inbox,
+            subscription: Subscription { names, given, behind: false },
+            epoch: 0,
+            rules: 0,
+            inbox: Inbox::new(Vec::new(), Time::MIN),
+            through: BTreeMap::new(),
             early: VecDeque::new(),
             whole_from: Time::MIN,
-            given: None,
-            gateways: Vec::new(),
-            lost_gateway: false,
-            wants_replay: false,
+            begun: false,
+            told: None,
         }
     }
 
-    /// Begins with the results of the last seconds, which a new assignment gives again. It asks for one only if the
-    /// rules soon regain all their state.
-    pub fn from_the_past(self) -> Self {
-        let wants_replay = self.directory.layout.horizon().is_some_and(|horizon| horizon <= MAX_REPLAYED_HORIZON);
-        Watch { wants_replay, ..self }
-    }
-
-    pub fn announcement(&self) -> Member {
-        let program = &self.directory.layout.plan.program;
-        self.directory
-            .announcement(Role::Watcher(self.streams.iter().map(|&stream| program.name(stream).to_owned()).collect()))
-    }
-
-    /// When the last unbroken stretch of events began, and the frontier that it has reached. None until it has begun.
-    pub fn span(&self) -> Option<Range<Time>> {
-        self.given.map(|given| self.whole_from..given)
-    }
-
-    pub fn observe(&mut self, peer: MemberId, member: Member) {
-        if self.directory.observe(peer, member)
-            && let Some((assignment, router)) = self.directory.assignment()
-        {
-            let before = std::mem::replace(&mut self.gateways, assignment.gateways.clone());
-            self.lost_gateway |= before.iter().any(|gateway| !self.gateways.contains(gateway));
-            self.inbox = Inbox::new(router.senders_of(&self.streams), Time::MIN);
-            if std::mem::take(&mut self.wants_replay) {
-                self.directory.ask_for_another();
-            }
-        }
+    /// It tells of the state after the last `poll`, which must follow every change in the directory.
+    pub fn announcement(&self, role: impl FnOnce(Subscription) -> Role) -> Member {
+        let member = self.directory.announcement(role(self.subscription.clone()), None);
+        let sources =
+            self.directory.assignment().filter(|now| now.epoch == self.epoch).map_or(0, |now| now.sources.len());
+        let seen = (0..sources as u32).map(|place| self.inbox.frontier_of(Origin::Gateway(place)).unwrap_or(Time::MIN));
+        Member { seen: seen.collect(), ..member }
     }
 
     pub fn receive(&mut self, batch: Batch, permit: P) {
@@ -93,32 +75,82 @@ impl<P> Watch<P> {
     }
 
     pub fn poll(&mut self) -> Vec<Seen> {
-        let epoch = self.directory.me().epoch;
+        let mut seen = Vec::new();
+        let Some((assignment, router)) = self.directory.running() else {
+            self.subscription.behind = false;
+            return seen;
+        };
+        if std::mem::replace(&mut self.epoch, assignment.epoch) != assignment.epoch {
+            let senders = router.senders_of(&router.layout.streams_matching(&self.subscription.names));
+            let gateways = senders.iter().filter(|sender| match sender {
+                Origin::Gateway(place) => assignment.sources[*place as usize].standing != Standing::Out,
+                Origin::Slice(_) => false,
+            });
+            self.through = gateways.map(|&gateway| (gateway, assignment.start())).collect();
+            (self.inbox, self.whole_from) = (Inbox::new(senders, Time::MIN), assignment.resume.at);
+            let listed = assignment.subscribers.iter().find(|listed| listed.member == self.directory.id);
+            let streams = |names| router.layout.streams_matching(names);
+            self.subscription.behind =
+                listed.is_some_and(|listed| streams(&listed.names) != streams(&self.subscription.names));
+            if std::mem::replace(&mut self.rules, assignment.era().rules) != assignment.era().rules {
+                seen.push(Seen::Rules(self.rules, router.layout.clone()));
+            }
+        }
+        let told = self.told.replace(assignment.serial).unwrap_or(assignment.serial);
+        seen.extend(
+            assignment.flaws.iter().filter(|flaw| flaw.serial > told).map(|flaw| Seen::Flaw(flaw.text.clone())),
+        );
+        if self.take_in(&assignment) {
+            self.give(&assignment, &mut seen);
+        } else {
+            seen.push(Seen::CutOff);
+        }
+        seen
+    }
+
+    /// Says whether it is still served.
+    fn take_in(&mut self, assignment: &Assignment) -> bool {
+        self.inbox.align(assignment);
         for (batch, permit) in std::mem::take(&mut self.early) {
             match batch.to {
-                _ if batch.epoch > epoch => self.early.push_back((batch, permit)),
-                Target::CutOff { .. } => return vec![Seen::CutOff],
-                Target::Watcher { since, .. } if batch.epoch == epoch && self.directory.assignment().is_some() => {
-                    self.whole_from = self.whole_from.max(since);
-                    self.inbox.accept(batch.from, batch.messages, batch.frontier);
+                _ if batch.epoch > self.epoch => self.early.push_back((batch, permit)),
+                Target::CutOff { .. } => return false,
+                Target::Watcher { since, .. } if batch.epoch == self.epoch && !self.subscription.behind => {
+                    if self.inbox.accept(batch.from, batch.messages, batch.frontier) {
+                        self.whole_from = self.whole_from.max(since);
+                        self.through.entry(batch.from).and_modify(|through| *through = batch.through);
+                    }
                 }
                 _ => {}
             }
         }
-        let (frontier, mut events) = (self.inbox.frontier(), self.inbox.take());
-        let from = self.whole_from.max(self.given.unwrap_or(Time::MIN));
-        if frontier <= from {
-            return Vec::new();
+        // A gateway does not wait for watchers, so one that went out may have taken their events with it.
+        for (source, place) in assignment.sources.iter().zip(0..).filter(|(source, _)| source.standing == Standing::Out)
+        {
+            if self.through.remove(&Origin::Gateway(place)).is_some_and(|through| through < source.until()) {
+                self.whole_from = self.whole_from.max(source.until());
+            }
+        }
+        true
+    }
+
+    fn give(&mut self, assignment: &Assignment, seen: &mut Vec<Seen>) {
+        let (frontier, given) = (self.inbox.frontier().min(assignment.end()), self.subscription.given);
+        let gap = given.filter(|&given| given < self.whole_from);
+        let is_listed = assignment.subscribers.iter().any(|listed| listed.member == self.directory.id);
+        let was_tried = is_listed && self.whole_from == assignment.resume.at;
+        if !was_tried && gap.is_some_and(|given| assignment.checkpoints.iter().any(|saved| saved.at <= given)) {
+            self.directory.news |= !std::mem::replace(&mut self.subscription.behind, true);
+        }
+        let (mut events, from) = (self.inbox.take(frontier), self.whole_from.max(given.unwrap_or(Time::MIN)));
+        if self.subscription.behind || frontier <= from {
+            return;
         }
         events.retain(|event| event.order >= Order::frontier(from));
-        let notice = match self.given.replace(frontier) {
-            None => Some(Seen::Begun),
-            Some(given) => (given < from).then_some(Seen::Gap(given, from)),
-        };
-        let lost = std::mem::take(&mut self.lost_gateway).then_some(Seen::GatewayLost);
-        notice.into_iter().chain(lost).chain((!events.is_empty()).then_some(Seen::Events(events))).collect()
+        self.subscription.given = Some(frontier);
+        self.directory.news |= !self.begun || assignment.cut.is_some_and(|cut| from < cut && cut <= frontier);
+        seen.extend((!std::mem::replace(&mut self.begun, true)).then_some(Seen::Begun));
+        seen.extend(gap.map(|given| Seen::Gap(given, from)));
+        seen.extend((!events.is_empty()).then_some(Seen::Events(events)));
     }
 }
-
-/// To send more input again would hold up all results for long, and the gateways may no longer have it.
-const MAX_REPLAYED_HORIZON: i64 = 10 * 60_000;

@@ -1,14 +1,21 @@
-//! Reads tables from SQLite and PostgreSQL, and stores streams in them. Internal to Throng: not a stable API.
+//! What Throng keeps: the gateways' logs, the object store of plans and checkpoints, and tables and streams in SQLite
+//! and PostgreSQL. Internal to Throng: not a stable API.
 //!
-//! Every call blocks, and PostgreSQL brings a runtime of its own, so none may be made on a thread of tokio's.
+//! Every call to a database blocks, and PostgreSQL brings a runtime of its own, so none may be made on a thread of
+//! tokio's.
+
+pub mod log;
+pub mod vault;
 
 mod database;
 mod error;
 mod postgres;
+mod seal;
 mod sink;
 mod sqlite;
 
 pub use database::{Database, Query};
 pub use error::Error;
 pub use postgres::Server;
+pub use seal::Flaw;
 pub use sink::{Sink, Tally};

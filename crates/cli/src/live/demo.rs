@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use throng_engine::Message;
 use throng_model::{Schema, Type, Value};
 use throng_repo::Repository;
 use throng_sim::{Attractor, Control};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::deployment::Deployment;
+use super::edition::Edition;
 use super::up::Family;
 use super::watch::Subscription;
 use crate::args::{Demo, Up};
@@ -25,18 +26,18 @@ pub async fn demo(folder: Option<&Path>, demo: &Demo) -> Result<()> {
     if folder.is_none() {
         Repository::init(scratch.path())?;
     }
-    let deployment = Deployment::load(Repository::open(folder.unwrap_or(scratch.path()))?)?;
-    let mut family = Family::new(&deployment, true)?;
+    let edition = Edition::load(Repository::open(folder.unwrap_or(scratch.path()))?)?;
+    let mut family = Family::new(&edition.repository, true)?;
     let outcome = tokio::select! {
-        () = interrupts.next() => Ok(()),
+        _ = interrupts.next() => Ok(()),
         _ = hangups.recv() => Ok(()),
-        outcome = show(&deployment, &mut family, demo) => outcome,
+        outcome = show(&edition, &mut family, demo) => outcome,
     };
     family.stop().await;
     outcome
 }
 
-async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Result<()> {
+async fn show(edition: &Edition, family: &mut Family, demo: &Demo) -> Result<()> {
     let crowd = Attractor {
         nodes: demo.nodes,
         period: Duration::from_secs(1),
@@ -50,8 +51,9 @@ async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Resu
     };
     crowd.validate()?;
     note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
-    let mut subscription = Subscription::new(deployment, deployment.outputs.clone())?;
-    let gateways = super::sim::gateways(&family.start(deployment, &Up { gateways: 1, nodes: 2 }).await?);
+    let outputs = edition.outputs.iter().map(|&stream| edition.layout.plan.program.name(stream).to_owned());
+    let mut subscription = Subscription::new(&edition.repository, outputs.collect())?;
+    let gateways = super::sim::gateways(&family.start(edition, &Up { gateways: 1, nodes: 2 }).await?);
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
     let control = Control::default();
     let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));
@@ -62,9 +64,11 @@ async fn show(deployment: &Deployment, family: &mut Family, demo: &Demo) -> Resu
                 note!("\n{} reports were sent, and {} acknowledged. `throng init DIR` gives you these rules to edit.", outcome.sent, outcome.acked);
                 return Ok(());
             }
-            events = subscription.next() => for event in events?.into_iter().flatten() {
-                let schema = &deployment.layout.plan.program.streams[event.stream].schema;
-                say!("{}  {}  {}", clock(event.order.at), schema.name, fields(schema, event.row.as_deref().unwrap_or_default()))?;
+            events = subscription.next() => if let Some((layout, events)) = events? {
+                for Message { stream, order, row } in events {
+                    let schema = &layout.plan.program.streams[stream].schema;
+                    say!("{}  {}  {}", clock(order.at), schema.name, fields(schema, row.as_deref().unwrap_or_default()))?;
+                }
             }
         }
     }

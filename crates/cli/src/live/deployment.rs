@@ -1,34 +1,24 @@
+//! How a process finds its deployment, and looks at it.
+
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use throng_bus::{Event, Options};
-use throng_engine::Plan;
-use throng_epl::StreamId;
+use throng_member::{Archive, Bus, Opener, Shell};
 use throng_model::time::now;
-use throng_repo::{Choice, Interface, Repository};
-use throng_slicing::wire::{Batch, Member, MemberId, Role, VERSION};
-use throng_slicing::{Directory, Layout};
+use throng_repo::{Interface, Repository};
+use throng_slicing::Directory;
+use throng_slicing::wire::{Assignment, Member, MemberId, Role};
 use tokio::time::{Instant, timeout_at};
 
+use super::edition::{Edition, explain};
 use super::running::is_up;
-use crate::tables::{Source, Tables};
 use crate::terminal::note;
 
-pub type Bus = throng_bus::Bus<Member, Batch>;
 pub type Members = BTreeMap<MemberId, Member>;
-
-/// The rules that a repository runs, as every member plans them.
-pub struct Deployment {
-    pub repository: Repository,
-    pub layout: Arc<Layout>,
-    /// The streams that its networks name as their outputs.
-    pub outputs: Vec<StreamId>,
-    pub tables: Vec<Source>,
-    pub fingerprint: u64,
-}
 
 /// Looks on without taking part, and so needs no rules.
 pub struct Observer {
@@ -37,37 +27,42 @@ pub struct Observer {
     pub members: Members,
 }
 
-impl Deployment {
-    /// Any stream may be watched at any time, so all statements run.
-    pub fn load(repository: Repository) -> Result<Self> {
-        let rules = Tables::new(&repository).rules(&Choice::default())?;
-        let tables = Source::all(&repository, &rules);
-        let all: Vec<_> = (0..rules.program.streams.len()).collect();
-        let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        let mut bundle = repository.bundle()?;
-        bundle.pin_tables(&repository, tables.iter().map(|source| source.table().clone()).collect());
-        let fingerprint = bundle.digest() ^ repository.settings.link.lateness as u64;
-        Ok(Deployment { repository, layout, outputs: rules.outputs, tables, fingerprint })
-    }
-
-    /// Joins as an observer, until the caller announces its role.
-    pub fn join(&self, role: &str, name: Option<&str>) -> Result<(Bus, Directory)> {
-        let me = Member { rules: self.fingerprint, ..observer(role, name) };
-        let bus = join(&self.repository, &me)?;
-        let directory = Directory::new(bus.address().0, me, self.layout.clone());
-        Ok((bus, directory))
-    }
+/// Joins as an observer, until the caller announces its role. `pick` takes what that needs of each version of the rules.
+pub fn join<R: Send + 'static>(
+    host: &Repository,
+    name: String,
+    pick: fn(Edition) -> R,
+) -> Result<(Shell<R>, Directory)> {
+    let (archive, me) = (archive(host)?, Member::new(name, std::process::id(), now()));
+    let (bus, host) = (join_bus(host, &me)?, host.clone());
+    let opener: Opener<R> = Arc::new(move |bundle| {
+        let edition = Edition::open(&host, bundle).map_err(|error| explain(&error))?;
+        Ok((edition.layout.clone(), pick(edition)))
+    });
+    let directory = Directory::new(bus.address().0, me);
+    Ok((Shell::new(bus, archive, opener), directory))
 }
 
 impl Observer {
     pub fn join(repository: &Repository) -> Result<Self> {
-        Ok(Observer { bus: join(repository, &observer("observer", None))?, members: Members::new() })
+        Observer::join_as(repository, Role::Observer)
+    }
+
+    pub fn join_as(repository: &Repository, role: Role) -> Result<Self> {
+        let me = Member { role, ..Member::new(default_name(repository, "observer"), std::process::id(), now()) };
+        Ok(Observer { bus: join_bus(repository, &me)?, members: Members::new() })
+    }
+
+    pub fn id(&self) -> MemberId {
+        self.bus.address().0
     }
 
     /// Waits for the next news of the members.
     pub async fn listen(&mut self) {
         match self.bus.next().await {
-            Event::State { state: Member { role: Role::Observer | Role::Watcher(_), .. }, .. } => {}
+            Event::State {
+                state: Member { role: Role::Observer | Role::Watcher(_) | Role::Operator(_), .. }, ..
+            } => {}
             Event::State { from, state } => drop(self.members.insert(from.0, state)),
             Event::Gone { from } => drop(self.members.remove(&from.0)),
             Event::Message { .. } | Event::Drained => {}
@@ -78,12 +73,14 @@ impl Observer {
     /// heard from all. It stops once it knows everybody in the assignment and no newcomer has spoken for a moment. It
     /// waits longer where it knows of members that it has not heard.
     pub async fn roll_call(repository: &Repository) -> Result<Members> {
-        let (mut this, is_up) = (Observer::join(repository)?, is_up(&repository.folder()?));
+        let (mut this, is_up) = (Observer::join(repository)?, is_up(&repository.data_folder()?));
         let (start, mut last_newcomer) = (Instant::now(), Instant::now());
         loop {
             let known = this.members.len();
-            let complete = assigned(&this.members).map(|mut ids| ids.all(|id| this.members.contains_key(&id)));
-            let has_sink = this.members.values().any(|member| matches!(member.role, Role::Sink(_)));
+            let is_accounted_for = |id| this.members.contains_key(&id) || is_lost(&this.members, id);
+            let running = assignment(&this.members).filter(|assignment| !assignment.nodes.is_empty());
+            let complete = running.map(|assignment| assignment.members().all(is_accounted_for));
+            let has_sink = this.members.values().any(|member| matches!(member.role, Role::Sink { .. }));
             let lacks_sink = is_up && repository.has_sinks() && !has_sink;
             let expects_more = lacks_sink || complete.map_or(is_up, |complete| !complete);
             let deadline = match complete {
@@ -104,31 +101,49 @@ impl Observer {
     }
 }
 
-/// Those who have a part in the latest assignment.
-pub fn assigned(members: &Members) -> Option<impl Iterator<Item = MemberId>> {
-    let assignments = members.values().filter_map(|member| match &member.role {
-        Role::Balancer(assignment) => assignment.as_ref(),
-        _ => None,
-    });
-    assignments.max_by_key(|assignment| assignment.epoch).map(|assignment| assignment.members())
+/// The latest that any balancer tells of.
+pub fn assignment(members: &Members) -> Option<&Assignment> {
+    let assignments = members.values().filter_map(|member| member.balancer()?.assignment.as_deref());
+    assignments.max_by_key(|assignment| assignment.serial)
 }
 
-fn observer(role: &str, name: Option<&str>) -> Member {
-    let pid = std::process::id();
-    let name = name.map_or_else(|| format!("{role}-{pid}"), str::to_owned);
-    Member { version: VERSION, name, pid, started: now(), rules: 0, epoch: 0, broken: false, role: Role::Observer }
+pub fn archive(repository: &Repository) -> Result<Archive> {
+    Archive::open(&repository.checkpoint_store()?).context("cannot open the checkpoint store")
 }
 
 pub fn interface(repository: &Repository) -> Result<Ipv4Addr> {
     match repository.settings.bus.interface {
         Interface::Address(address) => Ok(address),
-        Interface::Auto => bail!("the bus needs this host's address in `bus.interface`"),
+        Interface::Auto => Ok(throng_bus::own_address(&repository.settings.bus.peers)?),
     }
 }
 
-fn join(repository: &Repository, me: &Member) -> Result<Bus> {
+/// Between hosts, a process id alone is not unique. The first process of a container is known by the container's name.
+pub fn default_name(repository: &Repository, role: &str) -> String {
+    match (repository.settings.bus.interface.is_loopback(), std::process::id()) {
+        (true, pid) => format!("{role}-{pid}"),
+        (false, 1) => host_name(),
+        (false, pid) => format!("{}-{pid}", host_name()),
+    }
+}
+
+/// Up to its first dot, and fit for a member's name.
+pub fn host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || ['-', '_'].contains(letter);
+    Some(name.to_string_lossy().chars().take_while(is_plain).take(MAX_HOST_NAME).collect::<String>())
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "host".into())
+}
+
+fn is_lost(members: &Members, id: MemberId) -> bool {
+    members.values().any(|member| member.balancer().is_some() && member.lost.contains(&id))
+}
+
+fn join_bus(repository: &Repository, me: &Member) -> Result<Bus> {
     let (domain, deployment) = repository.domain_and_deployment()?;
-    let options = Options { domain, deployment, interface: interface(repository)?, peers: Vec::new() };
+    let options =
+        Options { domain, deployment, interface: interface(repository)?, peers: repository.settings.bus.peers.clone() };
     Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
 }
 
@@ -139,3 +154,6 @@ const SILENT: Duration = Duration::from_millis(1_500);
 const PATIENT: Duration = Duration::from_secs(5);
 
 const LONGEST_ROLL_CALL: Duration = Duration::from_secs(20);
+
+/// It leaves room for a process id.
+const MAX_HOST_NAME: usize = 55;

@@ -1,6 +1,10 @@
 //! The commands that take part in a live deployment, or look at one.
 
 pub mod demo;
+pub mod export;
+pub mod gateway;
+pub mod health;
+pub mod operate;
 pub mod roles;
 pub mod running;
 pub mod sim;
@@ -9,6 +13,8 @@ pub mod up;
 pub mod watch;
 
 mod deployment;
+mod edition;
+mod edits;
 mod record;
 mod sink;
 

@@ -1,149 +1,152 @@
-//! `throng gateway`, `throng node`, `throng balancer` and `throng sink`.
+//! The life of a role's process, and `throng node`, `throng balancer` and `throng sink`.
 
-use std::io::{ErrorKind, Write};
-use std::net::SocketAddr;
-use std::path::Path;
-use std::{fs, io};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use throng_balancer::Balancer;
-use throng_gateway::{Gateway, Timing};
-use throng_link::{BindError, Identity, Server};
+use anyhow::{Context, Result};
+use throng_balancer::{Balancer, Periods};
+use throng_member::Shell;
 use throng_node::Node;
 use throng_repo::Repository;
 use throng_slicing::Directory;
-use throng_slicing::wire::GatewayState;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::sleep;
 use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
-use tracing::{error_span, info};
+use tracing::{error_span, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::deployment::{Bus, Deployment};
+use super::deployment::{default_name, join};
+use super::edition::Edition;
 use super::sink::Storing;
-use crate::args::{self, Role};
-use crate::signal::Interrupts;
-
-pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Result<()> {
-    let (link, interface) = (repository.settings.link, super::deployment::interface(&repository)?);
-    let data = repository.folder()?.join("data");
-    let Started { mut interrupts, mut bus, directory, deployment, _span } =
-        start(repository, "gateway", &arguments.role)?;
-    let identity = identity(&data).with_context(|| data.join(IDENTITY_FILE).display().to_string())?;
-    let mut server = match arguments.listen {
-        Some(address) => Server::bind(address, &identity)?,
-        None => bind_first_free(link.listen, &identity)?,
-    };
-    let mut address = server.local_addr();
-    info!(%address, fingerprint = %identity.fingerprint(), "listening");
-    if address.ip().is_unspecified() {
-        address.set_ip(interface.into());
-    }
-    let state = GatewayState {
-        address: address.to_string(),
-        fingerprint: identity.fingerprint().to_string(),
-        ..Default::default()
-    };
-    let gateway = Gateway::new(directory, state, Timing { lateness: link.lateness, max_ahead: link.max_ahead });
-    tokio::select! {
-        error = throng_gateway::serve(gateway, &mut bus, &mut server, &deployment.tables) => return Err(error.into()),
-        () = interrupts.next() => {}
-    }
-    server.close().await;
-    stopped(&bus)
-}
+use super::{edits, health};
+use crate::args::Role;
+use crate::signal::{Interrupt, Interrupts};
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
-    let lateness = repository.settings.link.lateness;
-    let Started { mut interrupts, mut bus, directory, _span, .. } = start(repository, "node", role)?;
-    tokio::select! {
-        error = throng_node::serve(Node::new(directory, lateness), &mut bus) => Err(error.into()),
-        () = interrupts.next() => stopped(&bus),
-    }
+    let mut life = Life::begin(role)?;
+    let (mut shell, directory) = life.join(&repository, name(&repository, role, "node"), drop)?;
+    let outcome = life.live(throng_node::serve(Node::new(directory), &mut shell)).await;
+    life.end(&shell, outcome)
 }
 
 pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
-    let lateness = repository.settings.link.lateness;
-    let Started { mut interrupts, mut bus, directory, _span, .. } = start(repository, "balancer", role)?;
-    tokio::select! {
-        () = throng_balancer::serve(Balancer::new(directory, lateness), &mut bus) => Ok(()),
-        () = interrupts.next() => stopped(&bus),
-    }
+    let mut life = Life::begin(role)?;
+    let (mut shell, directory) = life.join(&repository, name(&repository, role, "balancer"), drop)?;
+    let (own, checkpoint_every) = (repository.settings.balancer, repository.settings.storage.checkpoint_every);
+    let periods =
+        Periods { checkpoint_every, patience: own.patience, warm_up: own.warm_up, rotate_every: own.rotate_every };
+    let (edited, edits) = mpsc::channel(1);
+    let following = edits::follow(repository.folder()?, own.follow_edits, shell.archive.clone(), edited);
+    let serving = async {
+        tokio::select! {
+            failure = following => failure,
+            () = throng_balancer::serve(Balancer::new(directory, periods), &mut shell, edits) => Ok(()),
+        }
+    };
+    let outcome = life.live(serving).await;
+    life.end(&shell, outcome)
 }
 
 pub async fn sink(repository: Repository, role: &Role) -> Result<()> {
-    let Started { mut interrupts, mut bus, directory, deployment, _span } = start(repository, "sink", role)?;
-    let mut storing = Storing::new(&deployment.repository, directory)?;
-    let outcome = tokio::select! {
-        failure = storing.serve(&mut bus) => failure,
-        () = interrupts.next() => Ok(()),
-    };
+    let mut life = Life::begin(role)?;
+    let (mut shell, directory) = life.join(&repository, name(&repository, role, "sink"), std::convert::identity)?;
+    let mut storing = Storing::new(directory);
+    let outcome = life.live(storing.serve(&mut shell)).await;
     storing.stop();
-    outcome.and_then(|()| stopped(&bus))
+    life.end(&shell, outcome)
 }
 
-struct Started {
+pub struct Life {
     interrupts: Interrupts,
-    bus: Bus,
-    directory: Directory,
-    deployment: Deployment,
+    is_supervised: bool,
+    health: Option<PathBuf>,
+    farewell: Arc<Notify>,
     /// Puts the member's name on each line of its log.
-    _span: EnteredSpan,
+    _span: Option<EnteredSpan>,
 }
 
-fn start(repository: Repository, kind: &str, role: &Role) -> Result<Started> {
-    let interrupts = Interrupts::new()?;
-    let interrupts = if role.supervised { interrupts.with_standard_input() } else { interrupts };
-    let level = match std::env::var(LOG_VARIABLE) {
-        Ok(level) => level.parse().context(LOG_VARIABLE)?,
-        Err(_) => LevelFilter::INFO,
-    };
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("throng", level)).init();
-    let deployment = Deployment::load(repository)?;
-    let (bus, directory) = deployment.join(kind, role.name.as_deref())?;
-    let _span = error_span!("member", name = %directory.me().name).entered();
-    info!("started");
-    Ok(Started { interrupts, bus, directory, deployment, _span })
-}
+/// A child of `up` was drained, and must not be started again.
+#[derive(Debug)]
+pub struct Drained;
 
-fn stopped(bus: &Bus) -> Result<()> {
-    info!(bus = ?bus.counters(), "stopped");
-    Ok(())
-}
-
-/// The gateways of one repository share a certificate, so that a client pins one fingerprint for all. The first to
-/// start writes it, readable by its owner alone.
-fn identity(data: &Path) -> Result<Identity> {
-    let path = data.join(IDENTITY_FILE);
-    if !path.exists() {
-        fs::create_dir_all(data)?;
-        fs::write(data.join(".gitignore"), "*\n")?;
-        let mut file = tempfile::NamedTempFile::new_in(data)?;
-        file.write_all(Identity::generate()?.to_pem().as_bytes())?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(&path) {
-            Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error.into()),
-            _ => {}
-        }
+impl Life {
+    pub fn begin(role: &Role) -> Result<Self> {
+        let interrupts = Interrupts::new()?;
+        let interrupts = if role.supervised { interrupts.with_standard_input() } else { interrupts };
+        let level = match std::env::var(LOG_VARIABLE) {
+            Ok(level) => level.parse().context(LOG_VARIABLE)?,
+            Err(_) => LevelFilter::INFO,
+        };
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("throng", level)).init();
+        let (is_supervised, health) = (role.supervised, role.health.clone());
+        Ok(Life { interrupts, is_supervised, health, farewell: Arc::default(), _span: None })
     }
-    Ok(Identity::from_pem(&fs::read_to_string(&path)?)?)
+
+    pub fn join<R: Send + 'static>(
+        &mut self,
+        host: &Repository,
+        name: String,
+        pick: fn(Edition) -> R,
+    ) -> Result<(Shell<R>, Directory)> {
+        self._span = Some(error_span!("member", name = %name).entered());
+        let (shell, directory) = join(host, name, pick)?;
+        self.farewell = shell.farewell.clone();
+        if let Some(file) = self.health.take() {
+            health::report(file, shell.pulse.subscribe())?;
+        }
+        info!("started");
+        Ok((shell, directory))
+    }
+
+    /// Serves until a signal, and after SIGTERM until the work is handed over. Says whether it was drained instead.
+    pub async fn live<E: Into<anyhow::Error>>(&mut self, serving: impl Future<Output = Result<(), E>>) -> Result<bool> {
+        let mut serving = std::pin::pin!(serving);
+        tokio::select! {
+            outcome = &mut serving => return outcome.map(|()| true).map_err(Into::into),
+            interrupt = self.interrupts.next() => if interrupt != Interrupt::Terminate {
+                return Ok(false);
+            },
+        }
+        self.farewell.notify_one();
+        tokio::select! {
+            outcome = serving => outcome.map_err(Into::into)?,
+            _ = self.interrupts.next() => {}
+            () = sleep(LONGEST_HAND_OVER) => warn!("stops before its work was handed over; the others will recover it"),
+        }
+        Ok(false)
+    }
+
+    pub fn end<R>(self, shell: &Shell<R>, was_drained: Result<bool>) -> Result<()> {
+        let was_drained = was_drained?;
+        info!(bus = ?shell.bus.counters(), "stopped");
+        if was_drained && self.is_supervised { Err(Drained.into()) } else { Ok(()) }
+    }
 }
 
-fn bind_first_free(first: SocketAddr, identity: &Identity) -> Result<Server> {
-    for port in first.port()..=first.port().saturating_add(PORTS_TRIED - 1) {
-        match Server::bind(SocketAddr::new(first.ip(), port), identity) {
-            Err(BindError::AddressInUse(_)) => {}
-            bound => return Ok(bound?),
-        }
+impl Drained {
+    pub const EXIT_CODE: u8 = 3;
+}
+
+impl std::fmt::Display for Drained {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it was drained")
     }
-    bail!(
-        "{first} and the ports after it are all in use; choose another with --listen, or with `listen` in throng.toml"
-    )
+}
+
+impl std::error::Error for Drained {}
+
+fn name(repository: &Repository, role: &Role, kind: &str) -> String {
+    role.name.clone().unwrap_or_else(|| default_name(repository, kind))
 }
 
 /// One of error, warn, info and debug.
 pub const LOG_VARIABLE: &str = "THRONG_LOG";
 
-const IDENTITY_FILE: &str = "gateway.pem";
-const PORTS_TRIED: u16 = 64;
+/// Docker kills a container ten seconds after SIGTERM.
+const LONGEST_HAND_OVER: Duration = Duration::from_secs(8);

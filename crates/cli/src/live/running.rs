@@ -1,14 +1,12 @@
-//! The version of a repository that `up` runs. While it does, every live command reads that version, so an edit in
-//! progress can neither break a restarted child nor confuse a watcher.
+//! The settings that `up` runs with. While it does, every live command reads those, so an edit in progress can neither
+//! break a restarted child nor lead a command to another deployment.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use throng_repo::{Bundle, Repository};
-
-use super::deployment::Deployment;
+use throng_repo::Repository;
 
 /// Holds a repository for one `up`, until it is dropped or the process ends.
 pub struct Running {
@@ -16,21 +14,13 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn begin(Deployment { repository, tables, .. }: &Deployment) -> Result<Self> {
-        let folder = repository.folder()?;
-        let data = folder.join("data");
-        fs::create_dir_all(&data).with_context(|| data.display().to_string())?;
-        let Some(alone) = lock(&folder.join(ALONE))? else {
+    pub fn begin(repository: &Repository) -> Result<Self> {
+        let (folder, data) = (repository.folder()?, make_data_folder(repository)?);
+        let Some(alone) = lock(&data.join(ALONE))? else {
             bail!("another `throng up` is running for {}", folder.display())
         };
-        let (mut bundle, copy) = (repository.bundle()?, folder.join(COPY));
-        bundle.pin_tables(repository, tables.iter().map(|source| source.table().clone()).collect());
-        fs::create_dir_all(&copy)
-            .and_then(|()| fs::write(copy.join(SETTINGS), fs::read(folder.join(SETTINGS))?))
-            .and_then(|()| fs::write(copy.join(BUNDLE), bundle.to_bytes()))
-            .with_context(|| copy.display().to_string())?;
-        let whole =
-            lock(&folder.join(WHOLE))?.with_context(|| format!("{} is locked", folder.join(WHOLE).display()))?;
+        fs::copy(folder.join("throng.toml"), data.join(COPY)).with_context(|| data.join(COPY).display().to_string())?;
+        let whole = lock(&data.join(WHOLE))?.with_context(|| format!("{} is locked", data.join(WHOLE).display()))?;
         Ok(Running { _locks: [alone, whole] })
     }
 }
@@ -38,16 +28,25 @@ impl Running {
 /// The repository for a live command.
 pub fn open(folder: Option<&Path>) -> Result<Repository> {
     let folder = folder.unwrap_or(Path::new("."));
-    if !is_up(folder) {
-        return Ok(Repository::open(folder)?);
+    let edited = Repository::open(folder);
+    let data = edited.iter().filter_map(|repository| repository.data_folder().ok());
+    match data.chain([folder.join("data")]).find(|data| is_up(data)) {
+        Some(data) => Ok(Repository::open_with_settings(folder, &data.join(COPY))?),
+        None => Ok(edited?),
     }
-    let copy = folder.join(COPY);
-    let bundle = Bundle::from_bytes(&fs::read(copy.join(BUNDLE)).with_context(|| copy.display().to_string())?)?;
-    Ok(Repository::open_with_settings(folder, &copy.join(SETTINGS))?.with_bundle(&bundle)?)
 }
 
-pub fn is_up(folder: &Path) -> bool {
-    File::open(folder.join(WHOLE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+pub fn is_up(data: &Path) -> bool {
+    File::open(data.join(WHOLE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+pub fn make_data_folder(repository: &Repository) -> Result<PathBuf> {
+    let data = repository.data_folder()?;
+    fs::create_dir_all(&data).with_context(|| data.display().to_string())?;
+    if !data.join(".gitignore").exists() {
+        fs::write(data.join(".gitignore"), "*\n").with_context(|| data.display().to_string())?;
+    }
+    Ok(data)
 }
 
 /// Tries a few times, as `is_up` holds the lock for a moment.
@@ -63,12 +62,10 @@ fn lock(path: &Path) -> Result<Option<File>> {
     Ok(None)
 }
 
-const COPY: &str = "data/running";
-const SETTINGS: &str = "throng.toml";
-const BUNDLE: &str = "rules.bundle";
+const COPY: &str = "running.toml";
 
 /// Locked by the one `up`.
-const ALONE: &str = "data/up.lock";
+const ALONE: &str = "up.lock";
 
 /// Locked once the copy is complete.
-const WHOLE: &str = "data/running.lock";
+const WHOLE: &str = "running.lock";

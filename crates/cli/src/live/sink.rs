@@ -1,156 +1,160 @@
 //! `throng sink`: a watcher that stores what it sees.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use throng_bus::{Event, Permit};
-use throng_model::Time;
-use throng_repo::Repository;
-use throng_slicing::wire::{Member, Role, STATUS_PERIOD, SinkState};
+use throng_bus::Permit;
+use throng_member::Shell;
+use throng_model::{Schema, Time};
+use throng_slicing::wire::{Member, Role, SinkState};
 use throng_slicing::{Directory, Seen, Watch};
 use throng_store::Tally;
-use tokio::time::{Instant, MissedTickBehavior, interval};
+use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::deployment::Bus;
-use crate::sinks::{self, Sinks, describe};
-use crate::terminal::{brief, clock};
+use super::edition::Edition;
+use crate::sinks::{self, Sink, describe};
+use crate::terminal::{brief, clock, harmless};
 
 pub struct Storing {
-    sinks: Sinks,
-    /// By sink.
     tracks: Vec<Track>,
     watch: Watch<Permit>,
+    /// Whether it knows where the last process stopped.
+    is_placed: bool,
+    /// All before this is in the databases.
+    stored: Option<Time>,
 }
 
-/// What the process knows of one sink, besides its counts.
+/// One sink, and what the process knows of it besides its counts.
 struct Track {
-    /// Holds the time up to which all events have been stored, so that the next process can tell what it missed.
-    mark: PathBuf,
+    sink: Sink,
+    /// What it was started for. It carries on under new rules if those have the same.
+    purpose: (throng_repo::Sink, Arc<Schema>),
+    /// Until when it may go on storing what waits, after new rules have replaced it.
+    retired: Option<Instant>,
     /// A time up to which all will have been stored once this many events have been dealt with.
     pending: Option<(Time, u64)>,
+    stored: Option<Time>,
     gaps: u64,
     /// As last logged.
     told: Tally,
 }
 
 impl Storing {
-    pub fn new(repository: &Repository, directory: Directory) -> Result<Self> {
-        let program = &directory.layout.plan.program;
-        let sinks = Sinks::start(repository, program, &sinks::all(repository, program)?)?;
-        if sinks.0.is_empty() {
-            bail!("throng.toml has no section [sinks.NAME], so there is nothing to store");
-        }
-        let marks = repository.folder()?.join("data/sinks");
-        let track = |name| Track { mark: marks.join(name), pending: None, gaps: 0, told: Tally::default() };
-        let tracks = sinks.0.iter().map(|sink| track(&sink.name)).collect();
-        let mut streams: Vec<_> = sinks.streams().collect();
-        streams.sort_unstable();
-        streams.dedup();
-        Ok(Storing { sinks, tracks, watch: Watch::new(directory, streams).from_the_past() })
+    pub fn new(directory: Directory) -> Self {
+        Storing { tracks: Vec::new(), watch: Watch::new(directory, Vec::new(), None), is_placed: false, stored: None }
     }
 
-    /// Runs until it is dropped, or fails.
-    pub async fn serve(&mut self, bus: &mut Bus) -> Result<()> {
-        let mut status = interval(STATUS_PERIOD);
-        status.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                biased;
-                _ = status.tick() => {
-                    self.review();
-                    bus.announce(&self.announcement());
-                }
-                event = bus.next() => match event {
-                    Event::State { from, state } => {
-                        let epoch = self.watch.directory.me().epoch;
-                        self.watch.observe(from.0, state);
-                        if self.watch.directory.me().epoch != epoch {
-                            status.reset_immediately();
-                        }
-                    }
-                    Event::Gone { from } => self.watch.directory.forget(from.0),
-                    Event::Message { message, permit, .. } => self.watch.receive(message, permit),
-                    Event::Drained => {}
-                },
+    /// Runs until it is asked to leave, or fails.
+    pub async fn serve(&mut self, shell: &mut Shell<Edition>) -> Result<()> {
+        while !self.watch.directory.me().leaving {
+            shell.next(&mut self.watch.directory).await;
+            shell.arrivals.drain(..).for_each(|(batch, permit)| self.watch.receive(batch, permit));
+            let is_due = shell.is_due(&mut self.watch.directory);
+            if is_due && !self.subscribe(shell)? || !self.is_placed {
+                continue;
             }
-            self.watch.poll().into_iter().try_for_each(|seen| self.take(seen))?;
+            self.watch.poll().into_iter().try_for_each(|seen| self.take(seen, shell))?;
+            if is_due | std::mem::take(&mut self.watch.directory.news) {
+                self.review();
+                shell.announce(&self.announcement());
+            }
         }
+        Ok(())
     }
 
     /// Stores what it can in the time that it is given to stop.
-    pub fn stop(mut self) {
+    pub fn stop(self) {
         let end = Instant::now() + LAST_CHANCE;
-        for sink in &self.sinks.0 {
+        for Track { sink, .. } in &self.tracks {
             sink.store.flush(end.saturating_duration_since(Instant::now()));
             match sink.store.tally() {
                 tally if tally.waiting > 0 => warn!("the sink {} {}", sink.name, describe(&tally)),
                 tally => info!("the sink {} {}", sink.name, describe(&tally)),
             }
         }
-        self.review();
     }
 
-    fn take(&mut self, seen: Seen) -> Result<()> {
-        match seen {
-            Seen::Events(events) => events.iter().for_each(|event| self.sinks.offer(event)),
-            Seen::Begun => {
-                let Some(begun) = self.watch.span().map(|span| span.start) else { return Ok(()) };
-                // Before the deployment's own start there was nothing to miss.
-                let is_first = self.watch.directory.assignment().is_some_and(|(first, _)| first.start == begun);
-                for place in (0..self.tracks.len()).filter(|_| !is_first) {
-                    if let Some(reached) = self.tracks[place].marked().filter(|&reached| reached < begun) {
-                        self.missed(place, reached, begun);
-                    }
-                }
+    /// Asks for the streams of every version of the rules that may run. Says whether it knows enough to begin.
+    fn subscribe(&mut self, shell: &Shell<Edition>) -> Result<bool> {
+        for Edition { repository, layout, .. } in shell.editions.values() {
+            for sink in sinks::all(repository, &layout.plan.program)? {
+                let (name, names) = (layout.plan.program.name(sink.stream), &mut self.watch.subscription.names);
+                names.extend((!names.iter().any(|known| known == name)).then(|| name.to_owned()));
             }
-            Seen::Gap(from, to) => (0..self.tracks.len()).for_each(|place| self.missed(place, from, to)),
-            Seen::GatewayLost => warn!("a gateway was lost with the reports that it held; results may lack them"),
+        }
+        let directory = &self.watch.directory;
+        let is_open = |rules| directory.layout(rules).is_some();
+        if let Some(plan) = directory.assignment().filter(|plan| !self.is_placed && plan.editions().all(is_open)) {
+            (self.watch.subscription.given, self.stored, self.is_placed) = (plan.stored, plan.stored, true);
+            if self.watch.subscription.names.is_empty() {
+                warn!("the rules that run have no section [sinks.NAME], so there is nothing to store yet");
+            }
+        }
+        Ok(self.is_placed)
+    }
+
+    fn take(&mut self, seen: Seen, shell: &Shell<Edition>) -> Result<()> {
+        let mut active = self.tracks.iter_mut().filter(|track| track.retired.is_none());
+        match seen {
+            Seen::Rules(rules, _) => {
+                shell.editions.get(&rules).into_iter().try_for_each(|edition| self.switch(edition))?
+            }
+            Seen::Events(events) => active.for_each(|track| events.iter().for_each(|event| track.sink.offer(event))),
+            Seen::Begun => {}
+            Seen::Gap(from, to) => active.by_ref().for_each(|track| {
+                track.gaps += 1;
+                warn!("the sink {} missed any events from {} to {} UTC", track.sink.name, clock(from), clock(to));
+            }),
+            Seen::Flaw(text) => warn!("results may be wrong for a while: {}", harmless(&text)),
             Seen::CutOff => bail!("events came faster than they were taken, so the deployment stopped sending them"),
         }
         Ok(())
     }
 
-    fn missed(&mut self, place: usize, from: Time, to: Time) {
-        self.tracks[place].gaps += 1;
-        warn!("the sink {} missed any events from {} to {} UTC", self.sinks.0[place].name, clock(from), clock(to));
+    fn switch(&mut self, Edition { repository, layout, .. }: &Edition) -> Result<()> {
+        let program = &layout.plan.program;
+        self.tracks.iter_mut().for_each(|track| _ = track.retired.get_or_insert(Instant::now() + RETIREMENT));
+        for wanted in sinks::all(repository, program)? {
+            let purpose =
+                (throng_repo::Sink { stream: 0, ..wanted.clone() }, program.streams[wanted.stream].schema.clone());
+            match self.tracks.iter_mut().find(|track| track.purpose == purpose) {
+                Some(track) => (track.retired, track.sink.stream) = (None, wanted.stream),
+                None => {
+                    let (sink, told) = (Sink::start(repository, program, &wanted)?, Tally::default());
+                    self.tracks.push(Track {
+                        sink,
+                        purpose,
+                        retired: None,
+                        pending: None,
+                        stored: self.stored,
+                        gaps: 0,
+                        told,
+                    });
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// Logs what has changed for the worse or the better, and moves the marks.
     fn review(&mut self) {
-        for (sinks::Sink { name, store, .. }, track) in self.sinks.0.iter().zip(&mut self.tracks) {
-            let tally = store.tally();
-            match &tally.fault {
-                fault if *fault == track.told.fault => {}
-                Some(fault) => warn!("the sink {name} cannot store, and keeps trying: {}", brief(fault)),
-                None => info!("the sink {name} stores again"),
+        let given = self.watch.subscription.given;
+        self.tracks.iter_mut().for_each(|track| track.review(given));
+        self.tracks.retain(|Track { sink, retired, told, .. }| {
+            let is_over = retired.is_some_and(|end| told.waiting == 0 || Instant::now() > end);
+            if is_over {
+                warn!("the sink {} has ended with its rules; it {}", sink.name, describe(told));
             }
-            if let Some(refusal) = tally.refusal.as_ref().filter(|_| tally.refusal != track.told.refusal) {
-                warn!("the database of the sink {name} refused an event: {}", brief(refusal));
-            }
-            if tally.dropped > 0 && track.told.dropped == 0 {
-                warn!("too many events wait for the sink {name}, so it drops new ones; `throng status` counts them");
-            }
-            let done = tally.stored + tally.repeats + tally.refused;
-            let latest = self.watch.span().map(|span| (span.end, done + tally.waiting));
-            track.pending = track.pending.filter(|_| tally.waiting > 0).or(latest);
-            if let Some((time, _)) = track.pending.take_if(|(_, count)| *count <= done)
-                && let Err(error) = track.set_mark(time)
-            {
-                tracing::debug!("{}: {error}", track.mark.display());
-            }
-            track.told = tally;
-        }
+            !is_over
+        });
+        self.stored = self.tracks.iter().map(|track| track.stored).min().unwrap_or(given);
     }
 
     fn announcement(&self) -> Member {
-        let directory = &self.watch.directory;
-        let state = |(sink, Track { gaps, told, .. }): (&sinks::Sink, &Track)| SinkState {
+        let state = |Track { sink, purpose, gaps, told, .. }: &Track| SinkState {
             name: sink.name.clone(),
-            stream: directory.layout.plan.program.name(sink.stream).to_owned(),
+            stream: purpose.1.name.clone(),
             stored: told.stored,
             repeats: told.repeats,
             waiting: told.waiting,
@@ -160,23 +164,34 @@ impl Storing {
             gaps: *gaps,
             fault: told.fault.as_deref().map(brief).unwrap_or_default(),
         };
-        directory.announcement(Role::Sink(self.sinks.0.iter().zip(&self.tracks).map(state).collect()))
+        let sinks = self.tracks.iter().map(state).collect();
+        self.watch.announcement(|subscription| Role::Sink { subscription, stored: self.stored, sinks })
     }
 }
 
 impl Track {
-    fn marked(&self) -> Option<Time> {
-        fs::read_to_string(&self.mark).ok()?.trim().parse().ok()
-    }
-
-    fn set_mark(&self, time: Time) -> io::Result<()> {
-        let folder = self.mark.parent().unwrap_or(&self.mark);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{time}")?;
-        file.persist(&self.mark).map(drop).map_err(|lost| lost.error)
+    /// Logs what has changed for the worse or the better, and works out how far it has stored.
+    fn review(&mut self, given: Option<Time>) {
+        let (name, tally) = (&self.sink.name, self.sink.store.tally());
+        match &tally.fault {
+            fault if *fault == self.told.fault => {}
+            Some(fault) => warn!("the sink {name} cannot store, and keeps trying: {}", brief(fault)),
+            None => info!("the sink {name} stores again"),
+        }
+        if let Some(refusal) = tally.refusal.as_ref().filter(|_| tally.refusal != self.told.refusal) {
+            warn!("the database of the sink {name} refused an event: {}", brief(refusal));
+        }
+        if tally.dropped > 0 && self.told.dropped == 0 {
+            warn!("too many events wait for the sink {name}, so it drops new ones; `throng status` counts them");
+        }
+        let done = tally.stored + tally.repeats + tally.refused;
+        self.pending = self.pending.filter(|_| tally.waiting > 0).or(given.map(|given| (given, done + tally.waiting)));
+        self.stored = self.pending.take_if(|(_, count)| *count <= done).map(|(time, _)| time).or(self.stored);
+        self.told = tally;
     }
 }
 
 /// Less than `up` waits for a child to stop.
 const LAST_CHANCE: Duration = Duration::from_secs(2);
+
+const RETIREMENT: Duration = Duration::from_secs(60);

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
-use throng_slicing::Layout;
-use throng_slicing::wire::{Member, Role};
+use throng_slicing::wire::{Digest, Member, Role};
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::deployment::{Deployment, Members, Observer};
-use super::roles::LOG_VARIABLE;
+use super::deployment::{Members, Observer, assignment};
+use super::edition::Edition;
+use super::roles::{Drained, LOG_VARIABLE};
 use super::running::Running;
 use crate::args::Up;
 use crate::signal::Interrupts;
@@ -23,16 +23,19 @@ use crate::terminal::{counted, note, say};
 
 pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     let mut interrupts = Interrupts::new()?;
-    let deployment = Deployment::load(repository)?;
-    let mut family = Family::new(&deployment, false)?;
+    let edition = Edition::load(repository)?;
+    let mut family = Family::new(&edition.repository, false)?;
     let outcome = tokio::select! {
-        () = interrupts.next() => Ok(()),
+        _ = interrupts.next() => Ok(()),
         failure = async {
-            let members = family.start(&deployment, up).await?;
+            let members = family.start(&edition, up).await?;
             let addresses: Vec<_> = super::sim::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
             let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
             // The deployment goes on even if nobody reads this.
             let _ = say!("ready: {gateways} at {}, {nodes} and a balancer", addresses.join(", "));
+            if !edition.repository.has_sinks() {
+                family.add_sink_when_needed().await;
+            }
             std::future::pending().await
         } => failure,
     };
@@ -65,12 +68,10 @@ struct Launch {
 }
 
 impl Family {
-    pub fn new(deployment: &Deployment, quiet: bool) -> Result<Self> {
-        let repository = &deployment.repository;
-        crate::sinks::all(repository, &deployment.layout.plan.program)?;
+    pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
         let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet };
         Ok(Family {
-            _running: Running::begin(deployment)?,
+            _running: Running::begin(repository)?,
             launch,
             phase: watch::Sender::new(Phase::Starting),
             children: JoinSet::new(),
@@ -78,23 +79,19 @@ impl Family {
     }
 
     /// Returns once all of them serve. If agents are pinned to other nodes than these, it waits for those too.
-    pub async fn start(&mut self, deployment: &Deployment, up: &Up) -> Result<Members> {
-        let sinks = usize::from(deployment.repository.has_sinks());
+    pub async fn start(&mut self, edition: &Edition, up: &Up) -> Result<Members> {
+        let sinks = usize::from(edition.repository.has_sinks());
         let roles = [("balancer", 1), ("sink", sinks), ("gateway", up.gateways), ("node", up.nodes)];
-        let mut observer = Observer::join(&deployment.repository)?;
+        let mut observer = Observer::join(&edition.repository)?;
+        let rules = edition.repository.settings.balancer.follow_edits.then_some(edition.bundle()?.digest());
         let mut names = Vec::new();
         for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
         {
             names.push(format!("{role}-{number}"));
-            self.children.spawn(supervise(
-                self.launch.clone(),
-                role,
-                format!("{role}-{number}"),
-                self.phase.subscribe(),
-            ));
+            self.spawn(role, number);
         }
         let own_nodes = &names[names.len() - up.nodes..];
-        let stranded = deployment.layout.stranded(|name| own_nodes.iter().any(|own| own == name));
+        let stranded = edition.layout.stranded(|name| own_nodes.iter().any(|own| own == name));
         let awaited: BTreeSet<_> = stranded.map(|stage| &stage.nodes).collect();
         for nodes in &awaited {
             let (all, first) = (nodes.join(" or "), &nodes[0]);
@@ -103,18 +100,36 @@ impl Family {
             );
         }
         let ready = async {
-            while !all_serve(&deployment.layout, &observer.members, &names) {
-                observer.listen().await;
+            let start = Instant::now();
+            while !all_serve(&observer.members, &names, rules) {
+                // Once they have met, they may have much to catch up on.
+                match assignment(&observer.members).is_some() && observer.members.len() >= names.len() {
+                    true => observer.listen().await,
+                    false => timeout_at(start + LONGEST_START, observer.listen()).await?,
+                }
             }
+            anyhow::Ok(())
         };
         tokio::select! {
             Some(ended) = self.children.join_next() => ended??,
-            waited = timeout(if awaited.is_empty() { LONGEST_START } else { Duration::MAX }, ready) => if waited.is_err() {
-                bail!("the roles did not find each other in {LONGEST_START:?}; check [bus] in throng.toml");
-            },
+            ready = ready => ready.with_context(|| {
+                format!("the roles did not find each other in {LONGEST_START:?}; check [bus] and [storage] in throng.toml")
+            })?,
         }
         self.phase.send_replace(Phase::Serving);
         Ok(observer.members)
+    }
+
+    /// An edit may add the repository's first sink.
+    async fn add_sink_when_needed(&mut self) {
+        while !Repository::open(&self.launch.folder).is_ok_and(|repository| repository.has_sinks()) {
+            sleep(LOOK_FOR_SINKS).await;
+        }
+        self.spawn("sink", 1);
+    }
+
+    fn spawn(&mut self, role: &'static str, number: usize) {
+        self.children.spawn(supervise(self.launch.clone(), role, format!("{role}-{number}"), self.phase.subscribe()));
     }
 
     pub async fn stop(self) {
@@ -123,21 +138,19 @@ impl Family {
     }
 }
 
-/// Whether each is there, and follows an assignment in which all the gateways and nodes have their part. A node has
-/// none if each stage is global or pinned elsewhere.
-fn all_serve(layout: &Layout, members: &Members, names: &[String]) -> bool {
-    let named: Vec<_> = members.iter().filter(|(_, member)| names.contains(&member.name)).collect();
-    let nodes = members.iter().filter(|(_, member)| matches!(member.role, Role::Node(_)));
-    let mut nodes: Vec<_> = nodes.map(|(id, member)| (member.name.as_str(), *id)).collect();
-    nodes.sort_unstable();
+/// Whether each is there and has its part, under the rules in the folder if those are followed.
+fn all_serve(members: &Members, names: &[String], rules: Option<Digest>) -> bool {
+    let Some(plan) = assignment(members).filter(|plan| plan.era_end().is_none()) else { return false };
     let serves = |id, member: &Member| match &member.role {
-        Role::Balancer(assignment) => assignment.is_some(),
-        Role::Sink(_) => !member.broken,
-        Role::Node(_) if layout.owners(&nodes).flatten().all(|owner| owner != id) => true,
-        _ => super::deployment::assigned(members).is_some_and(|mut assigned| assigned.any(|other| other == id)),
+        Role::Gateway(state) => state.open,
+        Role::Node(_) => plan.nodes.contains(id),
+        Role::Sink { subscription, .. } => subscription.given.is_some() && !subscription.behind,
+        _ => true,
     };
-    named.len() == names.len()
-        && named.iter().all(|(id, member)| member.epoch == named[0].1.epoch && serves(**id, member))
+    let is_ready = |name: &String| {
+        members.iter().any(|(id, member)| member.name == *name && member.epoch == plan.epoch && serves(id, member))
+    };
+    names.iter().all(is_ready) && rules.is_none_or(|rules| plan.folders.iter().any(|folder| folder.rules == rules))
 }
 
 async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {
@@ -155,6 +168,10 @@ async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::R
                 return Ok(());
             }
         };
+        if status.code() == Some(Drained::EXIT_CODE.into()) {
+            note!("{name} was drained");
+            return Ok(());
+        }
         // Ctrl-C reaches the children too, and they may be quicker than we are.
         sleep(if status.code().is_some_and(|code| code != 0) { RETRY_DELAY } else { RESTART_DELAY }).await;
         match *phase.borrow() {
@@ -186,5 +203,6 @@ const RESTART_DELAY: Duration = Duration::from_millis(100);
 /// After an error, which may well come again.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
+const LOOK_FOR_SINKS: Duration = Duration::from_millis(250);
 const LONGEST_START: Duration = Duration::from_secs(30);
 const LONGEST_STOP: Duration = Duration::from_secs(3);

@@ -1,39 +1,38 @@
 //! `throng watch`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use throng_bus::{Event, Permit};
+use throng_bus::Permit;
 use throng_engine::{Message, Sink};
-use throng_epl::StreamId;
-use throng_model::time::format_period;
+use throng_member::Shell;
 use throng_repo::Repository;
 use throng_slicing::wire::Role;
-use throng_slicing::{Seen, Watch};
-use tokio::time::{Instant, timeout_at};
+use throng_slicing::{Layout, Seen, Watch};
+use tokio::time::Instant;
 
-use super::deployment::{Bus, Deployment};
+use super::deployment::{default_name, join};
+use super::edition::Edition;
 use crate::replay::printer::Printer;
 use crate::rules::streams_matching;
 use crate::signal::{Interrupts, exit_if_stuck, output_closed};
-use crate::terminal::{clock, note};
+use crate::terminal::{clock, harmless, note};
 
 pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
     let mut interrupts = Interrupts::new()?;
-    let deployment = Deployment::load(repository)?;
-    let program = &deployment.layout.plan.program;
-    let streams = streams_matching(program, types)?;
-    let mut printer = Printer::new(program, &streams, None);
-    let mut subscription = Subscription::new(&deployment, streams)?;
+    let mut subscription = Subscription::new(&repository, types.to_vec())?;
     exit_if_stuck(Duration::from_secs(1))?;
     let mut closed = std::pin::pin!(output_closed());
     loop {
         tokio::select! {
-            () = interrupts.next() => return Ok(()),
+            _ = interrupts.next() => return Ok(()),
             () = &mut closed => return Ok(()),
             events = subscription.next() => match events? {
                 None => note!("watching {}", types.join(", ")),
-                Some(events) => {
+                Some((layout, events)) => {
+                    let program = &layout.plan.program;
+                    let mut printer = Printer::new(program, &Vec::from_iter(0..program.streams.len()), None);
                     events.iter().for_each(|event| printer.emit(event));
                     printer.flush()?;
                 }
@@ -43,41 +42,52 @@ pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
 }
 
 pub struct Subscription {
-    bus: Bus,
+    host: Repository,
+    shell: Shell<()>,
     watch: Watch<Permit>,
+    /// Of the events that come now.
+    layout: Option<Arc<Layout>>,
     seen: std::vec::IntoIter<Seen>,
     /// When to say why nothing has come yet.
     patience: Option<Instant>,
 }
 
 impl Subscription {
-    pub fn new(deployment: &Deployment, streams: Vec<StreamId>) -> Result<Self> {
-        let (bus, directory) = deployment.join("watch", None)?;
-        let watch = Watch::new(directory, streams);
-        bus.announce(&watch.announcement());
-        Ok(Subscription { bus, watch, seen: Vec::new().into_iter(), patience: Some(Instant::now() + PATIENCE) })
+    pub fn new(repository: &Repository, names: Vec<String>) -> Result<Self> {
+        let (shell, directory) = join(repository, default_name(repository, "watch"), drop)?;
+        let (watch, patience) = (Watch::new(directory, names, None), Some(Instant::now() + PATIENCE));
+        shell.announce(&watch.announcement(Role::Watcher));
+        Ok(Subscription {
+            host: repository.clone(),
+            shell,
+            watch,
+            layout: None,
+            seen: Vec::new().into_iter(),
+            patience,
+        })
     }
 
-    /// The next events. `None` comes once, when the subscription is complete.
-    pub async fn next(&mut self) -> Result<Option<Vec<Message>>> {
+    /// The next events, with their rules. `None` comes once, when the subscription is complete.
+    pub async fn next(&mut self) -> Result<Option<(Arc<Layout>, Vec<Message>)>> {
         loop {
             match self.seen.next() {
+                Some(Seen::Rules(_, layout)) => {
+                    let matched = streams_matching(&layout.plan.program, &self.watch.subscription.names);
+                    match (matched, self.layout.replace(layout)) {
+                        (Err(error), None) if !self.folder_has_streams() => return Err(error),
+                        (Err(error), _) => note!("warning: in the rules that run now, {error}"),
+                        (Ok(_), _) => {}
+                    }
+                }
                 Some(Seen::Begun) => {
                     self.patience = None;
                     return Ok(None);
                 }
-                Some(Seen::Events(events)) => return Ok(Some(events)),
+                Some(Seen::Events(events)) => return Ok(self.layout.clone().map(|layout| (layout, events))),
                 Some(Seen::Gap(from, to)) => {
                     note!("warning: missed any events from {} to {} UTC", clock(from), clock(to))
                 }
-                Some(Seen::GatewayLost) => {
-                    let span =
-                        self.watch.directory.layout.horizon().map(|horizon| format!(" for {}", format_period(horizon)));
-                    note!(
-                        "warning: a gateway was lost with the reports that it held; results may lack them{}",
-                        span.unwrap_or_default()
-                    );
-                }
+                Some(Seen::Flaw(text)) => note!("warning: results may be wrong for a while: {}", harmless(&text)),
                 Some(Seen::CutOff) => {
                     bail!("events came faster than they were read, so the deployment stopped sending them")
                 }
@@ -86,32 +96,35 @@ impl Subscription {
         }
     }
 
+    /// An edit may be on its way.
+    fn folder_has_streams(&self) -> bool {
+        self.check_folder().is_ok()
+    }
+
+    fn check_folder(&self) -> Result<()> {
+        let edition = Edition::load(Repository::open(&self.host.folder()?)?)?;
+        streams_matching(&edition.layout.plan.program, &self.watch.subscription.names).map(drop)
+    }
+
     async fn receive(&mut self) -> Result<()> {
-        let event = match self.patience {
-            Some(patience) => timeout_at(patience, self.bus.next()).await,
-            None => Ok(self.bus.next().await),
-        };
-        match event {
-            Ok(Event::State { from, state }) => self.watch.observe(from.0, state),
-            Ok(Event::Gone { from }) => self.watch.directory.forget(from.0),
-            Ok(Event::Message { message, permit, .. }) => self.watch.receive(message, permit),
-            Ok(Event::Drained) => {}
-            Err(_) => {
-                self.patience = None;
-                note!(
-                    "waiting for a balancer, a gateway and a node; `throng up` starts them, and `throng status` shows what runs"
-                );
+        self.shell.next(&mut self.watch.directory).await;
+        self.shell.arrivals.drain(..).for_each(|(batch, permit)| self.watch.receive(batch, permit));
+        self.seen = self.watch.poll().into_iter();
+        if self.shell.is_due(&mut self.watch.directory) {
+            let member = self.watch.announcement(Role::Watcher);
+            if member.unfit && self.layout.is_none() {
+                bail!("{}", member.fault);
             }
+            self.shell.announce(&member);
         }
-        let directory = &self.watch.directory;
-        let balancers: Vec<_> =
-            directory.peers.values().filter(|member| matches!(member.role, Role::Balancer(_))).collect();
-        if !balancers.is_empty() && !balancers.iter().any(|balancer| directory.agrees_with(balancer)) {
-            bail!(
-                "the deployment runs other rules or settings than the repository holds now; restart it to take them up"
+        if self.patience.take_if(|patience| Instant::now() >= *patience).is_some() {
+            if self.watch.directory.assignment().is_none() && Edition::load(self.host.clone()).is_ok() {
+                self.check_folder()?;
+            }
+            note!(
+                "waiting for a balancer, a gateway and a node; `throng up` starts them, and `throng status` shows what runs"
             );
         }
-        self.seen = self.watch.poll().into_iter();
         Ok(())
     }
 }

@@ -15,6 +15,15 @@ impl EncodedEvent {
         write_fields(&mut writer, &event.fields, 0)?;
         Ok(EncodedEvent(writer.0.into()))
     }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Reads what `as_bytes` gave.
+    pub fn decode(bytes: &[u8]) -> Result<Event, WireError> {
+        decode(bytes)
+    }
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Event, WireError> {

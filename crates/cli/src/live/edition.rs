@@ -1,0 +1,56 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use throng_engine::Plan;
+use throng_epl::StreamId;
+use throng_repo::{Bundle, Choice, Repository};
+use throng_slicing::Layout;
+
+use crate::tables::{Source, Tables};
+
+/// One version of the rules that a repository runs, as every member plans them.
+pub struct Edition {
+    pub repository: Repository,
+    pub layout: Arc<Layout>,
+    /// The streams that its networks name as their outputs.
+    pub outputs: Vec<StreamId>,
+    pub tables: Vec<Source>,
+}
+
+impl Edition {
+    /// Any stream may be watched at any time, so all statements run.
+    pub fn load(repository: Repository) -> Result<Self> {
+        let rules = Tables::new(&repository).rules(&Choice::default())?;
+        crate::sinks::all(&repository, &rules.program)?;
+        let tables = Source::all(&repository, &rules);
+        let all: Vec<_> = (0..rules.program.streams.len()).collect();
+        let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
+        Ok(Edition { repository, layout, outputs: rules.outputs, tables })
+    }
+
+    /// The rules of a bundle, with the settings of this host.
+    pub fn open(host: &Repository, bundle: &[u8]) -> Result<Self> {
+        Edition::load(host.with_bundle(&Bundle::from_bytes(bundle)?)?)
+    }
+
+    pub fn bundle(&self) -> Result<Bundle> {
+        let mut bundle = self.repository.bundle()?;
+        bundle.pin_tables(&self.repository, self.tables.iter().map(|source| source.table().clone()).collect());
+        Ok(bundle)
+    }
+}
+
+/// Why rules were refused, with their diagnostics, short enough to be announced.
+pub fn explain(error: &anyhow::Error) -> String {
+    let text = match error.downcast_ref() {
+        Some(throng_repo::Error::Text { files, diagnostics }) => {
+            diagnostics.iter().take(MAX_DIAGNOSTICS).map(|one| one.render(files, false)).collect::<Vec<_>>().join("\n")
+        }
+        _ => format!("{error:#}"),
+    };
+    text[..text.floor_char_boundary(MAX_EXPLANATION_BYTES)].to_owned()
+}
+
+/// `throng check` shows more.
+const MAX_DIAGNOSTICS: usize = 5;
+const MAX_EXPLANATION_BYTES: usize = 4 << 10;

@@ -1,0 +1,9 @@
+//! What the roles' shells share: the bus, the checkpoint store, and the opening of rules. Internal to Throng: not a
+//! stable API.
+
+mod archive;
+mod shell;
+
+pub use archive::{Archive, Latest, StateId, decode, encode};
+pub use shell::{Bus, Opener, Pulse, Shell};
+pub use throng_store::vault::Error as StoreError;

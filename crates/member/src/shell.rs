@@ -1,0 +1,164 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use throng_bus::{Address, Error, Event, Permit};
+use throng_slicing::wire::{Batch, Digest, Member, STATUS_PERIOD};
+use throng_slicing::{Directory, Layout};
+use tokio::sync::{Notify, watch};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{Instant, sleep_until};
+use tracing::{error, info};
+
+use crate::Archive;
+
+pub type Bus = throng_bus::Bus<Member, Batch>;
+
+/// Plans the rules in a bundle. `R` is what else a role needs of them. It may block.
+pub type Opener<R> = Arc<dyn Fn(&[u8]) -> Result<(Arc<Layout>, R), String> + Send + Sync>;
+
+/// Keeps a member's directory up to date, and carries its mail.
+pub struct Shell<R> {
+    pub bus: Bus,
+    pub archive: Archive,
+    pub editions: BTreeMap<Digest, R>,
+    pub arrivals: VecDeque<(Batch, Permit)>,
+    /// Notify it, and the member hands its work over.
+    pub farewell: Arc<Notify>,
+    /// Beats with each announcement.
+    pub pulse: watch::Sender<Pulse>,
+    opener: Opener<R>,
+    opening: JoinSet<(Digest, Result<(Arc<Layout>, R), String>)>,
+    /// The rules that are being opened, and those that failed, with the time to try again.
+    tried: BTreeMap<Digest, Option<Instant>>,
+    next_status: Instant,
+}
+
+#[derive(Default)]
+pub struct Pulse {
+    pub serves: bool,
+    pub fault: String,
+}
+
+impl<R: Send + 'static> Shell<R> {
+    pub fn new(bus: Bus, archive: Archive, opener: Opener<R>) -> Self {
+        Shell {
+            bus,
+            archive,
+            editions: BTreeMap::new(),
+            arrivals: VecDeque::new(),
+            farewell: Arc::default(),
+            pulse: watch::Sender::default(),
+            opener,
+            opening: JoinSet::new(),
+            tried: BTreeMap::new(),
+            next_status: Instant::now(),
+        }
+    }
+
+    /// Waits until something has happened, or an announcement is due. If it is cancelled, nothing is lost.
+    pub async fn next(&mut self, directory: &mut Directory) {
+        self.open_wanted(directory);
+        tokio::select! {
+            biased;
+            () = self.farewell.notified() => directory.leave(),
+            Some(Ok((rules, opened))) = self.opening.join_next() => self.opened(directory, rules, opened),
+            event = self.bus.next() => self.take(directory, event),
+            () = sleep_until(self.next_status) => {}
+        }
+        for _ in 0..EVENTS_PER_TURN {
+            let Some(event) = self.bus.try_next() else { break };
+            self.take(directory, event);
+        }
+    }
+
+    pub fn announce(&self, member: &Member) {
+        self.bus.announce(member);
+        let serves = member.gateway().map_or(member.rules != 0, |state| state.open);
+        self.pulse.send_replace(Pulse { serves, fault: member.fault.clone() });
+    }
+
+    /// Whether a status period has passed since it last said so.
+    pub fn period_passed(&mut self) -> bool {
+        let passed = Instant::now() >= self.next_status;
+        if passed {
+            self.next_status = Instant::now() + STATUS_PERIOD;
+        }
+        passed
+    }
+
+    /// Whether the member should announce itself now.
+    pub fn is_due(&mut self, directory: &mut Directory) -> bool {
+        self.period_passed() | std::mem::take(&mut directory.news)
+    }
+
+    /// Says whether anything went out. Only an event of many megabytes is refused: `lost` hears of its batch, and time
+    /// moves on.
+    pub fn send(&self, directory: &mut Directory, mut lost: impl FnMut(String)) -> Result<bool, Error> {
+        let mut sent = false;
+        while let Some(((to, lane), mut batch)) =
+            directory.mail.next(|(to, lane)| self.bus.congested(Address(to), lane))
+        {
+            if let Err(cause) = self.bus.send(Address(to), lane, &batch) {
+                lost(format!("{} events were lost: {cause}", std::mem::take(&mut batch.messages).len()));
+                self.bus.send(Address(to), lane, &batch)?;
+            }
+            sent = true;
+        }
+        Ok(sent)
+    }
+
+    fn take(&mut self, directory: &mut Directory, event: Event<Member, Batch>) {
+        let epoch = directory.me().epoch;
+        match event {
+            Event::State { from, state } => directory.observe(from.0, state),
+            Event::Gone { from } => directory.forget(from.0),
+            Event::Message { message, permit, .. } => self.arrivals.push_back((message, permit)),
+            Event::Drained => {}
+        }
+        if directory.me().epoch != epoch {
+            info!(epoch = directory.me().epoch, "took a new assignment");
+        }
+    }
+
+    fn open_wanted(&mut self, directory: &Directory) {
+        let (wanted, now) = (directory.wanted(), Instant::now());
+        self.editions.retain(|&rules, _| directory.layout(rules).is_some());
+        self.tried.retain(|rules, retry| retry.is_none_or(|retry| retry > now && wanted.contains(rules)));
+        for rules in wanted.into_iter().filter(|&rules| directory.layout(rules).is_none()) {
+            if self.tried.contains_key(&rules) {
+                continue;
+            }
+            self.tried.insert(rules, None);
+            let (archive, opener) = (self.archive.clone(), self.opener.clone());
+            let open = async move {
+                let bundle = archive.rules(rules).await.map_err(|error| error.to_string())?;
+                spawn_blocking(move || opener(&bundle)).await.map_err(|panic| panic.to_string())?
+            };
+            self.opening.spawn(async move { (rules, open.await) });
+        }
+    }
+
+    fn opened(&mut self, directory: &mut Directory, rules: Digest, opened: Result<(Arc<Layout>, R), String>) {
+        match opened {
+            Ok((layout, edition)) => {
+                self.tried.remove(&rules);
+                self.editions.insert(rules, edition);
+                directory.learn(rules, Ok(layout));
+            }
+            Err(why) => {
+                let fault = format!("cannot open the rules {rules:016x}: {why}");
+                if directory.failure(rules) != Some(&fault) {
+                    error!("{fault}");
+                }
+                self.tried.insert(rules, Some(Instant::now() + RETRY));
+                directory.learn(rules, Err(fault));
+            }
+        }
+    }
+}
+
+/// A flood must not keep a member from its work.
+const EVENTS_PER_TURN: usize = 256;
+
+const RETRY: Duration = Duration::from_secs(2);

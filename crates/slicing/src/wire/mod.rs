@@ -1,0 +1,33 @@
+//! What the members of a deployment tell each other. `idl/throng.idl` describes the same types: change both together.
+
+mod assignment;
+mod batch;
+mod member;
+
+use std::time::Duration;
+
+pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Source, Span, Standing, Subscriber};
+pub use batch::{Batch, Origin, SliceId, Target};
+pub use member::{
+    BalancerState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad, Subscription,
+    TableState,
+};
+
+pub use crate::cuts::Cuts;
+
+/// Names one run of one process.
+pub type MemberId = u64;
+
+/// Names one version of the rules, by its content.
+pub type Digest = u64;
+
+/// Of these types.
+pub const VERSION: u32 = 1;
+
+/// Each stage has a lane of its own, by its number, so that a full stage never blocks the later ones which would
+/// relieve it. These are the other lanes.
+pub const WATCH_LANE: u32 = u32::MAX;
+pub const RECEIPT_LANE: u32 = u32::MAX - 1;
+
+/// How often a member announces its counts.
+pub const STATUS_PERIOD: Duration = Duration::from_millis(500);
