@@ -2,7 +2,7 @@ use throng_member::Latest;
 use throng_model::Time;
 use throng_slicing::Directory;
 use throng_slicing::wire::{
-    Assignment, BalancerState, Checkpoint, Era, Folder, Member, MemberId, Refusal, Role, Subscription,
+    Assignment, BalancerState, Checkpoint, Era, Folder, Member, MemberId, Refusal, Role, Subscription, TableState,
 };
 use tracing::{error, info};
 
@@ -256,9 +256,13 @@ impl Judge {
             plan.halted || is_good_moment || now - since >= LONGEST_WAIT
         });
         if change.is_some() || has_newcomers && is_ripe {
+            let Some(tables) = change.map_or(Some(Time::MIN), |_| tables_known_from(plan, roster)) else {
+                plan.halted = false;
+                return false;
+            };
             let Some(at) = halt(plan, roster) else { return false };
             match change {
-                Some(change) => change.apply(plan, roster.directory, at + 1, self.periods.warm_up),
+                Some(change) => change.apply(plan, roster.directory, at.max(tables) + 1, self.periods.warm_up),
                 None => {
                     let mut next = plan.clone();
                     sources::admit(&mut next, roster, at);
@@ -321,6 +325,13 @@ fn halt(plan: &mut Assignment, roster: &Roster) -> Option<Time> {
         None => roster.gateways.values().map(|(.., state)| state.watermark).min()?,
     };
     Some(slowest.max(plan.warm).max(plan.newest().at).max(plan.latest_era().from))
+}
+
+/// New rules get their tables from the reader, which may have taken over only just now. None while it is reading them.
+fn tables_known_from(plan: &Assignment, roster: &Roster) -> Option<Time> {
+    let tables = roster.gateways.get(&plan.reader).into_iter().flat_map(|(.., state)| &state.tables);
+    let is_read = |table: &TableState| table.versions > 0 || !table.fault.is_empty();
+    tables.map(|table| is_read(table).then_some(table.since)).try_fold(Time::MIN, |latest, since| Some(latest.max(since?)))
 }
 
 /// All in milliseconds. The members must stay the same this long, so that those who start together get one epoch.

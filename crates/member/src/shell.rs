@@ -61,7 +61,7 @@ impl<R: Send + 'static> Shell<R> {
         self.open_wanted(directory);
         tokio::select! {
             biased;
-            () = self.farewell.notified() => directory.leave(),
+            () = self.farewell.notified() => directory.hurry(),
             Some(Ok((rules, opened))) = self.opening.join_next() => self.opened(directory, rules, opened),
             event = self.bus.next() => self.take(directory, event),
             () = sleep_until(self.next_status) => {}

@@ -26,6 +26,7 @@ pub struct Directory {
     pub mail: Mail,
     /// Whether it has something to announce that others wait for.
     pub news: bool,
+    is_hurried: bool,
 }
 
 struct Watcher {
@@ -47,6 +48,7 @@ impl Directory {
             watchers: BTreeMap::new(),
             mail: Mail::default(),
             news: true,
+            is_hurried: false,
         }
     }
 
@@ -167,20 +169,28 @@ impl Directory {
         self.news |= !std::mem::replace(&mut self.me.leaving, true);
     }
 
-    /// Whether it is leaving, and either has handed its work over or has nobody to hand it to.
+    /// Like `leave`, but it stops at once if nobody can take its work.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+        self.leave();
+    }
+
+    /// Whether it is leaving, and has handed its work over or need not.
     pub fn may_stop(&self, role: &Role) -> bool {
         let stay = || self.peers.values().filter(|peer| !peer.leaving);
         let has_part = self.assignment.iter().any(|assignment| assignment.members().any(|id| id == self.id));
         let has_heir = stay().any(|peer| discriminant(&peer.role) == discriminant(role));
-        self.me.leaving && !(has_part && has_heir && stay().any(|peer| peer.balancer().is_some()))
+        let can_hand_over = has_heir && stay().any(|peer| peer.balancer().is_some());
+        self.me.leaving && (!has_part || self.is_hurried && !can_hand_over)
     }
 
     pub fn post(&mut self, batches: Vec<Batch>) {
         let Some(assignment) = &self.assignment else { return };
         for batch in batches {
-            // A receiver must never get what comes after a hole. A watcher is told where its stream begins again.
+            // A slice must never get what comes after a hole. A watcher is told where its stream begins again, and a
+            // gateway that missed a receipt knows that itself.
             let (to, lane) = assignment.address(batch.to);
-            if lane == WATCH_LANE || !self.me.lost.contains(&to) {
+            if !matches!(batch.to, Target::Slice(_)) || !self.me.lost.contains(&to) {
                 self.mail.post((to, lane), batch);
             }
         }

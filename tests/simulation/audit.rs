@@ -1,0 +1,140 @@
+//! Holds what subscribers saw against plain replay of the on-time input.
+
+use std::collections::BTreeMap;
+
+use throng_engine::Message;
+use throng_gateway::{Entry, Export};
+use throng_link::Verdict;
+use throng_member::decode;
+use throng_model::{Order, Root, Row, Time, Value};
+use throng_slicing::Seen;
+use throng_slicing::wire::{Assignment, Digest, Era};
+
+use crate::process::Core;
+use crate::rules::Outcome;
+use crate::world::World;
+
+/// What a run came to.
+#[derive(Debug, Default, PartialEq)]
+pub struct Findings {
+    pub results: Vec<Outcome>,
+    pub epochs: usize,
+    pub eras: usize,
+    pub seals: usize,
+    pub gaps: usize,
+    pub flaws: Vec<String>,
+}
+
+/// Each watcher must have come as far as `reached`.
+pub fn audit(world: &World, reached: Time) -> Findings {
+    let plan = world.plan().expect("an assignment");
+    let plans: Vec<Assignment> = world.around.store.plans.values().filter_map(|bytes| decode(bytes)).collect();
+    let (entries, eras) = (stored(world, &plan), eras(&plans));
+    let mut findings = Findings {
+        epochs: plans.iter().filter(|plan| plan.epoch == plan.serial).count(),
+        eras: eras.len(),
+        seals: plan.sources.iter().flat_map(|source| &source.spans).filter(|span| span.until < Time::MAX).count(),
+        flaws: plan.flaws.iter().map(|flaw| flaw.text.clone()).collect(),
+        ..Findings::default()
+    };
+    check_verdicts(world, &plan, &entries);
+    let trusted_until = plan.flaws.iter().map(|flaw| flaw.from).fold(Time::MAX, Time::min);
+    let mut replays = BTreeMap::new();
+    let mut expected = Vec::new();
+    for (place, era) in eras.iter().enumerate() {
+        let span = Order::frontier(era.from)..Order::frontier(eras.get(place + 1).map_or(Time::MAX, |next| next.from));
+        let replay = || {
+            world.rules.replay(
+                era.rules,
+                &input(world, &plan, &entries, era.rules),
+                plan.origin,
+                world.around.now + 60_000,
+            )
+        };
+        expected.extend(
+            replays.entry(era.rules).or_insert_with(replay).iter().filter(|(order, ..)| span.contains(order)).cloned(),
+        );
+    }
+    for process in world.processes.values() {
+        let Core::Watcher { watch, seen } = &process.core else { continue };
+        let given = watch.subscription.given.unwrap_or(Time::MIN);
+        assert!(given >= reached, "a watcher is {} ms short of the end", reached.saturating_sub(given));
+        let (results, gaps) = read(seen);
+        assert!(results.is_sorted_by(|a, b| a.0 < b.0), "a result came twice, or out of order");
+        let Some((first, ..)) = results.first() else { continue };
+        let is_compared = |(order, name, _): &&Outcome| {
+            let is_in = |from: Time, to: Time| (Order::frontier(from)..Order::frontier(to)).contains(order);
+            let is_owed = is_in(first.at + 1, given.min(trusted_until));
+            is_owed && watch.subscription.names.contains(name) && !gaps.iter().any(|&(from, to)| is_in(from, to))
+        };
+        let plain = |(order, name, row): &Outcome| (order.at, name.clone(), row.clone());
+        let (mut owed, mut had) =
+            (expected.iter().filter(is_compared).map(plain), results.iter().filter(is_compared).map(plain));
+        while let pair @ ((Some(_), _) | (_, Some(_))) = (had.next(), owed.next()) {
+            assert_eq!(pair.0, pair.1, "the deployment gave the left, and replay the right; eras {eras:?}");
+        }
+        findings.gaps += gaps.len();
+        findings.results.extend(results);
+    }
+    findings
+}
+
+fn stored(world: &World, plan: &Assignment) -> Vec<Entry> {
+    let logs = world.hosts.iter().zip(1..).map(|((disk, _), log)| (disk.clone(), plan.source(log).cloned()));
+    let mut export = Export::new(logs.collect()).unwrap();
+    std::iter::from_fn(|| export.read().unwrap()).collect()
+}
+
+/// Nothing acknowledged is lost, and what was on time stays so unless its gateway was sealed.
+fn check_verdicts(world: &World, plan: &Assignment, entries: &[Entry]) {
+    let by_root: BTreeMap<Root, &Entry> = entries.iter().map(|entry| (entry.root, entry)).collect();
+    assert_eq!(by_root.len(), entries.len(), "an event was exported twice");
+    for (root, verdict) in world.verdicts.iter().filter(|(_, verdict)| !matches!(verdict, Verdict::Refused(_))) {
+        let entry = by_root.get(root).expect("an acknowledged event is stored");
+        let was_sealed = plan.sources.iter().any(|source| source.gap_at(entry.stamped).is_some());
+        assert!(*verdict == Verdict::Late || entry.late_at.is_none() || was_sealed, "{entry:?} was on time");
+    }
+}
+
+/// All that there have been. An era replaces those from its time on.
+fn eras(plans: &[Assignment]) -> Vec<Era> {
+    let mut eras = Vec::<Era>::new();
+    for plan in plans.iter().filter(|plan| !plan.sources.is_empty()) {
+        eras.retain(|era| era.from < plan.eras[0].from);
+        eras.extend(&plan.eras);
+    }
+    eras
+}
+
+/// The on-time events, and the versions of the table that counted.
+fn input(world: &World, plan: &Assignment, entries: &[Entry], rules: Digest) -> Vec<Message> {
+    let (program, stream) = (world.rules.program(rules), world.rules.table(rules));
+    let mut input: Vec<_> =
+        entries.iter().filter(|entry| entry.late_at.is_none()).filter_map(|entry| entry.message(program)).collect();
+    for source in &plan.sources {
+        for file in world.hosts[source.log as usize - 1].0.0.borrow().ever_kept.values() {
+            let (_, at, rows): (u64, Time, Row) = decode(file).unwrap();
+            let order = Order::input(at.max(plan.origin), Root { origin: 0, sequence: stream as u64 });
+            let version = Message { stream, order, row: Some(Row::new([Value::Row(rows)])) };
+            input.extend((at == Time::MIN || source.covers(at)).then_some(version));
+        }
+    }
+    input.sort_by(|a, b| a.order.cmp(&b.order));
+    input
+}
+
+fn read(seen: &[Seen]) -> (Vec<Outcome>, Vec<(Time, Time)>) {
+    let (mut results, mut gaps, mut rules) = (Vec::new(), Vec::new(), None);
+    for seen in seen {
+        match seen {
+            Seen::Rules(_, layout) => rules = Some(&layout.plan.program),
+            Seen::Events(events) => results.extend(events.iter().map(|Message { stream, order, row }| {
+                (order.clone(), rules.unwrap().name(*stream).to_owned(), row.clone().unwrap())
+            })),
+            Seen::Gap(from, to) => gaps.push((*from, *to)),
+            Seen::CutOff => panic!("a watcher was cut off"),
+            Seen::Begun | Seen::Flaw(_) => {}
+        }
+    }
+    (results, gaps)
+}
