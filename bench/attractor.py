@@ -10,42 +10,22 @@ node have any line delayed by more than 250 ms.
 """
 
 import argparse
-import csv
-import json
 import re
-import subprocess
-import time
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import product, zip_longest
-from pathlib import Path
+from itertools import product
 from statistics import median
-from tempfile import TemporaryDirectory
-from threading import Thread
-from typing import IO, Any
 
-from common import Command, Failure, child, conclude, count, failed, machine, options, print_header, print_row
+from common import Failure, conclude, count, machine, options, print_header, print_row
+from live import Outcome, deployment
 
 STAY = "1..10"
 TARGET_NODES, TARGET_MS = 7_500, 250
-
-# The defaults that `throng init` writes.
-LATENESS_MS, EVERY_MS = 2_000, 1_000
 
 # All nodes have gathered after one period, and each later period releases a tenth of them.
 DEFAULT_PERIODS = 5
 
 # The greatest size may last for a single instant, which is too few to judge by.
 PEAK_SHARE = 0.99
-
-# How long a step may take beyond its nominal time, as in starting roles or connecting all nodes on a busy machine.
-PATIENCE_SECONDS = 120
-
-# How long to wait for the last lines. One that takes longer counts as missing.
-DRAIN_SECONDS = 30
-
-Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -57,56 +37,6 @@ class Configuration:
 
     def __str__(self) -> str:
         return f"--nodes {self.nodes} --processing-nodes {self.processing_nodes} --squares {self.square}"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What `watch` printed over the recorded span, with each line's delay in milliseconds, and what `run` printed."""
-
-    watched: list[Line]
-    delays: list[float]
-    replayed: list[Line]
-    late_reports: int
-
-
-class Process:
-    """A running `throng` command, whose lines are stamped as they arrive."""
-
-    def __init__(self, stack: ExitStack, command: Command, log: Path) -> None:
-        self.command, self.log = command, log
-        self.lines: list[tuple[float, bytes]] = []
-        self.process = stack.enter_context(child(command, subprocess.PIPE, stack.enter_context(log.open("wb"))))
-        self.reader = Thread(target=self.read, args=[self.process.stdout], daemon=True)
-        self.reader.start()
-
-    def read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            for line in pipe:
-                self.lines.append((time.time() * 1000, line))
-
-    def reaches(self, condition: Callable[[], bool], seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while not condition():
-            if self.process.poll() is not None:
-                raise failed(self.command, f"ended with status {self.process.returncode}", self.log)
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.05)
-        return True
-
-    def await_start(self, started: Callable[[], bool]) -> None:
-        if not self.reaches(started, PATIENCE_SECONDS):
-            raise failed(self.command, f"was not ready after {PATIENCE_SECONDS} s", self.log)
-
-    def results(self, nominal_seconds: float = 0) -> list[bytes]:
-        try:
-            status = self.process.wait(nominal_seconds + PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired as expired:
-            raise failed(self.command, f"still ran after {expired.timeout:.0f} s", self.log) from None
-        if status != 0:
-            raise failed(self.command, f"ended with status {status}", self.log)
-        self.reader.join()
-        return [line for _, line in self.lines]
 
 
 def main() -> list[str]:
@@ -162,23 +92,9 @@ def milliseconds(text: str) -> int:
 
 
 def experiment(configuration: Configuration, arguments: argparse.Namespace) -> Outcome:
-    with TemporaryDirectory(prefix="throng-bench-") as name, ExitStack() as stack:
-        folder = Path(name)
-        record = folder / "record.csv"
-
-        def throng(*words: str, **settings: object) -> Process:
-            given = [f"--{option}={value}" for option, value in settings.items() if value is not None]
-            command = [arguments.binary, *words, *given, "--repo", folder / "repository"]
-            return Process(stack, command, folder / f"{words[0]}.log")
-
-        throng("init").results()
-        up = throng("up", gateways=arguments.gateways, nodes=configuration.processing_nodes)
-        up.await_start(lambda: any(b"ready" in line for _, line in up.lines))
-        watch = throng("watch", "ClusterList")
-        watch.await_start(lambda: b"watching" in watch.log.read_bytes())
-        sim = throng(
-            "sim",
-            "attractor",
+    with deployment(arguments.binary) as live:
+        live.up(arguments.gateways, configuration.processing_nodes)
+        sim = live.crowd(
             nodes=configuration.nodes,
             attractors=configuration.attractors,
             square=f"{configuration.square}m",
@@ -187,30 +103,8 @@ def experiment(configuration: Configuration, arguments: argparse.Namespace) -> O
             duration=f"{arguments.duration}ms",
             centre=arguments.centre,
             seed=arguments.seed,
-            record=record,
         )
-        summary = json.loads(sim.results(arguments.duration / 1000)[-1])
-
-        # `run` stops at the first instant after the last report, while the deployment goes on. It starts only once that
-        # instant is over, so that it takes no time from the deployment.
-        end = (last_time(record) // EVERY_MS + 1) * EVERY_MS
-        watch.reaches(lambda: bool(watch.lines) and json.loads(watch.lines[-1][1])["at"] > end, DRAIN_SECONDS)
-        arrivals = [(arrival, json.loads(line)) for arrival, line in watch.lines.copy()]
-        arrivals = [(arrival, line) for arrival, line in arrivals if line["at"] <= end]
-        return Outcome(
-            watched=[line for _, line in arrivals],
-            delays=[arrival - line["at"] - LATENESS_MS for arrival, line in arrivals],
-            replayed=[json.loads(line) for line in throng("run", input=record).results()],
-            late_reports=summary["late"],
-        )
-
-
-def last_time(record: Path) -> int:
-    with record.open(newline="") as file:
-        times = [int(row["ts"]) for row in csv.DictReader(file)]
-    if not times:
-        raise Failure("no report was on time")
-    return max(times)
+        return live.outcome(sim, arguments.duration / 1000)
 
 
 def report(configuration: Configuration, outcome: Outcome) -> list[str]:
@@ -219,8 +113,7 @@ def report(configuration: Configuration, outcome: Outcome) -> list[str]:
     sizes = [max((head["neighbors"] for head in line["event"]["clusters"]), default=0) for line in outcome.watched]
     largest = max(sizes, default=0)
     at_peak = [delay for delay, size in zip(delays, sizes, strict=True) if size >= PEAK_SHARE * largest]
-    pairs = zip_longest(outcome.watched, outcome.replayed)
-    differing = [(live or replayed)["at"] for live, replayed in pairs if live != replayed]
+    misses = outcome.misses()
     print_row(
         configuration.nodes,
         configuration.processing_nodes,
@@ -230,14 +123,8 @@ def report(configuration: Configuration, outcome: Outcome) -> list[str]:
         *([f"{delay:.0f} ms" for delay in (median(delays), max(delays), max(at_peak))] if delays else ["-"] * 3),
         largest,
         outcome.late_reports,
-        "DIFFER" if differing else "equal",
+        "equal" if outcome.watched == outcome.replayed else "DIFFER",
     )
-    misses = []
-    if differing:
-        lengths = f"{len(outcome.watched)} and {len(outcome.replayed)} lines"
-        misses.append(f"`watch` and `run` printed {lengths}, which differ from the instant {differing[0]}")
-    if not outcome.replayed:
-        misses.append("no cluster formed, so nothing was measured")
     is_target = (configuration.nodes, configuration.processing_nodes, configuration.attractors) == (TARGET_NODES, 1, 1)
     if is_target and max(delays, default=0) > TARGET_MS:
         misses.append(f"a line was delayed by {max(delays):.0f} ms, where the target is {TARGET_MS} ms")

@@ -331,7 +331,9 @@ fn halt(plan: &mut Assignment, roster: &Roster) -> Option<Time> {
 fn tables_known_from(plan: &Assignment, roster: &Roster) -> Option<Time> {
     let tables = roster.gateways.get(&plan.reader).into_iter().flat_map(|(.., state)| &state.tables);
     let is_read = |table: &TableState| table.versions > 0 || !table.fault.is_empty();
-    tables.map(|table| is_read(table).then_some(table.since)).try_fold(Time::MIN, |latest, since| Some(latest.max(since?)))
+    tables
+        .map(|table| is_read(table).then_some(table.since))
+        .try_fold(Time::MIN, |latest, since| Some(latest.max(since?)))
 }
 
 /// All in milliseconds. The members must stay the same this long, so that those who start together get one epoch.

@@ -258,6 +258,9 @@ pub struct Attractor {
     /// The side of each square
     #[arg(long, default_value = "20m", value_name = "DISTANCE", value_parser = parse_distance)]
     pub square: f64,
+    /// How far the squares move east each second
+    #[arg(long, default_value = "0m", value_name = "DISTANCE", value_parser = parse_distance)]
+    pub drift: f64,
     /// For how many periods a node stays in its square, and then away from it
     #[arg(long, default_value = "1..10", value_name = "MIN..MAX", value_parser = range)]
     pub stay: RangeInclusive<u32>,

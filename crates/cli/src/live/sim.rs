@@ -61,9 +61,23 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
 }
 
 fn spec(arguments: &Attractor) -> throng_sim::Attractor {
-    let &Attractor { nodes, period, duration, seed, centre, region, attractors, square, accuracy, .. } = arguments;
+    let &Attractor { nodes, period, duration, seed, centre, region, attractors, square, drift, accuracy, .. } =
+        arguments;
     let (stay, arrive) = (arguments.stay.clone(), arguments.arrive.clone());
-    throng_sim::Attractor { nodes, period, duration, seed, centre, region, attractors, square, stay, arrive, accuracy }
+    throng_sim::Attractor {
+        nodes,
+        period,
+        duration,
+        seed,
+        centre,
+        region,
+        attractors,
+        square,
+        drift,
+        stay,
+        arrive,
+        accuracy,
+    }
 }
 
 /// `expected` is how many events will be sent, for the progress bar.

@@ -49,6 +49,7 @@ impl Walker {
                 displace(spec.centre, (*east, *north))
             }
         };
+        self.attractor = displace(self.attractor, (spec.drift * spec.period.as_secs_f64(), 0.0));
         (round(lat), round(lon))
     }
 }

@@ -21,6 +21,8 @@ pub struct Attractor {
     pub attractors: usize,
     /// The side of each attractor's square, in metres.
     pub square: f64,
+    /// How fast the squares move east, in metres per second.
+    pub drift: f64,
     /// For how many periods a node stays in its square, and for how many it then stays away.
     pub stay: RangeInclusive<u32>,
     /// How many periods pass before a node is first drawn in.
@@ -40,6 +42,7 @@ impl Default for Attractor {
             region: 10_000.0,
             attractors: 1,
             square: 20.0,
+            drift: 0.0,
             stay: 1..=10,
             arrive: 0..=0,
             accuracy: None,
@@ -66,6 +69,7 @@ impl Attractor {
         require((0.0..=region).contains(&square), "square", square, format!("0 to the region's {region} m"))?;
         require(*stay.start() > 0 && !stay.is_empty(), "stay", stay, "at least 1 period, with the lower end first")?;
         require(!arrive.is_empty(), "arrive", arrive, "a range of periods with the lower end first")?;
+        require((0.0..=MAX_DRIFT).contains(&self.drift), "drift", self.drift, format!("0 to {MAX_DRIFT} m a second"))?;
         let accuracy = self.accuracy.unwrap_or(0.0);
         require(accuracy.is_finite() && accuracy >= 0.0, "accuracy", accuracy, "0 m or more")
     }
@@ -90,6 +94,9 @@ pub const MAX_ATTRACTORS: usize = 1_000;
 
 /// A quarter of the way round the Earth, so that the region cannot overlap itself.
 const MAX_REGION: f64 = 10_000_000.0;
+
+/// Faster than an airliner.
+const MAX_DRIFT: f64 = 1_000.0;
 
 /// The resolution of event time.
 const MIN_SPAN: Duration = Duration::from_millis(1);
