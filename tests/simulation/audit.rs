@@ -73,6 +73,7 @@ pub fn audit(world: &World, reached: Time) -> Findings {
         while let pair @ ((Some(_), _) | (_, Some(_))) = (had.next(), owed.next()) {
             assert_eq!(pair.0, pair.1, "the deployment gave the left, and replay the right; eras {eras:?}");
         }
+        tracing::info!(names = ?watch.subscription.names, ?gaps, "audited");
         findings.gaps += gaps.len();
         findings.results.extend(results);
     }

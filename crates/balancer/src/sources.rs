@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_model::Time;
-use throng_slicing::wire::{Assignment, Member, MemberId, Source, Span, Standing};
+use throng_slicing::wire::{Assignment, Checkpoint, Member, MemberId, Source, Span, Standing};
 use tracing::{info, warn};
 
 use crate::epoch::confess;
@@ -93,13 +93,14 @@ pub fn release(plan: &mut Assignment, roster: &Roster) {
     let stays =
         |source: &Source| source.is_open() && roster.holder(source).is_some_and(|(_, member, _)| !member.leaving);
     let (has_heir, newest, covered) = (plan.sources.iter().any(stays), plan.newest().at, plan.needed_by(plan.newest()));
+    let opener = opener(plan, roster, plan.newest());
     for source in plan.sources.iter_mut().filter(|source| source.standing == Standing::Sending) {
         let drained =
             roster.holder(source).filter(|(id, ..)| *id == source.member).and_then(|(.., state)| state.drained);
         if let Some(at) = drained.filter(|_| has_heir && source.is_open()) {
             info!("the gateway {} is leaving", source.name.escape_debug());
             close(source, at.max(newest));
-        } else if source.until() <= covered {
+        } else if source.until() <= covered && Some(source.log) != opener {
             source.standing = Standing::Out;
         }
     }
@@ -151,11 +152,13 @@ pub fn admit(plan: &mut Assignment, roster: &Roster, at: Time) {
 /// For a new epoch: each source that has events for it gets its present process, or is cut short.
 pub fn muster(plan: &mut Assignment, roster: &Roster) {
     let (start, resume, needed) = (plan.start(), plan.resume.at, plan.needed_by(&plan.resume));
+    let opener = opener(plan, roster, &plan.resume);
     for place in 0..plan.sources.len() {
         let source = &mut plan.sources[place];
         let (holder, until, name) = (roster.holder(source), source.until(), source.name.escape_debug().to_string());
         source.member = holder.map_or(source.member, |(id, ..)| id);
-        source.standing = if holder.is_some() && until > needed { Standing::Sending } else { Standing::Out };
+        let is_needed = until > needed || Some(source.log) == opener;
+        source.standing = if holder.is_some() && is_needed { Standing::Sending } else { Standing::Out };
         if holder.is_none() && until > resume {
             close(source, resume);
             confess(
@@ -168,6 +171,11 @@ pub fn muster(plan: &mut Assignment, roster: &Roster) {
         }
     }
     choose_reader(plan);
+}
+
+/// The reader's log, if it is there and an era after this checkpoint has yet to be given its tables.
+fn opener(plan: &Assignment, roster: &Roster, checkpoint: &Checkpoint) -> Option<u64> {
+    Some(plan.reader).filter(|log| roster.gateways.contains_key(log) && plan.latest_era().from >= checkpoint.at)
 }
 
 fn has_new_log(roster: &Roster, source: &Source) -> bool {
@@ -184,7 +192,7 @@ fn close(source: &mut Source, at: Time) {
 
 /// The reader stays as long as it can, as it has the versions that a warm-up needs.
 fn choose_reader(plan: &mut Assignment) {
-    if !plan.source(plan.reader).is_some_and(Source::is_open) {
+    if plan.source(plan.reader).is_none_or(|source| source.standing == Standing::Out) {
         plan.reader = plan.sources.iter().find(|source| source.is_open()).map_or(plan.reader, |source| source.log);
     }
 }

@@ -121,7 +121,7 @@ impl<D, J: Journal> Gateway<D, J> {
     /// While it should read the reference tables: of which rules, and since when. It starts afresh when this changes.
     pub fn reads_tables(&self) -> Option<(Digest, Time)> {
         let (assignment, source) = self.own().filter(|(assignment, _)| assignment.reader == self.state.log)?;
-        let is_running = self.directory.running().is_some() && source.is_open() && source.standing != Standing::Out;
+        let is_running = self.directory.running().is_some() && source.standing != Standing::Out;
         source.spans.last().filter(|_| is_running).map(|span| (assignment.era().rules, span.from))
     }
 

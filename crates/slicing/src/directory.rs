@@ -178,7 +178,11 @@ impl Directory {
     /// Whether it is leaving, and has handed its work over or need not.
     pub fn may_stop(&self, role: &Role) -> bool {
         let stay = || self.peers.values().filter(|peer| !peer.leaving);
-        let has_part = self.assignment.iter().any(|assignment| assignment.members().any(|id| id == self.id));
+        // A gateway that has just restarted is known only by its log.
+        let has_part = self.assignment.as_ref().is_none_or(|assignment| match role {
+            Role::Gateway(state) => assignment.senders().any(|source| source.log == state.log),
+            _ => assignment.nodes.contains(&self.id),
+        });
         let has_heir = stay().any(|peer| discriminant(&peer.role) == discriminant(role));
         let can_hand_over = has_heir && stay().any(|peer| peer.balancer().is_some());
         self.me.leaving && (!has_part || self.is_hurried && !can_hand_over)
