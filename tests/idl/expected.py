@@ -7,16 +7,36 @@ import struct
 
 AT = 1_700_000_000_000
 ORIGIN = 0x8877_6655_4433_2211
+RULES = 0xFEDC_BA98_7654_3210
 SLICE = {"stage": 1, "slice": 2}
 
 
-def member(name: str, role: object, broken: bool = False) -> object:
-    common = {"version": 1, "pid": 4242, "started": AT, "rules": 0xFEDC_BA98_7654_3210, "epoch": 7}
-    return {**common, "name": name, "broken": broken, "role": role}
+def member(name: str, role: object) -> object:
+    return {
+        "version": 1,
+        "name": name,
+        "pid": 4242,
+        "started": AT,
+        "serial": 8,
+        "epoch": 7,
+        "rules": RULES,
+        "unfit": name == "node",
+        "fault": "slow",
+        "lost": [24],
+        "leaving": name == "gateway",
+        "seen": [-(2**63), AT + 1],
+        "role": role,
+    }
+
+
+def source(log: int, standing: str, until: int) -> object:
+    spans = [{"since": AT, "until": until}]
+    return {"log": log, "name": f"gateway-{log}", "member": log + 10, "standing": standing, "spans": spans}
 
 
 def batch(sender: object, receiver: object, messages: list[object]) -> object:
-    return {"epoch": 7, "sender": sender, "receiver": receiver, "messages": messages, "frontier": AT + 2_000}
+    progress = {"through": AT + 3_000, "frontier": AT + 2_000}
+    return {"epoch": 7, "sender": sender, "receiver": receiver, "messages": messages, **progress}
 
 
 def from_timer(depth: int, path: bytes, row: object) -> object:
@@ -39,18 +59,62 @@ GATEWAY = {
     "late": 3,
     "refused": 4,
     "dropped_fields": 5,
-    "backlog": 6,
+    "unfit": 6,
     "refused_connections": 7,
     "malformed_frames": 8,
+    "log": 9,
+    "log_bytes": 10,
+    "backlog": 11,
+    "open": True,
+    "clock": AT + 1,
+    "watermark": AT + 2,
+    "published": AT + 3,
+    "delivered": AT + 4,
+    "drained": {"at": AT + 5},
+    "damage": "torn",
     "tables": [TABLE],
 }
-NODE = {"slices": 3, "handled": 1 << 40, "lag": -12, "faults": ["too many rows", ""]}
+NODE = {
+    "slices": 3,
+    "handled": 1 << 40,
+    "frontiers": {"reached": {"slowest": AT + 1, "fastest": AT + 2}},
+    "loads": [{"slice": SLICE, "load": 4, "codes": [5, 2**64 - 1]}],
+    "saved": {"at": AT + 3},
+    "save_millis": 6,
+    "missed": {"at": AT + 4},
+    "unusable": "gone",
+    "faults": ["too many rows", ""],
+}
+IDLE_NODE = dict.fromkeys(NODE, 0) | {"loads": [], "unusable": "", "faults": []}
+HALVES, WHOLE = {"firsts": [2**63]}, {"firsts": []}
 ASSIGNMENT = {
+    "serial": 10,
     "epoch": 9,
-    "start": AT,
-    "warm": AT + 30_000,
-    "gateways": [11, 2**64 - 1],
-    "stages": [{"cuts": [2**63], "owners": [21, 22]}, {"cuts": [], "owners": [23]}],
+    "origin": AT,
+    "eras": [{"since": AT + 2, "rules": RULES, "warm_up_from": AT + 1}],
+    "versions": [51, RULES],
+    "folders": [{"place": 61, "rules": 51}],
+    "answered": [42],
+    "checkpoints": [{"at": AT + 4, "epoch": 9, "rules": RULES, "cuts": [HALVES, WHOLE]}],
+    "resume": {"at": AT + 3, "epoch": 0, "rules": 51, "cuts": []},
+    "warm": AT + 5,
+    "cut": {"at": AT + 6},
+    "halted": True,
+    "turn": 4,
+    "sources": [source(1, "SENDING", 2**63 - 1), source(2, "FENCED", 2**63 - 1), source(3, "LEFT_OUT", AT + 7)],
+    "reader": 1,
+    "nodes": [21, 22, 23],
+    "stages": [{"cuts": HALVES, "owners": [21, 22]}, {"cuts": WHOLE, "owners": [23]}],
+    "subscribers": [{"member": 31, "names": ["Cluster*"], "since": AT + 8}],
+    "stored": {"at": AT + 9},
+    "flaws": [{"serial": 5, "since": AT + 10, "text": "a log is lost"}],
+}
+REFUSAL = {"operator_id": 41, "why": "no such rules"}
+BALANCER = {"assignment": {"current": ASSIGNMENT}, "leads": True, "refusals": [REFUSAL]}
+STORING = {
+    "subscription": {"names": ["Speeding"], "given": {"at": AT + 2}, "behind": False},
+    "stored": {"at": AT + 3},
+    "sinks": [SINK],
 }
 REPORT = {
     "stream": 1,
@@ -77,13 +141,18 @@ SHAPES = {**REPORT, "row": {"fields": [{"shape": CIRCLE}, {"shape": PARTS}]}}
 EXPECTED = {
     "observer": member("observer", 0),
     "gateway": member("gateway", {"gateway": GATEWAY}),
-    "node": member("node", {"node": NODE}, broken=True),
-    "idle-balancer": member("idle-balancer", {"balancer": 0}),
-    "balancer": member("balancer", {"balancer": {"current": ASSIGNMENT}}),
-    "watcher": member("watcher", {"watched_streams": ["ClusterList", "MNsTooClose"]}),
-    "sink": member("sink", {"sinks": [SINK]}),
+    "idle-node": member("idle-node", {"node": IDLE_NODE}),
+    "node": member("node", {"node": NODE}),
+    "idle-balancer": member("idle-balancer", {"balancer": {"assignment": 0, "leads": False, "refusals": []}}),
+    "balancer": member("balancer", {"balancer": BALANCER}),
+    "watcher": member("watcher", {"watcher": {"names": ["ClusterList", "MNs*"], "given": 0, "behind": True}}),
+    "sink": member("sink", {"sink": STORING}),
+    "deploy": member("deploy", {"operator_request": {"deploy": 51}}),
+    "rollback": member("rollback", {"operator_request": 1}),
+    "drain": member("drain", {"operator_request": {"drain": 52}}),
     "reports": batch({"gateway": 4}, {"slice": SLICE}, [REPORT]),
     "firing": batch({"slice": SLICE}, {"watching": {"watcher": 31, "since": -1}}, FIRING),
     "cut-off": batch({"gateway": 0}, {"cut_off": 32}, []),
+    "receipt": batch({"slice": SLICE}, {"gateway": 4}, []),
     "shapes": batch({"gateway": 4}, {"slice": SLICE}, [SHAPES]),
 }

@@ -8,65 +8,49 @@ use byteorder::LittleEndian;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use throng_engine::Message;
-use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Value};
+use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
-    Assignment, Batch, Cuts, GatewayState, Member, NodeState, Origin, Placement, Role, SinkState, SliceId, TableState,
-    Target, VERSION,
+    Assignment, BalancerState, Batch, Checkpoint, Cuts, Era, Flaw, Folder, GatewayState, Member, NodeState, Origin,
+    Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source, Span, Standing, Subscriber, Subscription,
+    TableState, Target, VERSION,
 };
 
 #[test]
 fn members_have_the_recorded_bytes() {
-    let gateway = GatewayState {
-        address: "127.0.0.1:4747".into(),
-        fingerprint: "ab12".into(),
-        connections: 1,
-        on_time: 2,
-        late: 3,
-        refused: 4,
-        dropped_fields: 5,
-        backlog: 6,
-        refused_connections: 7,
-        malformed_frames: 8,
-        tables: vec![TableState {
-            name: "stops".into(),
-            versions: 9,
-            forgotten: 10,
-            rows: 11,
-            since: AT,
-            notes: vec!["odd".into()],
-            fault: "away".into(),
-        }],
-    };
-    let sink = SinkState {
-        name: "alerts".into(),
-        stream: "Speeding".into(),
-        stored: 1,
-        repeats: 2,
-        waiting: 3,
-        refused: 4,
-        dropped: 5,
-        altered: 6,
-        gaps: 7,
-        fault: "full".into(),
-    };
-    let node = NodeState { slices: 3, handled: 1 << 40, lag: -12, faults: vec!["too many rows".into(), String::new()] };
-    let stages = vec![
-        Placement { cuts: Cuts::even(2), owners: vec![21, 22] },
-        Placement { cuts: Cuts::even(1), owners: vec![23] },
-    ];
-    let assignment = Assignment { epoch: 9, start: AT, warm: AT + 30_000, gateways: vec![11, u64::MAX], stages };
+    let refusals = vec![Refusal { operator: 41, why: "no such rules".into() }];
+    let balancer = BalancerState { assignment: Some(Box::new(assignment())), leads: true, refusals };
+    let watcher = Subscription { names: vec!["ClusterList".into(), "MNs*".into()], given: None, behind: true };
+    let subscription = Subscription { names: vec!["Speeding".into()], given: Some(AT + 2), behind: false };
     let member = |(name, role): (&'static str, Role)| {
-        let (pid, rules, broken) = (4242, 0xfedc_ba98_7654_3210, name == "node");
-        (name, Member { version: VERSION, name: name.into(), pid, started: AT, rules, epoch: 7, broken, role })
+        let member = Member {
+            version: VERSION,
+            name: name.into(),
+            pid: 4242,
+            started: AT,
+            serial: 8,
+            epoch: 7,
+            rules: RULES,
+            unfit: name == "node",
+            fault: "slow".into(),
+            lost: vec![24],
+            leaving: name == "gateway",
+            seen: vec![Time::MIN, AT + 1],
+            role,
+        };
+        (name, member)
     };
     let roles = [
         ("observer", Role::Observer),
-        ("gateway", Role::Gateway(gateway)),
-        ("node", Role::Node(node)),
-        ("idle-balancer", Role::Balancer(None)),
-        ("balancer", Role::Balancer(Some(assignment))),
-        ("watcher", Role::Watcher(vec!["ClusterList".into(), "MNsTooClose".into()])),
-        ("sink", Role::Sink(vec![sink])),
+        ("gateway", Role::Gateway(gateway())),
+        ("idle-node", Role::Node(NodeState::default())),
+        ("node", Role::Node(node())),
+        ("idle-balancer", Role::Balancer(BalancerState::default())),
+        ("balancer", Role::Balancer(balancer)),
+        ("watcher", Role::Watcher(watcher)),
+        ("sink", Role::Sink { subscription, stored: Some(AT + 3), sinks: vec![sink()] }),
+        ("deploy", Role::Operator(Request::Deploy(51))),
+        ("rollback", Role::Operator(Request::Rollback)),
+        ("drain", Role::Operator(Request::Drain(52))),
     ];
     assert_recorded("Member", &roles.map(member));
 }
@@ -89,14 +73,114 @@ fn batches_have_the_recorded_bytes() {
     let shapes = vec![Message { stream: 1, order: input.clone(), row: Some(shapes) }];
     let reports = vec![Message { stream: 1, order: input, row: Some(scalars) }];
     let slice = SliceId { stage: 1, slice: 2 };
-    let batch = |from, to, messages| Batch { epoch: 7, from, to, messages, frontier: AT + 2_000 };
+    let batch = |from, to, messages| Batch { epoch: 7, from, to, messages, through: AT + 3_000, frontier: AT + 2_000 };
     let batches = [
         ("reports", batch(Origin::Gateway(4), Target::Slice(slice), reports)),
         ("firing", batch(Origin::Slice(slice), Target::Watcher { watcher: 31, since: -1 }, firing)),
         ("cut-off", batch(Origin::Gateway(0), Target::CutOff { watcher: 32 }, Vec::new())),
+        ("receipt", batch(Origin::Slice(slice), Target::Gateway(4), Vec::new())),
         ("shapes", batch(Origin::Gateway(4), Target::Slice(slice), shapes)),
     ];
     assert_recorded("Batch", &batches);
+}
+
+fn gateway() -> GatewayState {
+    GatewayState {
+        address: "127.0.0.1:4747".into(),
+        fingerprint: "ab12".into(),
+        connections: 1,
+        on_time: 2,
+        late: 3,
+        refused: 4,
+        dropped_fields: 5,
+        unfit: 6,
+        refused_connections: 7,
+        malformed_frames: 8,
+        log: 9,
+        log_bytes: 10,
+        backlog: 11,
+        open: true,
+        clock: AT + 1,
+        watermark: AT + 2,
+        published: AT + 3,
+        delivered: AT + 4,
+        drained: Some(AT + 5),
+        damage: "torn".into(),
+        tables: vec![TableState {
+            name: "stops".into(),
+            versions: 9,
+            forgotten: 10,
+            rows: 11,
+            since: AT,
+            notes: vec!["odd".into()],
+            fault: "away".into(),
+        }],
+    }
+}
+
+fn node() -> NodeState {
+    NodeState {
+        slices: 3,
+        handled: 1 << 40,
+        frontiers: Some([AT + 1, AT + 2]),
+        loads: vec![SliceLoad { slice: SliceId { stage: 1, slice: 2 }, load: 4, codes: vec![5, u64::MAX] }],
+        saved: Some(AT + 3),
+        save_millis: 6,
+        missed: Some(AT + 4),
+        unusable: "gone".into(),
+        faults: vec!["too many rows".into(), String::new()],
+    }
+}
+
+fn sink() -> SinkState {
+    SinkState {
+        name: "alerts".into(),
+        stream: "Speeding".into(),
+        stored: 1,
+        repeats: 2,
+        waiting: 3,
+        refused: 4,
+        dropped: 5,
+        altered: 6,
+        gaps: 7,
+        fault: "full".into(),
+    }
+}
+
+fn assignment() -> Assignment {
+    let source = |log, standing, until| {
+        let spans = vec![Span { from: AT, until }];
+        Source { log, name: format!("gateway-{log}"), member: log + 10, standing, spans }
+    };
+    Assignment {
+        serial: 10,
+        epoch: 9,
+        origin: AT,
+        eras: vec![Era { from: AT + 2, rules: RULES, warm_up_from: AT + 1 }],
+        versions: vec![51, RULES],
+        folders: vec![Folder { place: 61, rules: 51 }],
+        answered: vec![42],
+        checkpoints: vec![Checkpoint { at: AT + 4, epoch: 9, rules: RULES, cuts: vec![Cuts::even(2), Cuts::even(1)] }],
+        resume: Checkpoint { at: AT + 3, epoch: 0, rules: 51, cuts: Vec::new() },
+        warm: AT + 5,
+        cut: Some(AT + 6),
+        halted: true,
+        turn: 4,
+        sources: vec![
+            source(1, Standing::Sending, Time::MAX),
+            source(2, Standing::Fenced, Time::MAX),
+            source(3, Standing::Out, AT + 7),
+        ],
+        reader: 1,
+        nodes: vec![21, 22, 23],
+        stages: vec![
+            Placement { cuts: Cuts::even(2), owners: vec![21, 22] },
+            Placement { cuts: Cuts::even(1), owners: vec![23] },
+        ],
+        subscribers: vec![Subscriber { member: 31, names: vec!["Cluster*".into()], since: AT + 8 }],
+        stored: Some(AT + 9),
+        flaws: vec![Flaw { serial: 5, from: AT + 10, text: "a log is lost".into() }],
+    }
 }
 
 /// The file must have these samples of the type and no others, and each must decode to its value.
@@ -114,4 +198,5 @@ fn assert_recorded<T: Serialize + DeserializeOwned + PartialEq + Debug>(kind: &s
 
 const SAMPLES: &str = include_str!("../../../tests/idl/samples.txt");
 
-const AT: i64 = 1_700_000_000_000;
+const AT: Time = 1_700_000_000_000;
+const RULES: u64 = 0xfedc_ba98_7654_3210;
