@@ -49,6 +49,20 @@ pub const HEADER_BYTES: usize = 20;
 const MARK: &[u8; 4] = b"THRG";
 
 /// Of the payloads too: logs, plans and checkpoints. The frame itself never changes.
+///
+/// Every later release must open what this one stores. Payloads are postcard, which has no names: a field or a variant
+/// that is added, removed or moved changes the format. A state also goes by the numbers that the planner gives to
+/// stages, statements and streams, by the operator that it picks, and by the hashes of keys.
+///
+/// `tests/stored` opens a recorded data folder of each format. If it fails, users' data would fail too, so never record
+/// the folder of a released format again. Instead:
+///
+/// - Keep the bytes as they are, if you can: a new variant goes last, and what can be rebuilt is `#[serde(skip)]`.
+/// - Or raise this number, have `open` accept the older ones and tell its callers which it found, and convert their
+///   payloads. Then `cargo test --test stored -- --ignored` records the new folder beside the old ones.
+///
+/// A new kind of state needs a rule in `tests/stored/repository`. The folder of a format that no release has written yet
+/// may be removed and recorded again.
 const FORMAT: u32 = 1;
 
 #[cfg(test)]
