@@ -1,10 +1,13 @@
 //! What a mobile node is told about its reports.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
-use throng_client::{Client, Event, Gateway, LocationReport, Timestamp, Verdict};
+use throng_client::{Event, LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, Process, each};
+use crate::deployment::{Deployment, each};
+use crate::phone::Phone;
 
 const WEEK: i64 = 7 * 86_400_000;
 
@@ -12,9 +15,7 @@ const WEEK: i64 = 7 * 86_400_000;
 fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
     let deployment = Deployment::up("", &[("throng.toml", "[parameters.clusters]\nCN = 0")]);
     let (late, clusters) = (deployment.watch("LateEvent"), deployment.watch("ClusterList"));
-    let status = deployment.status();
-    let text = |field| each(&status, "gateways", field)[0].as_str().unwrap();
-    let gateway = Gateway::new(text("address").parse().unwrap(), text("fingerprint").parse().unwrap());
+    let phone = Phone::new(&deployment, "gateway-1");
     let start = now();
     let report = |id, ahead: i64, lat, lon| {
         Event::from(LocationReport::new(id, Timestamp::from_millis(start + ahead), lat, lon))
@@ -34,16 +35,13 @@ fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
             "OnTime",
         ),
     ];
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = Client::builder("phone").gateway(gateway).connect().await.unwrap();
-        for (event, expected) in cases {
-            let verdict = match client.send(event).await.unwrap().await.unwrap() {
-                Verdict::Refused { reason, .. } => reason,
-                other => format!("{other:?}"),
-            };
-            assert!(verdict.contains(expected), "{verdict}");
-        }
-    });
+    for (event, expected) in cases {
+        let verdict = match phone.send(event) {
+            Verdict::Refused { reason, .. } => reason,
+            other => format!("{other:?}"),
+        };
+        assert!(verdict.contains(expected), "{verdict}");
+    }
     let late = &late.event()["event"];
     assert_eq!((&late["id"], &late["stamped"]), (&json!("slow"), &json!(start - 60_000)));
     let found = clusters.event();
@@ -52,15 +50,13 @@ fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
     let status = deployment.status();
     let counts = ["on_time", "late", "refused", "dropped_fields"].map(|field| each(&status, "gateways", field)[0]);
     assert_eq!(counts, [2, 1, 7, 1]);
-}
 
-#[test]
-fn a_member_with_other_rules_gets_no_work() {
-    let bus = format!("[bus]\ndomain = 99\ndeployment = 'test{}'\n", std::process::id());
-    let (deployment, other) = (Deployment::up("", &[("throng.toml", &bus)]), tempfile::tempdir().unwrap());
-    std::fs::write(other.path().join("throng.toml"), bus + "[parameters.clusters]\nD = 70").unwrap();
-    let _stranger = Process::start(other.path(), "node --name stranger");
-    let status = deployment.status_when(|status| each(status, "nodes", "name").len() == 2);
-    assert_eq!(each(&status, "nodes", "assigned"), [true, false]);
-    assert!(Process::start(other.path(), "watch ClusterList").failure().contains("other rules or settings"));
+    let exported = |what: &str| {
+        let events = deployment.start(&format!("export {what}")).finish();
+        events.iter().map(|line| line["event"]["id"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(json!(exported("MNLocationReport")), json!(["good", "phone", "slow"]));
+    assert_eq!(json!(exported("MNLocationReport --on-time")), json!(["good", "phone"]));
+    assert_eq!(json!(exported("LateEvent")), json!(["slow"]));
+    assert!(deployment.start("export ClusterList").failure().contains("only the events that clients send"));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, Process, each};
+use crate::deployment::{Deployment, each};
 use crate::promise::{CROWD, SETTINGS, assert_equals_replay};
 
 fn manifest(pins: &str) -> String {
@@ -20,12 +20,12 @@ fn a_pinned_agent_runs_only_on_its_nodes_and_all_wait_while_none_is_alive() {
     let manifest = manifest("ClusterList = ['vault-a', 'vault-b']");
     let deployment = Deployment::starting("--nodes 2", &[SETTINGS, ("networks/clusters/network.toml", &manifest)]);
     let pins = |alive: &[&str]| json!([{"streams": ["ClusterList"], "nodes": ["vault-a", "vault-b"], "alive": alive}]);
-    deployment.up.wait_for_note("waiting for a node named vault-a or vault-b");
+    deployment["up"].wait_for_note("waiting for a node named vault-a or vault-b");
     deployment.status_when(|status| has(status, &[("node-1", 0), ("node-2", 0)]) && status["pins"] == pins(&[]));
 
     // Each node has a slice of the two stages that divide. The third stage is the pinned one.
     let first = deployment.start("node --name vault-b");
-    assert!(deployment.up.line().contains("ready"));
+    assert!(deployment["up"].line().contains("ready"));
     let watch = deployment.watch("ClusterList");
     let sim = deployment.start(&format!("{CROWD} --duration 8s"));
     deployment.status_when(|status| {
@@ -47,6 +47,5 @@ fn up_is_ready_though_the_pins_leave_a_node_idle() {
     let manifest = manifest("MNsTooClose = ['node-2']\nMNCloseNeighbors = ['node-2']\nClusterList = ['node-2']");
     let deployment = Deployment::up("--nodes 2", &[("networks/clusters/network.toml", &manifest)]);
     deployment.status_when(|status| has(status, &[("node-1", 0), ("node-2", 3)]));
-    let status = Process::start(deployment.repo.path(), "status");
-    while status.line() != "pinned: ClusterList on node-2" {}
+    deployment.await_status_line("pinned: ClusterList on node-2\n");
 }

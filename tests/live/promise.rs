@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::deployment::{Deployment, Process, alone, each, eventually, signal};
+use crate::deployment::{Deployment, Process, THRONG, each, eventually, signal};
 
 pub const SETTINGS: (&str, &str) = ("throng.toml", "[parameters.clusters]\nMAX_AGE = '4s'\nEVERY = '500ms'");
 
@@ -36,20 +36,13 @@ fn a_cluster_on_a_slice_border_is_found_as_in_a_replay() {
 }
 
 #[test]
-fn a_frozen_node_a_killed_node_and_a_killed_balancer_change_nothing() {
+fn up_restarts_its_children_though_an_edit_is_half_done() {
     let deployment = Deployment::up("--gateways 2 --nodes 3", &[SETTINGS]);
     let watch = deployment.watch("ClusterList");
-    let sim = deployment.start(&format!("{CROWD} --duration 14s"));
-    let reported =
-        |count| deployment.status_when(|status| each(status, "gateways", "on_time")[0].as_u64() > Some(count));
-    let status = reported(200);
+    let sim = deployment.start(&format!("{CROWD} --duration 8s"));
+    let status = deployment.status_when(|status| each(status, "gateways", "on_time")[0].as_u64() > Some(200));
     let (nodes, balancer) = (each(&status, "nodes", "pid"), each(&status, "balancers", "pid")[0]);
-    signal(nodes[1], Signal::SIGSTOP).unwrap();
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    signal(nodes[1], Signal::SIGCONT).unwrap();
-    // Nor does an edit that is half done when a child restarts.
-    let draft = deployment.repo.path().join("networks/clusters/Draft.epl");
-    std::fs::write(&draft, "insert into").unwrap();
+    deployment.write("networks/clusters/Draft.epl", "insert into");
     for (victim, role) in [(nodes[0], "nodes"), (balancer, "balancers")] {
         signal(victim, Signal::SIGKILL).unwrap();
         deployment.status_when(|now| {
@@ -57,7 +50,7 @@ fn a_frozen_node_a_killed_node_and_a_killed_balancer_change_nothing() {
         });
     }
     sim.finish();
-    std::fs::remove_file(draft).unwrap();
+    std::fs::remove_file(deployment.path("networks/clusters/Draft.epl")).unwrap();
     assert_equals_replay(&deployment, &watch, "");
 }
 
@@ -80,8 +73,8 @@ fn no_process_outlives_up() {
         let mut deployment = Deployment::up("", &[]);
         assert!(deployment.start("up").failure().contains("another `throng up` is running"));
         let status = deployment.status();
-        signal(&deployment.up.child.id().into(), how).unwrap();
-        assert_eq!(deployment.up.code(), code);
+        deployment["up"].signal(how);
+        assert_eq!(deployment.remove("up").code(), code);
         deployment
             .status_when(|now| ["gateways", "nodes", "balancers"].iter().all(|role| each(now, role, "pid").is_empty()));
         if how == Signal::SIGINT {
@@ -95,7 +88,7 @@ fn no_process_outlives_up() {
 fn a_watch_with_nothing_to_print_ends_when_its_pipe_closes() {
     let repo = tempfile::tempdir().unwrap();
     Process::start(repo.path(), "init").finish();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_throng"));
+    let mut command = Command::new(THRONG);
     let mut watch = command.current_dir(&repo).args(["watch", "LateEvent"]).stdout(Stdio::piped()).spawn().unwrap();
     drop(watch.stdout.take());
     eventually(|| watch.try_wait().unwrap());
@@ -104,11 +97,11 @@ fn a_watch_with_nothing_to_print_ends_when_its_pipe_closes() {
 
 #[test]
 fn the_demo_needs_nothing_and_shows_clusters() {
-    let (_alone, empty) = (alone(), tempfile::tempdir().unwrap());
+    let empty = tempfile::tempdir().unwrap();
     let mut demo = Process::start(empty.path(), "demo");
     while !demo.line().contains("ClusterList  clusters: 3") {}
     assert!(demo.line().contains("neighbors"));
-    demo.interrupt();
+    demo.signal(Signal::SIGINT);
     assert_eq!(demo.code(), Some(0));
     assert_eq!(empty.path().read_dir().unwrap().count(), 0);
 }

@@ -2,11 +2,12 @@
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use throng_client::{Client, Gateway, LocationReport, Timestamp, Verdict};
+use throng_client::{LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 use throng_store::{Database, Query};
 
-use crate::deployment::{Deployment, each, eventually, signal};
+use crate::deployment::{Deployment, each, eventually, member, signal};
+use crate::phone::Phone;
 
 const SETTINGS: &str = "networks = ['limits']
     tables.limits.refresh = '200ms'
@@ -25,22 +26,15 @@ fn limits(top: u32) -> String {
 fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
     let files = [("throng.toml", SETTINGS), ("networks/limits/Limited.epl", RULE), ("tables/limits.csv", &limits(1))];
     let deployment = Deployment::up("--gateways 2 --nodes 2", &files);
-    let (watch, status) = (deployment.watch("Limited"), deployment.status());
-    let text = |field| each(&status, "gateways", field)[1].as_str().unwrap();
-    let gateway = Gateway::new(text("address").parse().unwrap(), text("fingerprint").parse().unwrap());
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let client = runtime.block_on(Client::builder("phone").gateway(gateway).connect()).unwrap();
+    let (watch, phone) = (deployment.watch("Limited"), Phone::new(&deployment, "gateway-2"));
     let top_for = |id: &str| {
         let report = LocationReport::new(id, Timestamp::from_millis(now()), 10.0, 20.0).route("009999");
-        assert_eq!(runtime.block_on(async { client.send(report).await.unwrap().await.unwrap() }), Verdict::OnTime);
+        assert_eq!(phone.send(report), Verdict::OnTime);
         let event = watch.event()["event"].take();
         assert_eq!(event["id"], id);
         event["top"].clone()
     };
-    let replace = |text: &str| {
-        let (draft, file) = (deployment.repo.path().join("draft"), deployment.repo.path().join("tables/limits.csv"));
-        std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, file)).unwrap();
-    };
+    let replace = |text: &str| deployment.write("tables/limits.csv", text);
     let table_when = |holds: fn(&Value) -> bool| deployment.status_when(|status| holds(&status["tables"][0]));
     assert_eq!(top_for("a"), 1);
 
@@ -61,7 +55,7 @@ fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
         sinks.any(|sink| sink["stored"].as_u64().unwrap() > 0 && sink["waiting"] == 0 && sink["gaps"] == 0)
     });
     assert_eq!(each(&status, "tables", "versions"), [2]);
-    let database = Database::Sqlite(deployment.repo.path().join("data/seen.db"));
+    let database = Database::Sqlite(deployment.path("data/seen.db"));
     let stored = eventually(|| {
         let mut sheet = database.read(Query::Sql("select id || top from seen")).unwrap();
         let schema = sheet.infer("");
@@ -71,11 +65,18 @@ fn a_table_is_refreshed_and_a_stream_is_stored_once_through_restarts() {
 
     replace(&limits(3));
     let status = table_when(|table| table["versions"] == 3 && table["fault"].is_null());
-    let reader = &status["tables"][0]["gateway"];
-    let mut gateways = status["gateways"].as_array().unwrap().iter();
-    signal(&gateways.find(|gateway| gateway["name"] == *reader).unwrap()["pid"], Signal::SIGKILL).unwrap();
+    let reader = status["tables"][0]["gateway"].as_str().unwrap();
+    let killed = &member(&status, reader)["pid"];
+    signal(killed, Signal::SIGKILL).unwrap();
     deployment.status_when(|status| {
-        let table = &status["tables"][0];
-        table["gateway"] != *reader && table["versions"] == 1 && table["rows"] == 10_000
+        let (table, gateway) = (&status["tables"][0], member(status, reader));
+        gateway["pid"] != *killed && gateway["open"] == true && table["gateway"] == reader && table["rows"] == 10_000
     });
+    assert_eq!(top_for("d"), 3);
+
+    // Another gateway takes the reading over.
+    deployment.start(&format!("drain {reader}")).finish();
+    replace(&limits(4));
+    deployment.status_when(|status| status["tables"][0]["gateway"] != reader && status["tables"][0]["rows"] == 10_000);
+    eventually(|| (top_for("e") == 4).then_some(()));
 }
