@@ -4,7 +4,7 @@
 hot-spot  A crowd in one square drifts east over four processing nodes. Load is the processor time of each node's
           working thread, as the kernel counts it, in windows of 10 s. It fails if the busiest node has more than 1.3
           times the mean in the median window.
-recovery  One of three processing nodes is killed, and stays away, while 100,000 connected mobile nodes report.
+recovery  One of three processing nodes is killed, while 100,000 connected mobile nodes report. Later another joins.
 traffic   The bytes that each processing node receives for the same input, as nodes are added.
 
 Each fails if `watch ClusterList` differs from `run` on the recorded reports.
@@ -40,8 +40,9 @@ def main() -> list[str]:
     }
     parser = options(__doc__)
     parser.add_argument("--only", choices=experiments, action="append", help="repeatable (default: all)")
-    parser.add_argument("--crowd", type=count, default=10_000, help="mobile nodes in the hot spot (default: 10000)")
-    parser.add_argument("--drift", type=count, default=5, help="of the hot spot, in metres a second (default: 5)")
+    parser.add_argument("--crowd", type=count, default=25_000, help="mobile nodes in the hot spot (default: 25000)")
+    parser.add_argument("--drift", type=count, default=15, help="of the hot spot, in metres a second (default: 15)")
+    parser.add_argument("--cn", type=count, default=220, help="CN of the hot spot's clusters (default: 220)")
     parser.add_argument("--windows", type=count, default=12, help="for which the hot spot is measured (default: 12)")
     parser.add_argument("--live", type=count, default=100_000, help="mobile nodes in a recovery (default: 100000)")
     arguments = parser.parse_args()
@@ -56,6 +57,8 @@ def main() -> list[str]:
 def hot_spot(arguments: argparse.Namespace) -> list[str]:
     seconds = (arguments.windows + 1) * WINDOW_SECONDS
     with deployment(arguments.binary) as live:
+        with (live.folder / "repository/throng.toml").open("a") as file:
+            file.write(f"[parameters.clusters]\nCN = {arguments.cn}\n")
         live.up(gateways=1, nodes=4)
         pids = [node["pid"] for node in live.status()["nodes"]]
         settings = {"period": "2s", "duration": f"{seconds}s", "square": "1km", "stay": FOR_GOOD}
@@ -75,14 +78,15 @@ def hot_spot(arguments: argparse.Namespace) -> list[str]:
         print_row(number * WINDOW_SECONDS, *(f"{load:.1%}" for load in loads), f"{ratios[-1]:.2f}")
     print(
         f"\nBusiest / mean: median {median(ratios):.2f}, worst after the first window {max(ratios[1:] or ratios):.2f}. "
-        f"Slices moved {moves} times. Delay: median {median(outcome.delays):.0f} ms, worst {max(outcome.delays):.0f} ms."
+        f"Slices moved {moves} times. "
+        f"Delay: median {median(outcome.delays):.0f} ms, worst {max(outcome.delays):.0f} ms."
     )
     uneven = [f"the busiest node had {median(ratios):.2f} times the mean load"] if median(ratios) > TARGET_RATIO else []
     return outcome.misses() + uneven
 
 
 def recovery(arguments: argparse.Namespace) -> list[str]:
-    seconds, kill_after = 75, 40
+    seconds, kill_after, join_after = 75, 40, 15
     with deployment(arguments.binary) as live:
         victim = with_nodes(live, gateways=2, count=3)[0]
         settings = {"period": "15s", "duration": f"{seconds}s", "region": "30km", "square": "500m"}
@@ -94,8 +98,15 @@ def recovery(arguments: argparse.Namespace) -> list[str]:
         checkpoint = sum(size for at, size in sizes if at == sorted({at for at, _ in sizes})[-2])
         victim.process.kill()
         killed = time.time() * 1000
+        time.sleep(join_after)
+        newcomer, started = live.throng("node").process.pid, time.monotonic()
+        live.watch.await_start(lambda: any(n["pid"] == newcomer and n["slices"] for n in live.status()["nodes"]))
+        joined = time.monotonic() - started
         outcome = live.outcome(sim, seconds - kill_after)
-    lines = [(line["at"] + LATENESS_MS + delay, delay) for line, delay in zip(outcome.watched, outcome.delays, strict=True)]
+        gateways = live.status()["gateways"]
+    lines = [
+        (line["at"] + LATENESS_MS + delay, delay) for line, delay in zip(outcome.watched, outcome.delays, strict=True)
+    ]
     # A line that was under way at the kill proves nothing.
     after = [(arrival - killed, delay) for arrival, delay in lines if arrival - delay > killed]
     caught_up = next((since for since, delay in after if delay < CAUGHT_UP_MS), None)
@@ -105,6 +116,8 @@ def recovery(arguments: argparse.Namespace) -> list[str]:
     print_header("Mobile nodes", "Checkpoint", "Usual delay", "Next result after", "Caught up after", "Late reports")
     times = (f"{usual:.0f} ms", f"{after[0][0] / 1000:.1f} s", f"{caught_up / 1000:.1f} s")
     print_row(arguments.live, f"{checkpoint / 1e6:.1f} MB", *times, outcome.late_reports)
+    logged = sum(gateway["log_bytes"] for gateway in gateways) / sum(gateway["on_time"] for gateway in gateways)
+    print(f"\nA new node had slices after {joined:.1f} s. The logs took {logged:.0f} bytes for each report.")
     return outcome.misses()
 
 

@@ -31,7 +31,7 @@ def member(name: str, role: object) -> object:
 
 def source(log: int, standing: str, until: int) -> object:
     spans = [{"since": AT, "until": until}]
-    return {"log": log, "name": f"gateway-{log}", "member": log + 10, "standing": standing, "spans": spans}
+    return {"log": log, "name": f"gateway-{log}", "member": log + 10, "standing": standing, "spans": spans, "end": 9}
 
 
 def batch(sender: object, receiver: object, messages: list[object]) -> object:
@@ -64,6 +64,7 @@ GATEWAY = {
     "malformed_frames": 8,
     "log": 9,
     "log_bytes": 10,
+    "log_end": 77,
     "backlog": 11,
     "open": True,
     "clock": AT + 1,
@@ -91,7 +92,7 @@ ASSIGNMENT = {
     "serial": 10,
     "epoch": 9,
     "origin": AT,
-    "eras": [{"since": AT + 2, "rules": RULES, "warm_up_from": AT + 1}],
+    "eras": [{"since": AT + 2, "rules": RULES, "warm_up_from": AT + 1, "opener": 77}],
     "versions": [51, RULES],
     "folders": [{"place": 61, "rules": 51}],
     "answered": [42],

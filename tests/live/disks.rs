@@ -42,29 +42,63 @@ fn what_is_lost_for_good_is_reported_and_the_rules_go_on() {
     let mut deployment = trial::deployment("");
     deployment.add(&format!("{ALL} gateway-2"));
     let mut trial = Trial::begin(&deployment);
-    let mut is_reported = |deployment: &Deployment, flaw: &str| {
-        let tells = |text: &&Value| text.as_str().unwrap().contains(flaw);
-        deployment.status_when(|status| each(status, "flaws", "text").iter().any(tells));
-        deployment.await_status_line(flaw);
-        trial.watch.wait_for_note(flaw);
-        trial.flows();
-    };
 
     deployment.kill("gateway-2");
     fs::remove_dir_all(deployment.path("data/logs/gateway-2")).unwrap();
     deployment.add("gateway-2");
-    is_reported(&deployment, "gateway-2 came back with a new disk");
+    trial.goes_on_despite(&deployment, "gateway-2 came back with a new disk");
 
     await_checkpoint(&deployment);
-    deployment.kill("balancer-1 node-1 node-2");
-    files(&deployment, "data/checkpoints/states").iter().for_each(tear);
-    deployment.spawn("balancer-1 node-1 node-2");
-    is_reported(&deployment, "no checkpoint could be used");
+    deployment.kill("gateway-1");
+    tear(&segments(&deployment, "gateway-1").pop().unwrap());
+    assert!(deployment.start("export MNLocationReport").failure().contains("gateway-1 has lost its last"));
+    deployment.add("gateway-1");
+    trial.goes_on_despite(&deployment, "gateway-1 has lost its last");
 
     deployment.kill("balancer-1");
     files(&deployment, "data/checkpoints/plans").last().into_iter().for_each(tear);
     deployment.spawn("balancer-1");
-    is_reported(&deployment, "the last assignment is lost");
+    trial.goes_on_despite(&deployment, "the last assignment is lost");
+}
+
+#[test]
+fn a_store_that_is_not_the_deployments_is_noticed() {
+    let mut deployment = trial::deployment("");
+    deployment.add(ALL);
+    Trial::begin(&deployment).stop();
+    deployment.kill(ALL);
+    let stored = deployment.start("export MNLocationReport").output();
+
+    files(&deployment, "data/checkpoints/rules").iter().for_each(tear);
+    assert_eq!(deployment.start("export MNLocationReport").output(), stored);
+    fs::remove_dir_all(deployment.path("data/checkpoints")).unwrap();
+    assert!(deployment.start("export MNLocationReport --on-time").failure().contains("storage.checkpoints"));
+    deployment.add(ALL);
+    deployment.await_status_line("the rules know nothing of what the gateway gateway-1 logged");
+    deployment.kill(ALL);
+    fs::remove_file(deployment.path("data/logs/gateway-1/id")).unwrap();
+    assert!(deployment.start("export MNLocationReport").failure().contains("gateway-1/id"));
+}
+
+#[test]
+fn mistakes_in_the_settings_of_s3_are_named() {
+    for (variable, value, cause) in [
+        ("AWS_ENDPOINT", "127.0.0.1:9", "AWS_ENDPOINT must be a URL"),
+        ("AWS_ENDPOINT", "http://127.0.0.1:9 ", "AWS_ENDPOINT has a space"),
+        ("AWS_ACCESS_KEY_ID", "key\n", "AWS_ACCESS_KEY_ID has a space, a line end"),
+        ("AWS_REGION", "eu west", "AWS_REGION may have only"),
+        ("AWS_ALLOW_HTTP", "false", "takes AWS_ALLOW_HTTP=true"),
+    ] {
+        let files = [("throng.toml", "storage.checkpoints = 's3://bucket'"), ("data/logs/none", "")];
+        let deployment = Deployment::new(&files).launched_by(move |_| {
+            let mut command = Command::new(THRONG);
+            command.env_clear().env("AWS_ENDPOINT", "http://127.0.0.1:9").env("AWS_ALLOW_HTTP", "true");
+            command.env("AWS_ACCESS_KEY_ID", "key").env("AWS_SECRET_ACCESS_KEY", "secret").env(variable, value);
+            command
+        });
+        let failure = deployment.start("export MNLocationReport").failure();
+        assert!(failure.contains(cause), "{failure}");
+    }
 }
 
 #[test]
@@ -86,9 +120,14 @@ fn retention_bounds_the_log_and_the_checkpoints() {
     // What is left suffices to recover.
     deployment.kill("node-1");
     trial.flows();
-    let outcome = trial.stop();
-    assert_eq!(outcome.watch.notes(), [""; 0]);
-    assert!(member(&deployment.status(), "gateway-1")["fault"].is_null());
+    let status = deployment.status();
+    assert!(member(&status, "gateway-1")["fault"].is_null() && each(&status, "flaws", "text").is_empty());
+
+    // The rules can no longer begin again at the start.
+    deployment.kill("balancer-1 node-2");
+    files(&deployment, "data/checkpoints/states").iter().for_each(tear);
+    deployment.spawn("balancer-1 node-2");
+    trial.goes_on_despite(&deployment, "no checkpoint could be used");
 }
 
 #[test]

@@ -30,6 +30,7 @@ fn nodes_that_die_freeze_join_and_leave_change_nothing() {
     deployment["node-4"].signal(Signal::SIGTERM);
     assert_handed_over(&mut deployment, "node-4");
     assert!(deployment.start("drain node-2").failure().contains("the only node"));
+    assert!(deployment.start("drain balancer-1").failure().contains("the only balancer"));
     trial.assert_exact(&deployment);
 }
 
@@ -94,6 +95,23 @@ fn gateways_that_are_told_to_stop_hand_their_clients_over() {
     trial.flows();
     deployment.status_when(|status| each(status, "gateways", "connections") == [40]);
     assert!(deployment.start("drain gateway-3").failure().contains("the only gateway"));
+    trial.assert_exact(&deployment);
+}
+
+#[test]
+fn up_resumes_with_fewer_gateways_and_despite_a_broken_edit() {
+    let deployment = trial::deployment("");
+    let mut up = deployment.start("up --gateways 2");
+    assert!(up.line().contains("ready"));
+    let trial = Trial::begin(&deployment);
+    up.signal(Signal::SIGTERM);
+    assert_eq!(up.code(), Some(0));
+    deployment.write("networks/clusters/Broken.epl", "select nonsense");
+    let up = deployment.start("up");
+    assert!(up.line().contains("ready"));
+    up.wait_for_note("gateway-2 was drained");
+    deployment.await_status_line("the old rules run on");
+    std::fs::remove_file(deployment.path("networks/clusters/Broken.epl")).unwrap();
     trial.assert_exact(&deployment);
 }
 

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, PATIENCE, Process};
+use crate::deployment::{Deployment, PATIENCE, Process, each};
 
 pub struct Trial {
     pub watch: Process,
@@ -87,6 +87,16 @@ impl Trial {
             assert!(Instant::now() < end, "no report gets through");
             self.seen.push(self.watch.event());
         }
+    }
+
+    /// Waits until `status` and the subscriber both tell of a flaw, and results flow again.
+    #[track_caller]
+    pub fn goes_on_despite(&mut self, deployment: &Deployment, flaw: &str) {
+        let tells = |text: &&Value| text.as_str().unwrap().contains(flaw);
+        deployment.status_when(|status| each(status, "flaws", "text").iter().any(tells));
+        deployment.await_status_line(flaw);
+        self.watch.wait_for_note(flaw);
+        self.flows();
     }
 
     /// Reports may still be on their way, so `sim` need not succeed.

@@ -17,6 +17,8 @@ use crate::world::World;
 /// What a run came to.
 #[derive(Debug, Default, PartialEq)]
 pub struct Findings {
+    /// Whether gateways may have stayed away past the patience, and the store have lost all checkpoints.
+    pub is_harsh: bool,
     pub results: Vec<Outcome>,
     pub epochs: usize,
     pub eras: usize,
@@ -39,17 +41,14 @@ pub fn audit(world: &World, reached: Time) -> Findings {
     };
     check_verdicts(world, &plan, &entries);
     let trusted_until = plan.flaws.iter().map(|flaw| flaw.from).fold(Time::MAX, Time::min);
+    let opener = plans.iter().rfind(|past| past.epoch == past.serial && past.resume.at == plan.origin).unwrap().reader;
     let mut replays = BTreeMap::new();
     let mut expected = Vec::new();
     for (place, era) in eras.iter().enumerate() {
         let span = Order::frontier(era.from)..Order::frontier(eras.get(place + 1).map_or(Time::MAX, |next| next.from));
         let replay = || {
-            world.rules.replay(
-                era.rules,
-                &input(world, &plan, &entries, era.rules),
-                plan.origin,
-                world.around.now + 60_000,
-            )
+            let input = input(world, &plan, opener, &entries, era.rules);
+            world.rules.replay(era.rules, &input, plan.origin, world.around.now + 60_000)
         };
         expected.extend(
             replays.entry(era.rules).or_insert_with(replay).iter().filter(|(order, ..)| span.contains(order)).cloned(),
@@ -61,10 +60,11 @@ pub fn audit(world: &World, reached: Time) -> Findings {
         assert!(given >= reached, "a watcher is {} ms short of the end", reached.saturating_sub(given));
         let (results, gaps) = read(seen);
         assert!(results.is_sorted_by(|a, b| a.0 < b.0), "a result came twice, or out of order");
-        let Some((first, ..)) = results.first() else { continue };
+        // A watcher is owed nothing from before it began.
+        let begun = results.first().map_or(plan.origin, |(first, ..)| first.at + 1);
         let is_compared = |(order, name, _): &&Outcome| {
             let is_in = |from: Time, to: Time| (Order::frontier(from)..Order::frontier(to)).contains(order);
-            let is_owed = is_in(first.at + 1, given.min(trusted_until));
+            let is_owed = is_in(begun, given.min(trusted_until));
             is_owed && watch.subscription.names.contains(name) && !gaps.iter().any(|&(from, to)| is_in(from, to))
         };
         let plain = |(order, name, row): &Outcome| (order.at, name.clone(), row.clone());
@@ -107,17 +107,23 @@ fn eras(plans: &[Assignment]) -> Vec<Era> {
     eras
 }
 
-/// The on-time events, and the versions of the table that counted.
-fn input(world: &World, plan: &Assignment, entries: &[Entry], rules: Digest) -> Vec<Message> {
+/// The on-time events, and the versions of the table that counted. `opener` is the log that gave the first.
+fn input(world: &World, plan: &Assignment, opener: u64, entries: &[Entry], rules: Digest) -> Vec<Message> {
     let (program, stream) = (world.rules.program(rules), world.rules.table(rules));
     let mut input: Vec<_> =
         entries.iter().filter(|entry| entry.late_at.is_none()).filter_map(|entry| entry.message(program)).collect();
     for source in &plan.sources {
-        for file in world.hosts[source.log as usize - 1].0.0.borrow().ever_kept.values() {
-            let (_, at, rows): (u64, Time, Row) = decode(file).unwrap();
-            let order = Order::input(at.max(plan.origin), Root { origin: 0, sequence: stream as u64 });
-            let version = Message { stream, order, row: Some(Row::new([Value::Row(rows)])) };
-            input.extend((at == Time::MIN || source.covers(at)).then_some(version));
+        let files = &world.hosts[source.log as usize - 1].0.0.borrow().ever_kept;
+        let versions: BTreeMap<Time, Row> = files
+            .values()
+            .map(|file| decode::<(u64, Time, Row)>(file).unwrap())
+            .map(|(_, at, rows)| (at, rows))
+            .collect();
+        let first = versions.range(..=plan.origin).rfind(|(at, _)| source.covers(**at)).or(versions.first_key_value());
+        let first = first.filter(|_| source.log == opener).map(|(_, rows)| (&plan.origin, rows));
+        for (&at, rows) in versions.range(plan.origin + 1..).filter(|(at, _)| source.covers(**at)).chain(first) {
+            let order = Order::input(at, Root { origin: 0, sequence: stream as u64 });
+            input.push(Message { stream, order, row: Some(Row::new([Value::Row(rows.clone())])) });
         }
     }
     input.sort_by(|a, b| a.order.cmp(&b.order));

@@ -14,8 +14,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use rand::RngExt;
+use throng_slicing::Seen;
 
 use audit::{Findings, audit};
+use process::Core;
 use rules::Rules;
 use world::{STEP, Seat, World};
 
@@ -54,8 +56,8 @@ fn run(rules: &Rules, seed: u64) -> Findings {
     let deadline = end + 60_000 + skew.abs();
     let is_done = |world: &World| {
         world.processes.values().all(|process| match &process.core {
-            process::Core::Watcher { watch, .. } => watch.subscription.given > Some(end + 4_000),
-            process::Core::Operator(..) => false,
+            Core::Watcher { watch, .. } => watch.subscription.given > Some(end + 4_000),
+            Core::Operator(..) => false,
             _ => true,
         })
     };
@@ -63,11 +65,7 @@ fn run(rules: &Rules, seed: u64) -> Findings {
         assert!(world.around.now < deadline, "the deployment is stuck:\n{}", world.describe());
         world.step();
     }
-    let findings = audit(&world, end);
-    if !is_harsh && (findings.gaps > 0 || !findings.flaws.is_empty()) {
-        eprintln!("MILD {seed} gaps {} {:?}", findings.gaps, findings.flaws);
-    }
-    findings
+    Findings { is_harsh, ..audit(&world, end) }
 }
 
 #[test]
@@ -96,8 +94,11 @@ fn subscribers_see_what_a_replay_gives_whatever_happens() {
     let passed = || outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref());
     let sum = |count: fn(&Findings) -> usize| passed().map(|(_, found)| count(found)).sum::<usize>();
     let results: usize = passed().map(|(results, _)| results).sum();
+    let mild = sum(|found| usize::from(!found.is_harsh));
+    let excused = sum(|found| usize::from(!found.is_harsh && (found.gaps > 0 || !found.flaws.is_empty())));
     println!(
-        "{} seeds passed: {results} results, {} epochs, {} changes of the rules, {} closed spans; {} had a gap, {} a flaw",
+        "{} seeds passed: {results} results, {} epochs, {} changes of the rules, {} closed spans; {} had a gap and {} a \
+         flaw; {excused} of the {mild} mild ones had either",
         passed().count(),
         sum(|found| found.epochs),
         sum(|found| found.eras - 1),
@@ -107,6 +108,8 @@ fn subscribers_see_what_a_replay_gives_whatever_happens() {
     );
     let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_none()).map(|(seed, _)| seed).collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    // What a gap or a flaw covers is not compared, so they must stay the rare outcome of two faults at once.
+    assert!(excused <= 1 + mild / 20, "too many mild runs had a gap or a flaw");
 }
 
 #[test]
@@ -115,4 +118,24 @@ fn a_seed_replays_exactly() {
     let first = run(&rules, 3);
     assert!(first.results.len() > 500 && first.epochs > 2);
     assert_eq!(first, run(&rules, 3));
+}
+
+#[test]
+fn a_slow_watcher_is_cut_off_and_slows_nobody() {
+    let rules = Rules::new();
+    let mut world = World::new(&rules, 1);
+    world.trip = "x".repeat(30_000);
+    world.around.network.credit = 8;
+    let seats = [Seat::Watcher(&["MNsTooClose"]), Seat::Watcher(&["Traffic"]), Seat::Gateway(0), Seat::Node(0)];
+    let [slow, other, ..] = seats.map(|seat| world.start(seat));
+    world.start(Seat::Balancer(0));
+    world.processes.get_mut(&slow).unwrap().unread = Some(Vec::new());
+    world.pass(600_000);
+    world.processes.get_mut(&slow).unwrap().unread = None;
+    let Core::Watcher { watch, .. } = &world.processes[&other].core else { unreachable!() };
+    assert!(watch.subscription.given > Some(world.around.now - 3_000));
+
+    world.pass(60_000);
+    let Core::Watcher { seen, .. } = &world.processes[&slow].core else { unreachable!() };
+    assert!(seen.iter().any(|seen| matches!(seen, Seen::CutOff)));
 }

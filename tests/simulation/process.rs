@@ -22,6 +22,8 @@ pub struct Process {
     pub frozen_until: Time,
     /// How far its clock is ahead.
     pub skew: i64,
+    /// While it is there, a watcher frees no room for its senders.
+    pub unread: Option<Vec<Permit>>,
     next_status: Time,
 }
 
@@ -67,7 +69,7 @@ pub struct Surroundings {
 
 impl Process {
     pub fn new(core: Core, skew: i64) -> Self {
-        Process { core, frozen_until: 0, skew, next_status: 0 }
+        Process { core, frozen_until: 0, skew, unread: None, next_status: 0 }
     }
 
     pub fn directory(&mut self) -> &mut Directory {
@@ -162,6 +164,7 @@ impl Process {
                 }
             }
             Core::Watcher { watch, seen } => {
+                self.unread.iter_mut().for_each(|held| held.extend(batches.iter().map(|(_, permit)| permit.clone())));
                 batches.into_iter().for_each(|(batch, permit)| watch.receive(batch, permit));
                 seen.extend(watch.poll());
             }

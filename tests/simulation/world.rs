@@ -31,6 +31,8 @@ pub struct World<'a> {
     pub clients: Vec<Client>,
     /// How likely each client is to report in one step.
     pub eagerness: f64,
+    /// A field of every report.
+    pub trip: String,
     /// Every verdict that a client was given.
     pub verdicts: Vec<(Root, Verdict)>,
     last_id: MemberId,
@@ -76,6 +78,7 @@ impl<'a> World<'a> {
             seats: BTreeMap::new(),
             clients: (0..12).map(|_| Client::default()).collect(),
             eagerness: 0.04,
+            trip: String::new(),
             verdicts: Vec::new(),
             last_id: 0,
         }
@@ -199,6 +202,7 @@ impl<'a> World<'a> {
                 ("lon", Value::Float(-45.0 + dice.random_range(-0.0008..0.0008))),
                 ("speed", Value::Int(dice.random_range(0..100))),
                 ("route", Value::Text(dice.random_range(6..8).to_string())),
+                ("trip", Value::Text(self.trip.clone())),
             ];
             // Round times make ties, and fall on cuts.
             let time = (now + dice.random_range(-2_200..600)) / STEP * STEP;

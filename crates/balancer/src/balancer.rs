@@ -122,12 +122,11 @@ impl Balancer {
         plan.serial = after + 1;
         let before = self.directory.assignment().map(|_| plan.clone());
         if let Some(damage) = self.damage.as_ref().filter(|_| after > known) {
-            let from = plan.newest().at;
-            epoch::confess(
-                &mut plan,
-                from,
-                format!("the last assignment is lost, and any change that it made: {damage}"),
-            );
+            let (from, lost) = match known {
+                0 => (now, "all assignments are lost, and so the rules start afresh"),
+                _ => (plan.newest().at, "the last assignment is lost, and any change that it made"),
+            };
+            epoch::confess(&mut plan, from, format!("{lost}: {damage}"));
             (plan.nodes, plan.stages, plan.epoch) = (Vec::new(), Vec::new(), plan.serial);
         } else if before.is_some() {
             let change = self.change(&mut plan);
@@ -163,7 +162,7 @@ impl Balancer {
         let refused = self.refusals.len();
         let change = versions::next(plan, &self.directory, self.folder, &mut self.refusals);
         self.directory.wish = change.map(|change| change.rules);
-        self.refusals.extend(change.and_then(|change| Some(change.refusal(self.directory.failure(change.rules)?))));
+        self.refusals.extend(change.and_then(|change| change.refusal(self.directory.failure(change.rules)?)));
         self.directory.news |= self.refusals.len() != refused;
         let change = change.filter(|change| self.directory.layout(change.rules).is_some())?;
         if change.rules != plan.latest_era().rules {
@@ -307,7 +306,7 @@ impl Judge {
 fn found(plan: &mut Assignment, roster: &Roster) -> bool {
     let watermarks = sources::newcomers(plan, roster).into_iter().map(|log| roster.gateways[&log].2.watermark);
     let Some(origin) = watermarks.min() else { return false };
-    plan.eras = vec![Era { from: origin, rules: plan.latest_era().rules, warm_up_from: origin }];
+    plan.eras = vec![Era { from: origin, rules: plan.latest_era().rules, warm_up_from: origin, opener: 0 }];
     (plan.origin, plan.checkpoints) = (origin, vec![Checkpoint { at: origin, ..Checkpoint::default() }]);
     sources::admit(plan, roster, origin);
     true

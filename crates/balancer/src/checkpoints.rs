@@ -40,6 +40,10 @@ impl Checkpointer {
         plan.checkpoints.push(Checkpoint { at: cut, epoch: plan.epoch, rules: plan.era().rules, cuts });
         self.cost = states.iter().flatten().map(|state| i64::from(state.save_millis)).fold(0, i64::max);
         (plan.cut, plan.stored, self.ended, self.misses) = (None, stored(roster).or(plan.stored), now, 0);
+        for source in &mut plan.sources {
+            let holder = roster.holder(source).filter(|(id, ..)| *id == source.member);
+            source.end = holder.map_or(source.end, |(.., state)| state.log_end);
+        }
         prune(plan);
         true
     }

@@ -35,7 +35,7 @@ pub fn discard_unusable(plan: &mut Assignment, roster: &Roster, warm_up: i64) {
         let horizon = roster.directory.layout(rules).and_then(|layout| layout.horizon());
         let warm_up_from = (from - horizon.map_or(warm_up, |horizon| horizon.min(warm_up))).max(plan.origin);
         plan.eras.retain(|era| era.from > from);
-        plan.eras.insert(0, Era { from, rules, warm_up_from });
+        plan.eras.insert(0, Era { from, rules, warm_up_from, opener: 0 });
         plan.checkpoints.push(Checkpoint { at: from, ..Checkpoint::default() });
         confess(
             plan,

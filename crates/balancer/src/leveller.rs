@@ -57,7 +57,8 @@ impl Leveller {
         let workers: Vec<_> = plan.nodes.iter().filter_map(|id| Some((peers.get(id)?.name.as_str(), *id))).collect();
         let placed = |turn| Some(self.placed(roster.directory.layout(rules)?, rules, &workers, turn));
         let (now_placed, next_turn) = (placed(plan.turn)?, placed(plan.turn.wrapping_add(1))?);
-        self.next_try = now + ((FIRST_PAUSE << self.tries) - FIRST_PAUSE).min(rotate_every);
+        let turn_due = self.hot_since.map(|since| since + rotate_every).filter(|&due| due > now);
+        self.next_try = (now + (FIRST_PAUSE << self.tries) - FIRST_PAUSE).min(turn_due.unwrap_or(now + rotate_every));
         self.tries = (self.tries + 1).min(MAX_DOUBLINGS);
         if next_turn.stages != now_placed.stages
             && self.hot_since.take_if(|since| now - *since >= rotate_every).is_some()

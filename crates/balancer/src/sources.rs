@@ -122,7 +122,7 @@ pub fn newcomers(plan: &Assignment, roster: &Roster) -> Vec<u64> {
 /// Opens a span for each newcomer, at a time that no slice has passed. It takes a new epoch.
 pub fn admit(plan: &mut Assignment, roster: &Roster, at: Time) {
     for log in newcomers(plan, roster) {
-        let (member, Member { name, .. }, _) = roster.gateways[&log];
+        let (member, Member { name, .. }, state) = roster.gateways[&log];
         info!("the gateway {} joins", name.escape_debug());
         if let Some(source) = plan.sources.iter_mut().find(|source| source.log == log) {
             match source.spans.last_mut().filter(|last| last.until >= at) {
@@ -137,8 +137,13 @@ pub fn admit(plan: &mut Assignment, roster: &Roster, at: Time) {
             let name = name.escape_debug();
             confess(plan, until, format!("the gateway {name} came back with a new disk; its earlier log is lost"));
         }
-        let spans = vec![Span { from: at, until: Time::MAX }];
-        plan.sources.push(Source { log, name: name.clone(), member, standing: Standing::Sending, spans });
+        if state.log_end > 0 {
+            let name = name.escape_debug();
+            let cause = "`storage.checkpoints` names another store than before, or it was emptied";
+            confess(plan, at, format!("the rules know nothing of what the gateway {name} logged so far: {cause}"));
+        }
+        let (spans, end) = (vec![Span { from: at, until: Time::MAX }], state.log_end);
+        plan.sources.push(Source { log, name: name.clone(), member, standing: Standing::Sending, spans, end });
     }
     // Only `throng export` still asks about those that are long gone.
     let (mut spare, needed) = (plan.sources.len().saturating_sub(MAX_SOURCES / 2), plan.needed());
@@ -152,11 +157,16 @@ pub fn admit(plan: &mut Assignment, roster: &Roster, at: Time) {
 /// For a new epoch: each source that has events for it gets its present process, or is cut short.
 pub fn muster(plan: &mut Assignment, roster: &Roster) {
     let (start, resume, needed) = (plan.start(), plan.resume.at, plan.needed_by(&plan.resume));
+    // Another log may hold other versions of the tables than the era first began with.
+    let first_opener = Some(plan.era().opener).filter(|&log| plan.opens_era() && log != 0);
+    plan.reader = first_opener.filter(|log| roster.gateways.contains_key(log)).unwrap_or(plan.reader);
     let opener = opener(plan, roster, &plan.resume);
     for place in 0..plan.sources.len() {
         let source = &mut plan.sources[place];
         let (holder, until, name) = (roster.holder(source), source.until(), source.name.escape_debug().to_string());
-        source.member = holder.map_or(source.member, |(id, ..)| id);
+        let found = holder.filter(|(id, ..)| *id != source.member).map_or(source.end, |(.., state)| state.log_end);
+        let missing = source.end.saturating_sub(found);
+        (source.member, source.end) = (holder.map_or(source.member, |(id, ..)| id), source.end - missing);
         let is_needed = until > needed || Some(source.log) == opener;
         source.standing = if holder.is_some() && is_needed { Standing::Sending } else { Standing::Out };
         if holder.is_none() && until > resume {
@@ -169,8 +179,16 @@ pub fn muster(plan: &mut Assignment, roster: &Roster) {
         } else if holder.is_none() && until > start {
             confess(plan, resume, format!("changed rules warmed up without the log of the gateway {name}"));
         }
+        if missing > 0 {
+            confess(plan, resume, format!("the log of the gateway {name} has lost its last {missing} bytes or more"));
+        }
     }
     choose_reader(plan);
+    let has_tables = roster.directory.layout(plan.era().rules).is_some_and(|layout| layout.has_tables());
+    if has_tables && plan.warm > resume && first_opener.is_some_and(|log| log != plan.reader) {
+        confess(plan, resume, "the rules began again without the gateway that first gave them their tables".into());
+    }
+    plan.eras.iter_mut().filter(|era| era.from == resume).for_each(|era| era.opener = plan.reader);
 }
 
 /// The reader's log, if it is there and an era after this checkpoint has yet to be given its tables.

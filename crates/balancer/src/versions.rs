@@ -22,7 +22,7 @@ enum Asker {
 /// The assignment of a new deployment. Its times are set when the first gateway joins.
 pub fn first(folder: Folder) -> Assignment {
     Assignment {
-        eras: vec![Era { from: 0, rules: folder.rules, warm_up_from: 0 }],
+        eras: vec![Era { from: 0, rules: folder.rules, warm_up_from: 0, opener: 0 }],
         versions: vec![folder.rules],
         folders: vec![folder],
         checkpoints: vec![Checkpoint::default()],
@@ -66,11 +66,10 @@ pub fn next(
 }
 
 impl Change {
-    pub fn refusal(self, why: &str) -> Refusal {
-        let (Asker::Deploy(operator) | Asker::Rollback(operator)) = self.asker else {
-            return Refusal { operator: 0, why: why.to_owned() };
-        };
-        Refusal { operator, why: why.to_owned() }
+    /// An edit has been checked on this host already, so it waits for the store instead.
+    pub fn refusal(self, why: &str) -> Option<Refusal> {
+        let (Asker::Deploy(operator) | Asker::Rollback(operator)) = self.asker else { return None };
+        Some(Refusal { operator, why: why.to_owned() })
     }
 
     /// Records that the wish was met.
@@ -108,7 +107,7 @@ impl Change {
             (from - warm_up.map_or(longest_warm_up, |millis| millis.min(longest_warm_up))).max(plan.origin);
         info!(rules = format!("{:016x}", self.rules), from, warm_up_from, "the rules change");
         plan.eras.retain(|era| era.from < from);
-        plan.eras.push(Era { from, rules: self.rules, warm_up_from });
+        plan.eras.push(Era { from, rules: self.rules, warm_up_from, opener: 0 });
         self.record(plan);
     }
 }

@@ -73,7 +73,7 @@ pub enum Command {
     Deploy,
     /// Return the live deployment to its previous version of the rules
     Rollback,
-    /// Make a node or a gateway hand its work over, and stop
+    /// Make a member hand its work over, and stop
     Drain {
         /// Its name in `status`
         #[arg(value_parser = member_name)]
@@ -214,6 +214,9 @@ pub struct Gateway {
     /// Listen on just this UDP address [default: the first free port from the repository's `listen` on]
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
+    /// Take no clients, and stop once the log has been handed over
+    #[arg(long, hide = true)]
+    pub retire: bool,
 }
 
 #[derive(Subcommand)]

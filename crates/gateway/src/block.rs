@@ -7,7 +7,7 @@ use throng_link::{EncodedEvent, Event, Value as Sent};
 use throng_member::{decode, encode};
 use throng_model::{Order, Root, Row, Time, Type, Value};
 
-use crate::intake::{LATE_TYPE, admit};
+use crate::intake::{Admitted, LATE_TYPE, admit};
 
 /// What one commit writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -63,8 +63,14 @@ impl Entry {
 
     /// The event itself, if these rules take it.
     pub fn message(&self, program: &Program) -> Option<Message> {
-        let admitted = admit(program, &self.client, &EncodedEvent::decode(&self.event).ok()?).ok()?;
-        Some(Message { stream: admitted.stream, order: Order::input(self.stamped, self.root), row: Some(admitted.row) })
+        self.message_and_rest(program).map(|(message, _)| message)
+    }
+
+    /// With the number of its fields that these rules have no place for.
+    pub fn message_and_rest(&self, program: &Program) -> Option<(Message, u64)> {
+        let Admitted { stream, row, dropped_fields } =
+            admit(program, &self.client, &EncodedEvent::decode(&self.event).ok()?).ok()?;
+        Some((Message { stream, order: Order::input(self.stamped, self.root), row: Some(row) }, dropped_fields))
     }
 
     /// Its `LateEvent`, if these rules have that type.

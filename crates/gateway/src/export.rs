@@ -39,6 +39,10 @@ impl<J: Journal> Export<J> {
             while let Some(entries) = cursor.next(&mut export.damage)? {
                 export.late.extend(entries.iter().filter(|entry| entry.late_at.is_some()).map(|entry| entry.root));
             }
+            if let Some(source) = cursor.source.as_ref().filter(|source| source.end > cursor.position) {
+                let (name, missing) = (source.name.escape_debug(), source.end - cursor.position);
+                export.damage.push(format!("the log of the gateway {name} has lost its last {missing} bytes or more"));
+            }
             export.logs.push(Cursor { position: start, end: cursor.position, complete: Time::MIN, ..cursor });
         }
         Ok(export)

@@ -81,6 +81,7 @@ impl<D, J: Journal> Gateway<D, J> {
     pub fn announcement(&mut self, now: Time) -> Member {
         self.align();
         let state = GatewayState {
+            log_end: self.end,
             backlog: self.backlog(),
             open: self.is_open(),
             clock: now,
@@ -177,7 +178,8 @@ impl<D, J: Journal> Gateway<D, J> {
 
     /// What to write next, if anything. It gives no more until `committed` is called.
     pub fn commit(&mut self, now: Time) -> Option<Commit> {
-        if now < self.next_try {
+        // The balancer first looks at the log as it was found.
+        if now < self.next_try || self.own().is_none() {
             return None;
         }
         if self.tables.postpone(self.ledger.watermark) {

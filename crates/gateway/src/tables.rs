@@ -81,9 +81,7 @@ impl Tables {
                 (state.rows, state.versions) = (version.rows().len() as u64, state.versions + 1);
                 (state.since, state.notes) = (at, notes);
                 info!(table = state.name, rows = state.rows, since = state.since, "logged a version");
-                // The first has been in force all along.
-                let from = if is_first && !self.writing.contains_key(key) { Time::MIN } else { at };
-                self.waiting.insert(*key, (from, version));
+                self.waiting.insert(*key, (at, version));
                 return Some(at);
             }
             Reading::Unchanged => {}
@@ -132,7 +130,7 @@ impl Tables {
 
     /// If a failed commit let time pass the versions that wait, they take effect at `at` instead. Says whether so.
     pub fn postpone(&mut self, at: Time) -> bool {
-        let late = self.waiting.values_mut().filter(|(from, _)| self.delayed && *from != Time::MIN);
+        let late = self.waiting.values_mut().filter(|_| self.delayed);
         late.map(|(from, _)| *from = at.max(*from)).count() > 0
     }
 
@@ -140,7 +138,10 @@ impl Tables {
     pub fn during(&mut self, span: Range<Time>, source: &Source) -> Vec<Message> {
         let (opens, mut due) = (std::mem::take(&mut self.opening), Vec::new());
         for (&stream, versions) in self.tables.iter().filter_map(|(id, (key, _))| Some((id, self.logged.get(key)?))) {
-            let opening = versions.in_force(span.start).filter(|_| opens).map(|version| (span.start, version));
+            let opening = versions
+                .in_force(span.start, |at| source.covers(at))
+                .filter(|_| opens)
+                .map(|version| (span.start, version));
             let later = versions.during(span.start + i64::from(opens)..span.end).filter(|(at, _)| source.covers(*at));
             due.extend(opening.into_iter().chain(later).map(|(at, version)| version.message(stream, at)));
         }

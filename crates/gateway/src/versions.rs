@@ -61,9 +61,13 @@ impl Versions {
         self.held.keys().next_back().map_or(at, |last| at.max(last + 1))
     }
 
-    /// Before the oldest, that one stands in.
-    pub fn in_force(&self, at: Time) -> Option<&Version> {
-        self.held.range(..=at).next_back().or(self.held.first_key_value()).map(|(_, version)| version)
+    /// Among those whose time counts. Before them, the oldest stands in.
+    pub fn in_force(&self, at: Time, counts: impl Fn(Time) -> bool) -> Option<&Version> {
+        self.held
+            .range(..=at)
+            .rfind(|(from, _)| counts(**from))
+            .or(self.held.first_key_value())
+            .map(|(_, version)| version)
     }
 
     /// Those that take effect in this span.
@@ -112,9 +116,10 @@ mod tests {
             versions.add(versions.next_free(at), version(number, 1));
         }
         assert_eq!(Vec::from_iter(versions.during(200..300).map(|(at, _)| at)), [200, 201]);
-        assert_eq!([50, 200, 250].map(|at| number(versions.in_force(at))), [1, 2, 3].map(Value::Int));
+        assert_eq!([50, 200, 250].map(|at| number(versions.in_force(at, |_| true))), [1, 2, 3].map(Value::Int));
+        assert_eq!(number(versions.in_force(350, |from| from < 300)), Value::Int(3));
         assert_eq!(versions.forget(250), (vec![100, 200], 0));
-        assert_eq!(number(versions.in_force(250)), Value::Int(3));
+        assert_eq!(number(versions.in_force(250, |_| true)), Value::Int(3));
     }
 
     #[test]

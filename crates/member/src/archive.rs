@@ -150,7 +150,7 @@ mod tests {
 
     fn assignment(serial: u64) -> Assignment {
         let checkpoints = vec![Checkpoint { at: 200, epoch: 1, ..Checkpoint::default() }];
-        let eras = vec![Era { from: 0, rules: 7, warm_up_from: 0 }];
+        let eras = vec![Era { from: 0, rules: 7, warm_up_from: 0, opener: 0 }];
         Assignment { serial, epoch: 1, eras, checkpoints, ..Assignment::default() }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use throng_bus::{Address, Error, Event, Permit};
 use throng_slicing::wire::{Batch, Digest, Member, STATUS_PERIOD};
 use throng_slicing::{Directory, Layout};
+use throng_store::vault::Cause;
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
@@ -132,7 +133,11 @@ impl<R: Send + 'static> Shell<R> {
             self.tried.insert(rules, None);
             let (archive, opener) = (self.archive.clone(), self.opener.clone());
             let open = async move {
-                let bundle = archive.rules(rules).await.map_err(|error| error.to_string())?;
+                let bundle = archive.rules(rules).await.map_err(|error| match error.cause {
+                    Cause::Missing => format!("{error}; `storage.checkpoints` must name one store on all hosts"),
+                    _ if error.is_loss() => format!("{error}; `throng deploy` of those same rules writes it again"),
+                    _ => error.to_string(),
+                })?;
                 spawn_blocking(move || opener(&bundle)).await.map_err(|panic| panic.to_string())?
             };
             self.opening.spawn(async move { (rules, open.await) });

@@ -157,14 +157,16 @@ impl<P> Node<P> {
             let (began, reached, mut batches) = (processor(), running.slice.reached(), Vec::new());
             let held = self.held.iter_mut().filter(|((epoch, to, _), _)| (*epoch, *to) == (assignment.epoch, id));
             held.for_each(|(_, queue)| busy |= running.take_in(id, queue, &mut batches));
+            // A cut that is missed holds nobody up, as the balancer may be unable to withdraw it.
+            let cut = assignment.cut.filter(|_| running.saved != assignment.cut && self.run.missed != assignment.cut);
             let mut messages = Vec::new();
             if !self.directory.is_blocked(&running.slice.outbox) {
                 self.directory.tap(&mut running.slice.outbox);
-                messages = running.step(&assignment, &mut batches);
+                messages = running.step(&assignment, cut, &mut batches);
             }
             let worked = processor();
             running.meter.add(&running.slice, &messages, worked - began);
-            match assignment.cut.filter(|_| running.saved != assignment.cut && self.run.missed != assignment.cut) {
+            match cut {
                 Some(at) if at == running.slice.reached() => {
                     let state = encode(&running.slice.save());
                     self.errands.push_back(Errand::Store(StateId { epoch: assignment.epoch, at, slice: id }, state));
@@ -201,6 +203,10 @@ impl<P> Node<P> {
         }
         if let Some(assignment) = self.directory.assignment() {
             self.run.slices.values_mut().for_each(|running| running.slice.inbox.align(assignment));
+            // Where the rules change, the same cut is named again.
+            if self.run.missed.take_if(|missed| assignment.cut != Some(*missed)).is_some() {
+                self.run.slices.values_mut().for_each(|running| running.saved = running.stored);
+            }
         }
     }
 }
@@ -222,12 +228,12 @@ impl Running {
     }
 
     /// It stops at the cut, and where it inherits.
-    fn step(&mut self, assignment: &Assignment, batches: &mut Vec<Batch>) -> Vec<Message> {
+    fn step(&mut self, assignment: &Assignment, cut: Option<Time>, batches: &mut Vec<Batch>) -> Vec<Message> {
         let reached = self.slice.reached();
         if let Some((succession, states)) = self.heirloom.take_if(|_| reached == assignment.resume.at) {
             self.slice.inherit(&succession, states);
         }
-        let cut = assignment.cut.filter(|&cut| cut >= reached && self.saved != Some(cut));
+        let cut = cut.filter(|&cut| cut >= reached);
         let stops =
             cut.into_iter().chain(self.heirloom.as_ref().map(|_| assignment.resume.at)).chain([assignment.end()]);
         self.slice.work(stops.fold(self.slice.idle_until().saturating_add(LONGEST_STEP), Time::min), batches)

@@ -211,6 +211,11 @@ impl Layout {
         }));
     }
 
+    /// Whether the rules have reference tables.
+    pub fn has_tables(&self) -> bool {
+        self.plan.program.streams.iter().any(|stream| stream.kind == StreamKind::Reference)
+    }
+
     /// The streams that can be watched and have one of these names, or match it as a glob.
     pub fn streams_matching(&self, names: &[String]) -> Vec<StreamId> {
         let globs: Vec<_> = names.iter().filter_map(|name| Some(Glob::new(name).ok()?.compile_matcher())).collect();

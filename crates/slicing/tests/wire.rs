@@ -98,6 +98,7 @@ fn gateway() -> GatewayState {
         malformed_frames: 8,
         log: 9,
         log_bytes: 10,
+        log_end: 77,
         backlog: 11,
         open: true,
         clock: AT + 1,
@@ -150,13 +151,13 @@ fn sink() -> SinkState {
 fn assignment() -> Assignment {
     let source = |log, standing, until| {
         let spans = vec![Span { from: AT, until }];
-        Source { log, name: format!("gateway-{log}"), member: log + 10, standing, spans }
+        Source { log, name: format!("gateway-{log}"), member: log + 10, standing, spans, end: 9 }
     };
     Assignment {
         serial: 10,
         epoch: 9,
         origin: AT,
-        eras: vec![Era { from: AT + 2, rules: RULES, warm_up_from: AT + 1 }],
+        eras: vec![Era { from: AT + 2, rules: RULES, warm_up_from: AT + 1, opener: 77 }],
         versions: vec![51, RULES],
         folders: vec![Folder { place: 61, rules: 51 }],
         answered: vec![42],

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig};
 use throng_model::Time;
+use url::{Position, Url};
 
 use crate::{Flaw, seal};
 
@@ -20,6 +21,8 @@ pub struct Vault {
     store: Arc<dyn ObjectStore>,
     location: Arc<str>,
     folder: Option<PathBuf>,
+    /// The host and port of an S3 other than Amazon's.
+    endpoint: Option<String>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -49,7 +52,12 @@ impl Vault {
         let Some(address) = location.strip_prefix("s3://") else {
             std::fs::create_dir_all(location).map_err(|cause| failed(&cause))?;
             let store = LocalFileSystem::new_with_prefix(location).map_err(|cause| failed(&cause))?.with_fsync(true);
-            return Ok(Vault { store: Arc::new(store), location: location.into(), folder: Some(location.into()) });
+            return Ok(Vault {
+                store: Arc::new(store),
+                location: location.into(),
+                folder: Some(location.into()),
+                endpoint: None,
+            });
         };
         // It fails if there is one already.
         #[allow(
@@ -59,9 +67,10 @@ impl Vault {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
         let retry = RetryConfig { max_retries: 3, retry_timeout: RETRY_FOR, ..RetryConfig::default() };
-        let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build();
-        let store = PrefixStore::new(s3.map_err(|cause| failed(&cause))?, prefix);
-        Ok(Vault { store: Arc::new(store), location: location.into(), folder: None })
+        let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        let endpoint = check(&s3).map_err(|why| Error { place: location.to_owned(), cause: Cause::Failed(why) })?;
+        let store = Arc::new(PrefixStore::new(s3.build().map_err(|cause| failed(&cause))?, prefix));
+        Ok(Vault { store, location: location.into(), folder: None, endpoint })
     }
 
     pub async fn put(&self, name: &str, content: Vec<u8>) -> Result<(), Error> {
@@ -126,7 +135,10 @@ impl Vault {
         let cause = match cause {
             object_store::Error::NotFound { .. } => Cause::Missing,
             object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. } => Cause::Taken,
-            other => explain(&other),
+            other => match &self.endpoint {
+                Some(endpoint) => Cause::Failed(format!("{} at {endpoint}", explain(&other))),
+                None => explain(&other),
+            },
         };
         self.error(name, cause)
     }
@@ -136,6 +148,34 @@ impl Error {
     /// Whether the object is lost for good.
     pub fn is_loss(&self) -> bool {
         matches!(self.cause, Cause::Missing | Cause::Unreadable(Flaw::Damaged))
+    }
+}
+
+/// `object_store` panics at the first request if one of these makes no header or URL. Gives the endpoint's host and port.
+fn check(s3: &AmazonS3Builder) -> Result<Option<String>, String> {
+    use AmazonS3ConfigKey::{
+        AccessKeyId, Bucket, Client, DefaultRegion, Endpoint, Region, S3Endpoint, SecretAccessKey, Token,
+    };
+    let name = |key: AmazonS3ConfigKey| key.as_ref().to_uppercase();
+    for key in [AccessKeyId, SecretAccessKey, Token, Endpoint, S3Endpoint] {
+        if s3.get_config_value(&key).is_some_and(|value| !value.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(format!("{} has a space, a line end or a character that is not ASCII", name(key)));
+        }
+    }
+    let is_plain = |value: String| value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    for (key, what) in [(Region, "AWS_REGION"), (DefaultRegion, "AWS_DEFAULT_REGION"), (Bucket, "the bucket's name")] {
+        if !s3.get_config_value(&key).is_none_or(is_plain) {
+            return Err(format!("{what} may have only letters, digits, `-`, `.` and `_`"));
+        }
+    }
+    let given = [S3Endpoint, Endpoint].into_iter().find_map(|key| Some((name(key), s3.get_config_value(&key)?)));
+    let Some((name, endpoint)) = given else { return Ok(None) };
+    let allows_http = s3.get_config_value(&Client(ClientConfigKey::AllowHttp)).is_some_and(|set| set != "false");
+    let url = Url::parse(&endpoint).ok().filter(|_| endpoint.parse::<http::Uri>().is_ok());
+    match url.as_ref().map(|url| (url.scheme(), &url[Position::BeforeHost..Position::AfterPort])) {
+        Some(("http", _)) if !allows_http => Err(format!("{name} is not https, which takes AWS_ALLOW_HTTP=true")),
+        Some(("http" | "https", host)) => Ok(Some(host.to_owned())),
+        _ => Err(format!("{name} must be a URL, as in https://HOST:PORT")),
     }
 }
 

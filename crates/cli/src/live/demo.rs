@@ -53,7 +53,7 @@ async fn show(edition: &Edition, family: &mut Family, demo: &Demo) -> Result<()>
     note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
     let outputs = edition.outputs.iter().map(|&stream| edition.layout.plan.program.name(stream).to_owned());
     let mut subscription = Subscription::new(&edition.repository, outputs.collect())?;
-    let gateways = super::sim::gateways(&family.start(edition, &Up { gateways: 1, nodes: 2 }).await?);
+    let gateways = super::sim::gateways(&family.start(edition, true, &Up { gateways: 1, nodes: 2 }).await?);
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
     let control = Control::default();
     let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));

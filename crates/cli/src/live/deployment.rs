@@ -15,7 +15,7 @@ use throng_slicing::wire::{Assignment, Member, MemberId, Role};
 use tokio::time::{Instant, timeout_at};
 
 use super::edition::{Edition, explain};
-use super::running::is_up;
+use super::running::{is_any_role_present, is_up};
 use crate::terminal::note;
 
 pub type Members = BTreeMap<MemberId, Member>;
@@ -73,8 +73,10 @@ impl Observer {
     /// heard from all. It stops once it knows everybody in the assignment and no newcomer has spoken for a moment. It
     /// waits longer where it knows of members that it has not heard.
     pub async fn roll_call(repository: &Repository) -> Result<Members> {
-        let (mut this, is_up) = (Observer::join(repository)?, is_up(&repository.data_folder()?));
+        let (mut this, data) = (Observer::join(repository)?, repository.data_folder()?);
+        let (is_up, has_role_here) = (is_up(&data), is_any_role_present(&data));
         let (start, mut last_newcomer) = (Instant::now(), Instant::now());
+        let is_local = repository.settings.bus.interface.is_loopback();
         loop {
             let known = this.members.len();
             let is_accounted_for = |id| this.members.contains_key(&id) || is_lost(&this.members, id);
@@ -82,11 +84,14 @@ impl Observer {
             let complete = running.map(|assignment| assignment.members().all(is_accounted_for));
             let has_sink = this.members.values().any(|member| matches!(member.role, Role::Sink { .. }));
             let lacks_sink = is_up && repository.has_sinks() && !has_sink;
-            let expects_more = lacks_sink || complete.map_or(is_up, |complete| !complete);
+            let expects_more =
+                lacks_sink || has_role_here && known == 0 || complete.map_or(is_up, |complete| !complete);
             let deadline = match complete {
                 _ if expects_more => last_newcomer + PATIENT,
                 Some(_) => last_newcomer + QUIET,
-                None => last_newcomer + SILENT,
+                None if is_local => last_newcomer + SILENT,
+                // No lock tells whether other hosts run anything, and busy ones are slow to meet.
+                None => last_newcomer + PATIENT,
             };
             if timeout_at(deadline.min(start + LONGEST_ROLL_CALL), this.listen()).await.is_err() {
                 if expects_more {

@@ -23,7 +23,10 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     let (link, storage, data) =
         (repository.settings.link, &repository.settings.storage, make_data_folder(&repository)?);
     let (name, log) = open_log(&repository, &data, arguments.role.name.as_deref())?;
-    let (mut shell, directory) = life.join(&repository, name, |edition| edition.tables)?;
+    let (mut shell, mut directory) = life.join(&repository, name, |edition| edition.tables)?;
+    if arguments.retire {
+        directory.leave();
+    }
     let identity = identity(&data).with_context(|| data.join(IDENTITY_FILE).display().to_string())?;
     let mut server = match arguments.listen {
         Some(address) => Server::bind(address, &identity)?,

@@ -1,5 +1,6 @@
 //! `throng deploy`, `throng rollback` and `throng drain`.
 
+use std::mem::discriminant;
 use std::path::Path;
 use std::time::Duration;
 
@@ -55,17 +56,17 @@ pub async fn drain(host: Repository, name: &str) -> Result<()> {
         bail!("no live member is named {name}; {hint}")
     };
     let others = || members.iter().filter(|(other, member)| **other != id && !member.leaving).map(|(_, member)| member);
-    match &member.role {
-        Role::Node(_) if !others().any(|other| other.node().is_some()) => {
-            bail!("{name} is the only node; start another first")
-        }
-        Role::Gateway(_) if !others().any(|other| other.gateway().is_some()) => {
-            bail!("{name} is the only gateway; start another first")
-        }
-        Role::Node(_) | Role::Gateway(_) if assignment(&members).is_none() => {
-            bail!("no balancer runs to move the work of {name}")
-        }
-        _ => {}
+    if !others().any(|other| discriminant(&other.role) == discriminant(&member.role)) {
+        let role = match member.role {
+            Role::Node(_) => "node",
+            Role::Gateway(_) => "gateway",
+            Role::Balancer(_) => "balancer",
+            _ => "sink",
+        };
+        bail!("{name} is the only {role}; start another first");
+    }
+    if matches!(member.role, Role::Node(_) | Role::Gateway(_)) && assignment(&members).is_none() {
+        bail!("no balancer runs to move the work of {name}");
     }
     if let Some(plan) = assignment(&members).filter(|_| member.node().is_some()) {
         let edition = Edition::open(&host, &archive(&host)?.rules(plan.latest_era().rules).await?)?;

@@ -1,5 +1,6 @@
 //! The life of a role's process, and `throng node`, `throng balancer` and `throng sink`.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use tracing_subscriber::prelude::*;
 use super::deployment::{default_name, join};
 use super::edition::Edition;
 use super::sink::Storing;
-use super::{edits, health};
+use super::{edits, health, running};
 use crate::args::Role;
 use crate::signal::{Interrupt, Interrupts};
 
@@ -67,6 +68,7 @@ pub struct Life {
     farewell: Arc<Notify>,
     /// Puts the member's name on each line of its log.
     _span: Option<EnteredSpan>,
+    _presence: Option<File>,
 }
 
 /// A child of `up` was drained, and must not be started again.
@@ -78,14 +80,14 @@ impl Life {
         let interrupts = Interrupts::new()?;
         let interrupts = if role.supervised { interrupts.with_standard_input() } else { interrupts };
         let level = match std::env::var(LOG_VARIABLE) {
-            Ok(level) => level.parse().context(LOG_VARIABLE)?,
-            Err(_) => LevelFilter::INFO,
+            Ok(level) if !level.is_empty() => level.parse().context(LOG_VARIABLE)?,
+            _ => LevelFilter::INFO,
         };
         let lines =
             tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         tracing_subscriber::registry().with(lines).with(Targets::new().with_target("throng", level)).init();
         let (is_supervised, health) = (role.supervised, role.health.clone());
-        Ok(Life { interrupts, is_supervised, health, farewell: Arc::default(), _span: None })
+        Ok(Life { interrupts, is_supervised, health, farewell: Arc::default(), _span: None, _presence: None })
     }
 
     pub fn join<R: Send + 'static>(
@@ -96,6 +98,7 @@ impl Life {
     ) -> Result<(Shell<R>, Directory)> {
         self._span = Some(error_span!("member", name = %name).entered());
         let (shell, directory) = join(host, name, pick)?;
+        self._presence = running::mark_presence(&host.data_folder()?);
         self.farewell = shell.farewell.clone();
         if let Some(file) = self.health.take() {
             health::report(file, shell.pulse.subscribe())?;

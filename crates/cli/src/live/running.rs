@@ -40,6 +40,16 @@ pub fn is_up(data: &Path) -> bool {
     File::open(data.join(WHOLE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
+/// Tells the commands on this host that a role runs, for as long as the file is open. A role with no data folder does
+/// without.
+pub fn mark_presence(data: &Path) -> Option<File> {
+    File::create(data.join(PRESENT)).ok().filter(|file| file.lock_shared().is_ok())
+}
+
+pub fn is_any_role_present(data: &Path) -> bool {
+    File::open(data.join(PRESENT)).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
 pub fn make_data_folder(repository: &Repository) -> Result<PathBuf> {
     let data = repository.data_folder()?;
     fs::create_dir_all(&data).with_context(|| data.display().to_string())?;
@@ -69,3 +79,6 @@ const ALONE: &str = "up.lock";
 
 /// Locked once the copy is complete.
 const WHOLE: &str = "running.lock";
+
+/// Locked by all roles together.
+const PRESENT: &str = "roles.lock";

@@ -8,27 +8,33 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
 use throng_slicing::wire::{Digest, Member, Role};
+use throng_store::log::Log;
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::deployment::{Members, Observer, assignment};
+use super::deployment::{Members, Observer, archive, assignment};
 use super::edition::Edition;
+use super::gateway::LOGS;
 use super::roles::{Drained, LOG_VARIABLE};
 use super::running::Running;
 use crate::args::Up;
 use crate::signal::Interrupts;
-use crate::terminal::{counted, note, say};
+use crate::terminal::{counted, harmless, note, say};
 
 pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     let mut interrupts = Interrupts::new()?;
-    let edition = Edition::load(repository)?;
+    let (edition, is_edited) = match Edition::load(repository.clone()) {
+        Ok(edition) => (edition, true),
+        // The balancer tells why it refuses the edit.
+        Err(refusal) => (last_deployed(&repository).await.ok_or(refusal)?, false),
+    };
     let mut family = Family::new(&edition.repository, false)?;
     let outcome = tokio::select! {
         _ = interrupts.next() => Ok(()),
         failure = async {
-            let members = family.start(&edition, up).await?;
+            let members = family.start(&edition, is_edited, up).await?;
             let addresses: Vec<_> = super::sim::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
             let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
             // The deployment goes on even if nobody reads this.
@@ -41,6 +47,12 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     };
     family.stop().await;
     outcome
+}
+
+async fn last_deployed(host: &Repository) -> Option<Edition> {
+    let archive = host.data_folder().is_ok_and(|data| data.exists()).then(|| archive(host).ok())??;
+    let rules = archive.latest().await.ok()?.assignment?.latest_era().rules;
+    Edition::open(host, &archive.rules(rules).await.ok()?).ok()
 }
 
 /// The child processes of one deployment.
@@ -65,11 +77,12 @@ struct Launch {
     folder: PathBuf,
     /// Whether children log only their warnings.
     quiet: bool,
+    retires: bool,
 }
 
 impl Family {
     pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
-        let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet };
+        let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet, retires: false };
         Ok(Family {
             _running: Running::begin(repository)?,
             launch,
@@ -79,17 +92,20 @@ impl Family {
     }
 
     /// Returns once all of them serve. If agents are pinned to other nodes than these, it waits for those too.
-    pub async fn start(&mut self, edition: &Edition, up: &Up) -> Result<Members> {
+    /// `is_edited` says that the edition is the one in the folder.
+    pub async fn start(&mut self, edition: &Edition, is_edited: bool, up: &Up) -> Result<Members> {
         let sinks = usize::from(edition.repository.has_sinks());
         let roles = [("balancer", 1), ("sink", sinks), ("gateway", up.gateways), ("node", up.nodes)];
         let mut observer = Observer::join(&edition.repository)?;
-        let rules = edition.repository.settings.balancer.follow_edits.then_some(edition.bundle()?.digest());
+        let follows = is_edited && edition.repository.settings.balancer.follow_edits;
+        let rules = follows.then(|| edition.bundle()).transpose()?.map(|bundle| bundle.digest());
         let mut names = Vec::new();
         for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
         {
             names.push(format!("{role}-{number}"));
             self.spawn(role, number);
         }
+        self.retire_gateways(&edition.repository, up.gateways).await?;
         let own_nodes = &names[names.len() - up.nodes..];
         let stranded = edition.layout.stranded(|name| own_nodes.iter().any(|own| own == name));
         let awaited: BTreeSet<_> = stranded.map(|stage| &stage.nodes).collect();
@@ -110,14 +126,36 @@ impl Family {
             }
             anyhow::Ok(())
         };
-        tokio::select! {
-            Some(ended) = self.children.join_next() => ended??,
-            ready = ready => ready.with_context(|| {
-                format!("the roles did not find each other in {LONGEST_START:?}; check [bus] and [storage] in throng.toml")
-            })?,
+        let failure = async {
+            while let Some(ended) = self.children.join_next().await {
+                ended??;
+            }
+            bail!("all roles were drained")
+        };
+        let have_met = tokio::select! {
+            failure = failure => return failure,
+            ready = ready => ready.is_ok(),
+        };
+        if !have_met {
+            let fault = observer.members.values().map(|member| member.fault.as_str()).find(|fault| !fault.is_empty());
+            let cause = fault.map_or("check [bus] and [storage] in throng.toml".into(), harmless);
+            bail!("the roles did not start in {LONGEST_START:?}: {cause}");
         }
         self.phase.send_replace(Phase::Serving);
         Ok(observer.members)
+    }
+
+    /// An earlier `up` may have had more gateways, whose last events no checkpoint covers. They run until one does.
+    async fn retire_gateways(&mut self, host: &Repository, kept: usize) -> Result<()> {
+        let (plan, logs) = (archive(host)?.latest().await?.assignment, host.data_folder()?.join(LOGS));
+        for source in plan.iter().flat_map(|plan| plan.senders()) {
+            let number = source.name.strip_prefix("gateway-").and_then(|number| number.parse::<usize>().ok());
+            if number > Some(kept) && Log::is_free(&logs.join(&source.name)) {
+                let launch = Launch { retires: true, ..self.launch.clone() };
+                self.children.spawn(supervise(launch, "gateway", source.name.clone(), self.phase.subscribe()));
+            }
+        }
+        Ok(())
     }
 
     /// An edit may add the repository's first sink.
@@ -190,6 +228,7 @@ impl Launch {
     fn command(&self, role: &str, name: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args([role, "--supervised", "--name", name, "--repo"]).arg(&self.folder);
+        command.args(self.retires.then_some("--retire"));
         command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
         if self.quiet && std::env::var_os(LOG_VARIABLE).is_none() {
             command.env(LOG_VARIABLE, "warn");

@@ -57,6 +57,8 @@ pub struct Era {
     pub rules: Digest,
     /// Agents that inherit no state read the input from here, in silence.
     pub warm_up_from: Time,
+    /// The log that gave it the tables in force at its start, or 0 until it has begun.
+    pub opener: u64,
 }
 
 /// What a balancer last found in its repository's folder.
@@ -88,6 +90,8 @@ pub struct Source {
     pub standing: Standing,
     /// When its events count as on time, oldest first. Never empty.
     pub spans: Vec<Span>,
+    /// Where the log ended at the last checkpoint. One that is shorter has lost events.
+    pub end: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

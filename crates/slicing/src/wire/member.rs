@@ -98,6 +98,8 @@ pub struct GatewayState {
     /// The id of its log, and the log's size.
     pub log: u64,
     pub log_bytes: u64,
+    /// All the bytes ever written to it. It writes nothing until an assignment names this process.
+    pub log_end: u64,
     /// Bytes that are logged and not yet sent.
     pub backlog: u64,
     /// Whether clients are served.
@@ -161,7 +163,7 @@ pub struct NodeState {
     /// The last cut whose states it has stored, and how many milliseconds its slices stood still for that.
     pub saved: Option<Time>,
     pub save_millis: u32,
-    /// The last cut that it heard of too late, or failed to store.
+    /// The present cut, if it heard of it too late or failed to store it.
     pub missed: Option<Time>,
     /// Why the checkpoint that this epoch starts from is lost for good, or empty.
     pub unusable: String,

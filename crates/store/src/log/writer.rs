@@ -63,6 +63,11 @@ impl Log {
         Ok(Log { id, folder, retention, sealed, current, file, end, reached, _lock: lock })
     }
 
+    /// Whether there is a log that no gateway has open.
+    pub fn is_free(folder: &Path) -> bool {
+        folder.join("id").exists() && File::open(folder.join("lock")).ok().is_none_or(|lock| lock.try_lock().is_ok())
+    }
+
     pub fn reader(&self) -> Reader {
         Reader::new(&self.folder)
     }
