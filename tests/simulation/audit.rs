@@ -71,7 +71,8 @@ pub fn audit(world: &World, reached: Time) -> Findings {
         let (mut owed, mut had) =
             (expected.iter().filter(is_compared).map(plain), results.iter().filter(is_compared).map(plain));
         while let pair @ ((Some(_), _) | (_, Some(_))) = (had.next(), owed.next()) {
-            assert_eq!(pair.0, pair.1, "the deployment gave the left, and replay the right; eras {eras:?}");
+            let sources = &plan.sources;
+            assert_eq!(pair.0, pair.1, "the deployment gave the left, and replay the right\n{eras:?}\n{sources:?}");
         }
         tracing::info!(names = ?watch.subscription.names, ?gaps, "audited");
         findings.gaps += gaps.len();

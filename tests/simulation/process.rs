@@ -44,7 +44,7 @@ pub enum Core {
     },
     Balancer {
         balancer: Box<Balancer>,
-        writing: Option<(Time, u64, Assignment)>,
+        writing: Option<(Time, u64, Box<Assignment>)>,
     },
     Watcher {
         watch: Box<Watch<Permit>>,
@@ -152,7 +152,7 @@ impl Process {
             Core::Balancer { balancer, writing } => {
                 if let Some((_, after, assignment)) = writing.take_if(|(due, ..)| *due <= now) {
                     let outcome = world.store.succeed(after, &assignment, now);
-                    balancer.written(assignment, outcome, clock);
+                    balancer.written(*assignment, outcome, clock);
                 }
                 if balancer.must_look() && now >= world.store.down_until {
                     balancer.found(world.store.latest());
@@ -160,7 +160,7 @@ impl Process {
                 if writing.is_none() {
                     *writing = balancer
                         .decide(clock)
-                        .map(|(after, next)| (now + world.dice.random_range(0..=80), after, next));
+                        .map(|(after, next)| (now + world.dice.random_range(0..=80), after, Box::new(next)));
                 }
             }
             Core::Watcher { watch, seen } => {

@@ -319,10 +319,8 @@ fn halt(plan: &mut Assignment, roster: &Roster) -> Option<Time> {
         let member = roster.in_epoch(plan, id).filter(|member| was_halted && member.serial == serial)?;
         Some(member.gateway()?.watermark)
     };
-    let slowest = match plan.senders().next() {
-        Some(_) => plan.senders().map(|source| stands_at(source.member)).min()??,
-        None => roster.gateways.values().map(|(.., state)| state.watermark).min()?,
-    };
+    let stands = plan.senders().map(|source| Some((source, stands_at(source.member)?))).collect::<Option<Vec<_>>>()?;
+    let slowest = sources::slowest(&stands).or(roster.gateways.values().map(|(.., state)| state.watermark).min())?;
     Some(slowest.max(plan.warm).max(plan.newest().at).max(plan.latest_era().from))
 }
 

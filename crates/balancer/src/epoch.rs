@@ -68,7 +68,8 @@ pub fn begin(
     stages: Vec<Placement>,
     why: &str,
 ) {
-    let published = plan.senders().filter_map(|source| roster.holder(source)).map(|(.., state)| state.published).min();
+    let published = plan.senders().filter_map(|source| Some((source, roster.holder(source)?.2.published)));
+    let published = sources::slowest(&Vec::from_iter(published));
     plan.warm = plan.warm.max(resume.at).max(published.unwrap_or(Time::MIN));
     plan.checkpoints.retain(|checkpoint| checkpoint.at <= resume.at);
     (plan.epoch, plan.resume, plan.cut, plan.halted) = (plan.serial, resume, None, false);

@@ -88,6 +88,12 @@ pub fn is_missed(plan: &Assignment, roster: &Roster, source: &Source) -> bool {
     roster.holder(source).is_none() && source.until() > plan.needed_by(plan.newest())
 }
 
+/// A time that no slice has passed, given how far each source has come. One that is past its end holds nobody back.
+pub fn slowest(reached: &[(&Source, Time)]) -> Option<Time> {
+    let holding = reached.iter().filter(|(source, time)| *time < source.until());
+    holding.map(|(_, time)| *time).min().or(reached.iter().map(|(_, time)| *time).max())
+}
+
 /// Closes the span of each gateway that is leaving, and lets it go once a checkpoint covers that.
 pub fn release(plan: &mut Assignment, roster: &Roster) {
     let stays =

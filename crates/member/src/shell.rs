@@ -16,7 +16,9 @@ use crate::Archive;
 pub type Bus = throng_bus::Bus<Member, Batch>;
 
 /// Plans the rules in a bundle. `R` is what else a role needs of them. It may block.
-pub type Opener<R> = Arc<dyn Fn(&[u8]) -> Result<(Arc<Layout>, R), String> + Send + Sync>;
+pub type Opener<R> = Arc<dyn Fn(&[u8]) -> Opened<R> + Send + Sync>;
+
+type Opened<R> = Result<(Arc<Layout>, R), String>;
 
 /// Keeps a member's directory up to date, and carries its mail.
 pub struct Shell<R> {
@@ -29,7 +31,7 @@ pub struct Shell<R> {
     /// Beats with each announcement.
     pub pulse: watch::Sender<Pulse>,
     opener: Opener<R>,
-    opening: JoinSet<(Digest, Result<(Arc<Layout>, R), String>)>,
+    opening: JoinSet<(Digest, Opened<R>)>,
     /// The rules that are being opened, and those that failed, with the time to try again.
     tried: BTreeMap<Digest, Option<Instant>>,
     next_status: Instant,
@@ -144,7 +146,7 @@ impl<R: Send + 'static> Shell<R> {
         }
     }
 
-    fn opened(&mut self, directory: &mut Directory, rules: Digest, opened: Result<(Arc<Layout>, R), String>) {
+    fn opened(&mut self, directory: &mut Directory, rules: Digest, opened: Opened<R>) {
         match opened {
             Ok((layout, edition)) => {
                 self.tried.remove(&rules);

@@ -116,7 +116,8 @@ impl<P> Watch<P> {
                 _ if batch.epoch > self.epoch => self.early.push_back((batch, permit)),
                 Target::CutOff { .. } => return false,
                 Target::Watcher { since, .. } if batch.epoch == self.epoch && !self.subscription.behind => {
-                    if self.inbox.accept(batch.from, batch.messages, batch.frontier) {
+                    let is_heard = self.inbox.accept(batch.from, batch.messages, batch.frontier);
+                    if is_heard {
                         self.whole_from = self.whole_from.max(since);
                         self.through.entry(batch.from).and_modify(|through| *through = batch.through);
                     }
