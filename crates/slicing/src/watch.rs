@@ -82,10 +82,7 @@ impl<P> Watch<P> {
         };
         if std::mem::replace(&mut self.epoch, assignment.epoch) != assignment.epoch {
             let senders = router.senders_of(&router.layout.streams_matching(&self.subscription.names));
-            let gateways = senders.iter().filter(|sender| match sender {
-                Origin::Gateway(place) => assignment.sources[*place as usize].standing != Standing::Out,
-                Origin::Slice(_) => false,
-            });
+            let gateways = senders.iter().filter(|sender| matches!(sender, Origin::Gateway(_)));
             self.through = gateways.map(|&gateway| (gateway, assignment.start())).collect();
             (self.inbox, self.whole_from) = (Inbox::new(senders, Time::MIN), assignment.resume.at);
             let listed = assignment.subscribers.iter().find(|listed| listed.member == self.directory.id);
