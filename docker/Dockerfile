@@ -9,6 +9,7 @@ ENV PATH=/usr/bin \
     THRONG_STORAGE_DATA=/data \
     THRONG_BUS_INTERFACE=auto \
     THRONG_LINK_LISTEN=0.0.0.0:4747 \
+    THRONG_LINK_AUTH=tokens \
     THRONG_HEALTH=/dev/shm/throng-health
 USER 65532:65532
 EXPOSE 4747/udp

@@ -36,7 +36,7 @@ def source(log: int, standing: str, until: int) -> object:
 
 def batch(sender: object, receiver: object, messages: list[object]) -> object:
     progress = {"through": AT + 3_000, "frontier": AT + 2_000}
-    return {"epoch": 7, "sender": sender, "receiver": receiver, "messages": messages, **progress}
+    return {"batch": {"epoch": 7, "sender": sender, "receiver": receiver, "messages": messages, **progress}}
 
 
 def from_timer(depth: int, path: bytes, row: object) -> object:
@@ -54,7 +54,14 @@ SINK = {"name": "alerts", "stream": "Speeding", **COUNTS, "fault": "full"}
 GATEWAY = {
     "address": "127.0.0.1:4747",
     "fingerprint": "ab12",
+    "advertised": "a:1",
+    "region": "POINT(1 2)",
+    "trackers": "http://a:2",
+    "needs_tokens": True,
     "connections": 1,
+    "moved": 21,
+    "unauthorized": 22,
+    "unpublished": 23,
     "on_time": 2,
     "late": 3,
     "refused": 4,
@@ -108,6 +115,7 @@ ASSIGNMENT = {
     "stages": [{"cuts": HALVES, "owners": [21, 22]}, {"cuts": WHOLE, "owners": [23]}],
     "subscribers": [{"member": 31, "names": ["Cluster*"], "since": AT + 8}],
     "stored": {"at": AT + 9},
+    "mailed": {"at": AT + 11},
     "flaws": [{"serial": 5, "since": AT + 10, "text": "a log is lost"}],
 }
 REFUSAL = {"operator_id": 41, "why": "no such rules"}
@@ -117,6 +125,15 @@ STORING = {
     "stored": {"at": AT + 3},
     "sinks": [SINK],
 }
+COURIER = {"subscription": STORING["subscription"], "stored": {"at": AT + 4}}
+COURIER |= {"listeners": 1, "waiting": 2, "dropped": 3, "gaps": 4}
+NOTES = [
+    {"attach": {"connection": 1, "id": "bus7"}},
+    {"detach": 2},
+    {"receipt": {"id": "bus8", "number": 3}},
+    {"letter": {"number": 4, "expires": AT, "event": [5, 6], "connections": [7]}},
+    {"post": {"deadline": AT + 1, "origin": 8, "number": 9, "event": [10]}},
+]
 REPORT = {
     "stream": 1,
     "order": {"at": AT, "phase": "INPUT", "origin": ORIGIN, "number": 5, "depth": 0, "path": []},
@@ -147,6 +164,7 @@ EXPECTED = {
     "idle-balancer": member("idle-balancer", {"balancer": {"assignment": 0, "leads": False, "refusals": []}}),
     "balancer": member("balancer", {"balancer": BALANCER}),
     "watcher": member("watcher", {"watcher": {"names": ["ClusterList", "MNs*"], "given": 0, "behind": True}}),
+    "courier": member("courier", {"courier": COURIER}),
     "sink": member("sink", {"sink": STORING}),
     "deploy": member("deploy", {"operator_request": {"deploy": 51}}),
     "rollback": member("rollback", {"operator_request": 1}),
@@ -156,4 +174,5 @@ EXPECTED = {
     "cut-off": batch({"gateway": 0}, {"cut_off": 32}, []),
     "receipt": batch({"slice": SLICE}, {"gateway": 4}, []),
     "shapes": batch({"gateway": 4}, {"slice": SLICE}, [SHAPES]),
+    "notes": {"notes": NOTES},
 }

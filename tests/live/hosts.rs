@@ -1,15 +1,10 @@
 //! Members on hosts of their own, with a bad network or a wrong clock.
 
-#[allow(dead_code, reason = "the bus's tests use the rest")]
-#[path = "../../crates/bus/tests/namespaces/network.rs"]
-mod network;
-
 use std::process::Command;
 use std::rc::Rc;
 
-use network::Network;
-
 use crate::deployment::{THRONG, member};
+use crate::network::Network;
 use crate::trial::{self, Trial};
 
 #[test]

@@ -1,14 +1,21 @@
 //! Deployments of real processes, with real DDS and real QUIC. `.ci/faults` runs the ignored tests.
 
 mod deployment;
+#[allow(dead_code, reason = "the bus's tests use the rest")]
+#[path = "../../crates/bus/tests/namespaces/network.rs"]
+mod network;
 mod phone;
 mod trial;
 
+mod attachment;
+mod cellular;
 mod changes;
 mod disks;
+mod downlink;
 mod edge;
 mod hosts;
 mod members;
 mod pins;
 mod promise;
+mod security;
 mod tables;

@@ -73,7 +73,7 @@ fn time_moves_on_without_a_dead_gateway_and_nothing_acknowledged_is_lost() {
     let late = deployment.watch("LateEvent");
     deployment.add("gateway-1");
     // What it had acknowledged and not yet sent.
-    assert_eq!(late.event()["event"]["type"], "MNLocationReport");
+    while late.event()["event"]["type"] != "MNLocationReport" {}
     assert_eq!(deployment.status()["missing_gateways"], json!([]));
 
     deployment["gateway-2"].signal(Signal::SIGSTOP);

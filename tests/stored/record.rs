@@ -5,7 +5,7 @@ use std::fs;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use throng_gateway::{Reading, Version};
-use throng_link::{Event, Hello, Value};
+use throng_link::{Caller, Event, Hello, Value};
 use throng_model::Time;
 use throng_repo::{Choice, Repository};
 use throng_slicing::wire::Folder;
@@ -39,7 +39,13 @@ async fn record() {
         }
         let (client, event) = event(sequence, deployment.now, dice);
         assert!(deployment.gateway.is_open());
-        deployment.gateway.accept(&client, sequence, &[event], (), deployment.now);
+        deployment.gateway.accept(
+            &Caller { hello: client, grant: None, connection: 0 },
+            sequence,
+            &[event],
+            (),
+            deployment.now,
+        );
     }
     deployment.step().await;
     drop(deployment);

@@ -33,13 +33,17 @@ impl Checkpointer {
         let ends_era = plan.era_end() == plan.cut;
         let lacks_rules =
             ends_era && roster.subscribers().any(|(_, member, _)| member.rules != plan.latest_era().rules);
-        if (roster.given() < cut || lacks_rules) && now - since < if ends_era { WAIT_AT_ERA_END } else { WAIT } {
+        let lacks_mail = mailed(roster).any(|stored| stored < Some(cut));
+        if (roster.given() < cut || lacks_rules || lacks_mail)
+            && now - since < if ends_era { WAIT_AT_ERA_END } else { WAIT }
+        {
             return false;
         }
         let cuts = plan.stages.iter().map(|stage| stage.cuts.clone()).collect();
         plan.checkpoints.push(Checkpoint { at: cut, epoch: plan.epoch, rules: plan.era().rules, cuts });
         self.cost = states.iter().flatten().map(|state| i64::from(state.save_millis)).fold(0, i64::max);
         (plan.cut, plan.stored, self.ended, self.misses) = (None, stored(roster).or(plan.stored), now, 0);
+        plan.mailed = mailed(roster).fold(plan.mailed, Option::max);
         for source in &mut plan.sources {
             let holder = roster.holder(source).filter(|(id, ..)| *id == source.member);
             source.end = holder.map_or(source.end, |(.., state)| state.log_end);
@@ -89,14 +93,19 @@ fn stored(roster: &Roster) -> Option<Time> {
     roster.directory.peers.values().filter_map(|member| stored(&member.role)).min()
 }
 
-/// Keeps the newest two, in case one is damaged, the recent ones for subscribers that lose touch, and one for sinks.
+fn mailed(roster: &Roster) -> impl Iterator<Item = Option<Time>> {
+    roster.directory.peers.values().filter_map(|member| Some(member.courier()?.stored))
+}
+
+/// Keeps the newest two, in case one is damaged, the recent ones for subscribers that lose touch, and one each for sinks
+/// and for the courier.
 fn prune(plan: &mut Assignment) {
     let (newest, times) = (plan.newest().at, Vec::from_iter(plan.checkpoints.iter().map(|checkpoint| checkpoint.at)));
     let last_by = |time: Time| times.iter().copied().rfind(|&at| at <= time);
     let is_in_reach = |at: &Time| newest - at < KEPT_FOR_SINKS && plan.eras.len() < MAX_ERAS;
-    let for_sinks = plan.stored.and_then(last_by).filter(is_in_reach);
+    let owed = [plan.stored, plan.mailed].map(|stored| stored.and_then(last_by).filter(is_in_reach));
     let oldest = last_by(newest - KEPT_FOR).unwrap_or(Time::MIN).max(times[times.len().saturating_sub(MAX_KEPT)]);
-    plan.checkpoints.retain(|checkpoint| checkpoint.at >= oldest || Some(checkpoint.at) == for_sinks);
+    plan.checkpoints.retain(|checkpoint| checkpoint.at >= oldest || owed.contains(&Some(checkpoint.at)));
     let first = plan.era_at(plan.checkpoints[0].at).from;
     plan.eras.retain(|era| era.from >= first);
 }

@@ -5,6 +5,7 @@ use throng_member::Shell;
 use throng_model::time::{format_period, now};
 use throng_slicing::wire::{Folder, MemberId};
 use tokio::sync::mpsc::Receiver;
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tracing::{error, warn};
@@ -14,8 +15,13 @@ use crate::Balancer;
 /// The rules in the balancer's folder, which are in the store already, or why they are refused.
 pub type Edit = Result<Folder, String>;
 
-/// Runs until it is asked to leave.
-pub async fn serve(mut balancer: Balancer, shell: &mut Shell<()>, mut edits: Receiver<Edit>) {
+/// Runs until it is asked to leave. `leads` tells whether it decides.
+pub async fn serve(
+    mut balancer: Balancer,
+    shell: &mut Shell<()>,
+    mut edits: Receiver<Edit>,
+    leads: watch::Sender<bool>,
+) {
     let (mut sweep, mut skewed): (Option<JoinHandle<()>>, _) = Default::default();
     while !balancer.directory.me().leaving {
         if balancer.must_look() {
@@ -47,6 +53,9 @@ pub async fn serve(mut balancer: Balancer, shell: &mut Shell<()>, mut edits: Rec
                 now(),
             );
         }
+        // One that has heard nobody leads too, but may well be a standby.
+        let is_leader = balancer.leads() && !balancer.directory.peers.is_empty();
+        leads.send_if_modified(|leads| std::mem::replace(leads, is_leader) != is_leader);
         if shell.is_due(&mut balancer.directory) {
             shell.announce(&balancer.announcement());
             warn_of_skew(&balancer, &mut skewed);

@@ -1,9 +1,10 @@
 use std::io;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 
-use crate::{Address, Lane, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_PEERS};
+use crate::{Address, Lane, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_PEERS, MAX_TOPIC_NAME};
 
-/// Why a bus could not be joined, or a message was refused.
+/// Why a bus could not be joined, a desk could not be opened, or a message was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("DDS domain {0} is out of range: choose one from 0 to {MAX_DOMAIN}")]
@@ -25,6 +26,12 @@ pub enum Error {
     PeerOffHost(String),
     #[error("{0} peers are over the limit of {MAX_PEERS}: list a few hosts, through which the rest are found")]
     TooManyPeers(usize),
+    #[error("the topic {0:?} needs a name of its own, of 1 to {MAX_TOPIC_NAME} ASCII letters, digits and underscores")]
+    Topic(&'static str),
+    #[error("this build has no DDS Security: build it with `--features dds-security`, or give no security folder")]
+    SecurityNotBuilt,
+    #[error("cannot use {} for DDS Security: {cause}", file.display())]
+    SecurityFile { file: PathBuf, cause: String },
     #[error("cannot join DDS domain {domain}: {cause}")]
     Dds { domain: u16, cause: String },
     #[error("cannot start the bus's thread: {0}")]

@@ -3,9 +3,13 @@
 //! Each process joins one [`Bus`], announces a state that all its peers see, and sends messages to single peers on
 //! independent lanes. States and messages are any serde types that CDR can carry: CDR does not describe itself, so
 //! untagged or flattened types, skipped fields and `deserialize_any` do not work.
+//!
+//! A [`Desk`] serves programs that use another DDS implementation, on plain topics.
 
 mod bus;
+mod clock;
 mod dds;
+mod desk;
 mod error;
 mod event;
 mod interface;
@@ -18,16 +22,18 @@ mod worker;
 
 use std::fmt;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use bus::Bus;
+pub use desk::{Desk, DeskLosses, Topic};
 pub use error::Error;
 pub use event::{Event, Permit};
 pub use interface::own_address;
 pub use limits::{
-    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, MAX_MESSAGE, MAX_PEERS, MAX_STATE,
-    PEER_TIMEOUT,
+    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DESK_SAMPLE, MAX_DOMAIN, MAX_MESSAGE, MAX_PEERS,
+    MAX_STATE, MAX_TOPIC_NAME, PEER_TIMEOUT,
 };
 
 /// Where a deployment's processes find each other.
@@ -43,6 +49,8 @@ pub struct Options {
     /// multicast. One host that runs a member is enough, but every process needs a list. A name may stand for many
     /// hosts, or for none yet.
     pub peers: Vec<String>,
+    /// A folder of DDS Security files, as `docker/make-dds-security` makes. It needs the feature `dds-security`.
+    pub security: Option<PathBuf>,
 }
 
 /// Names one [`Bus`]. It is random, so a restarted process is a new peer.

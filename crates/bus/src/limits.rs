@@ -32,6 +32,22 @@ pub const MAX_DOMAIN: u16 = 231;
 /// In bytes. Escaped, such a name still fits the 256 characters that DDS implementations allow a topic's name.
 pub const MAX_DEPLOYMENT_NAME: usize = 64;
 
+/// The largest encoded request or answer at a desk. rustdds bounds its caches in samples, so this bounds their bytes.
+pub const MAX_DESK_SAMPLE: usize = 64 << 10;
+
+/// The longest name of a desk's topic, without the deployment's part: what is left of the 256 characters.
+pub const MAX_TOPIC_NAME: usize = 48;
+
+/// How long a leaving process waits for its last messages or answers to arrive.
+pub(crate) const LINGER: Duration = Duration::from_millis(250);
+
+/// Between attempts to replace a participant, so that a lasting failure neither spins nor floods the log.
+pub(crate) const REOPEN_PAUSE: Duration = Duration::from_secs(1);
+
+/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause
+/// of a few hundred milliseconds.
+pub(crate) const MAX_DEPARTURES: usize = 1000;
+
 /// The longest that a process stays silent.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 

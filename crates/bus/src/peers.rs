@@ -20,17 +20,8 @@ struct Answers {
 
 impl Peers {
     pub fn watch(options: &Options) -> Result<Self, Error> {
-        check(&options.peers)?;
-        let mut peers = options.peers.as_slice();
-        if options.interface.is_loopback() {
-            // Other names are refused unresolved, as even a look-up would leave the host.
-            let local = |peer: &String| peer.parse().map_or(peer == "localhost", |host: Ipv4Addr| host.is_loopback());
-            if let Some(peer) = peers.iter().find(|peer| !local(peer)) {
-                return Err(Error::PeerOffHost(peer.clone()));
-            }
-            // Processes on one host find each other anyway.
-            peers = &[];
-        }
+        // Processes on one host find each other anyway.
+        let peers = if options.interface.is_loopback() { &[] } else { options.peers.as_slice() };
         let addresses = peers.iter().map(|peer| peer.parse().into_iter().collect()).collect();
         let answers = Arc::new(Mutex::new(Answers { addresses, waker: None }));
         for (index, name) in peers.iter().enumerate().filter(|(_, peer)| peer.parse::<Ipv4Addr>().is_err()) {
@@ -49,6 +40,17 @@ impl Peers {
             answers.waker = Some(waker.clone());
             answers.addresses.concat()
         })
+    }
+}
+
+/// Checks the list, and that the interface can reach what it names.
+pub(crate) fn check_reach(options: &Options) -> Result<(), Error> {
+    check(&options.peers)?;
+    // Other names are refused unresolved, as even a look-up would leave the host.
+    let local = |peer: &String| peer.parse().map_or(peer == "localhost", |host: Ipv4Addr| host.is_loopback());
+    match options.peers.iter().find(|peer| options.interface.is_loopback() && !local(peer)) {
+        Some(peer) => Err(Error::PeerOffHost(peer.clone())),
+        None => Ok(()),
     }
 }
 

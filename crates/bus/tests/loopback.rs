@@ -19,6 +19,7 @@ fn options(domain: u16) -> Options {
         deployment: format!("test-{:x}", rand::random::<u64>()),
         interface: Ipv4Addr::LOCALHOST,
         peers: Vec::new(),
+        security: None,
     }
 }
 
@@ -183,6 +184,8 @@ fn bad_options_and_sizes_are_refused() {
         assert!(matches!(refusal(Options { interface, ..options(107) }), Error::Interface(_)));
     }
     assert!(matches!(refusal(Options { peers: vec!["localhost:7400".into()], ..options(107) }), Error::Peer(_)));
+    let secure = refusal(Options { security: Some("missing".into()), ..options(107) });
+    assert_eq!(matches!(secure, Error::SecurityNotBuilt), !cfg!(feature = "dds-security"));
     assert!(matches!(TestBus::join(&options(107), &"x".repeat(MAX_STATE)), Err(Error::TooLarge { .. })));
     let bus = join(&Options { peers: vec!["localhost".into(), "127.0.0.1".into()], ..options(107) }, "");
     assert!(matches!(bus.send(bus.address(), 0, &(0, vec![0; MAX_MESSAGE].into())), Err(Error::TooLarge { .. })));

@@ -1,39 +1,20 @@
 //! A peer in another process is stopped, continued and killed.
 #![cfg(unix)]
 
+mod other;
+
 use std::net::Ipv4Addr;
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use other::Other;
 use throng_bus::{Bus, Event, Options, PEER_TIMEOUT};
 
 /// A state is the number of departures that its process has seen.
 type TestBus = Bus<u32, u64>;
 
-/// This test's own program, started again to be the peer.
-struct Peer(Child);
-
-impl Peer {
-    fn start(deployment: &str) -> Self {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        Self(command.env(PEER_OF, deployment).stdout(Stdio::null()).spawn().unwrap())
-    }
-
-    fn signal(&self, name: &str) {
-        let command = format!("kill -{name} {}", self.0.id());
-        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
-
 fn join(deployment: &str) -> TestBus {
     let (deployment, interface) = (deployment.into(), Ipv4Addr::LOCALHOST);
-    Bus::join(&Options { domain: 108, deployment, interface, peers: Vec::new() }, &0).unwrap()
+    Bus::join(&Options { domain: 108, deployment, interface, peers: Vec::new(), security: None }, &0).unwrap()
 }
 
 async fn next(bus: &mut TestBus) -> Event<u32, u64> {
@@ -54,15 +35,13 @@ async fn echo(mut bus: TestBus) {
     }
 }
 
-const PEER_OF: &str = "THRONG_TEST_PEER_OF";
-
 #[tokio::test]
 async fn a_stopped_peer_carries_on_or_starts_afresh() {
-    if let Ok(deployment) = std::env::var(PEER_OF) {
+    if let Some(deployment) = Other::part() {
         return echo(join(&deployment)).await;
     }
     let deployment = format!("test-{:x}", rand::random::<u64>());
-    let (mut bus, peer) = (join(&deployment), Peer::start(&deployment));
+    let (mut bus, peer) = (join(&deployment), Other::start("a_stopped_peer", &deployment));
     let Event::State { from: address, state: 0 } = next(&mut bus).await else { panic!("expected a first state") };
 
     // A short stop ends rustdds's threads, but not the session.
@@ -90,7 +69,7 @@ async fn a_stopped_peer_carries_on_or_starts_afresh() {
     // A killed peer's backlog is dropped, and does not hold up the process that takes its place.
     drop(peer);
     bus.send(address, 0, &2000).unwrap();
-    let _successor = Peer::start(&deployment);
+    let _successor = Other::start("a_stopped_peer", &deployment);
     let (mut gone, mut answered) = (false, false);
     while !(gone && answered) {
         match next(&mut bus).await {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use throng_formats::ColumnMap;
 use throng_link::Fingerprint;
 use throng_model::geo::parse_distance;
 use throng_model::time::{PeriodError, parse_period};
+use throng_model::{Geometry, Surface};
 use throng_repo::member_name;
 use throng_slicing::MAX_SLICES;
 
@@ -61,6 +62,11 @@ pub enum Command {
         #[arg(required = true, value_name = "TYPE")]
         types: Vec<String>,
     },
+    /// Send a message to mobile nodes, and print what becomes of it as JSON lines
+    Send(Send),
+    /// Issue, list and revoke the tokens that gateways ask for
+    #[command(subcommand)]
+    Token(Token),
     /// List the live members of the deployment
     Status {
         /// Print one JSON object
@@ -98,6 +104,77 @@ pub struct Export {
     /// Leave out the events that came late, which rules did not see
     #[arg(long)]
     pub on_time: bool,
+    /// Add to each line the `sender`: the client whose connection or token brought the event
+    #[arg(long)]
+    pub senders: bool,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("to").required(true))]
+pub struct Send {
+    /// The text
+    pub body: String,
+    /// To one node
+    #[arg(long, group = "to", value_name = "ID")]
+    pub node: Option<String>,
+    /// To those who have joined a group, or whom rules have put there
+    #[arg(long, group = "to", value_name = "NAME")]
+    pub group: Option<String>,
+    /// To those whose last report lies in a shape, in WKT or GeoJSON
+    #[arg(long, group = "to", value_name = "SHAPE")]
+    pub area: Option<String>,
+    /// Likewise for a circle, as in -22.97,-43.18,500m
+    #[arg(long, group = "to", value_name = "LAT,LON,RADIUS", allow_hyphen_values = true, value_parser = circle)]
+    pub near: Option<String>,
+    /// To all that listen
+    #[arg(long, group = "to")]
+    pub all: bool,
+    /// A name for it, which its outcomes repeat [default: one at random]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// How long it waits for a node that is away [default: `downlink.expiry`]
+    #[arg(long, value_name = "TIME", value_parser = positive_period)]
+    pub expires_in: Option<i64>,
+    /// How long to wait for outcomes once it is stored and has its recipients
+    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = duration)]
+    pub wait: Duration,
+}
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Print a new token for each id, one to a line. They cannot be shown again
+    Issue(Issue),
+    /// Print what each token grants as JSON lines, without the secrets
+    List,
+    /// Revoke tokens. Gateways end their connections within seconds
+    #[command(group = ArgGroup::new("which").required(true).multiple(true))]
+    Revoke {
+        /// As `list` shows it under `token`
+        #[arg(group = "which", value_name = "NUMBER")]
+        tokens: Vec<String>,
+        /// All that have been issued for this id
+        #[arg(long = "holder", group = "which", value_name = "ID")]
+        holders: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Issue {
+    /// The id with which a client connects
+    #[arg(required = true, value_name = "ID")]
+    pub holders: Vec<String>,
+    /// Another id that it may report on; a `*` at the end stands for anything, as in the next two
+    #[arg(long, value_name = "ID")]
+    pub covers: Vec<String>,
+    /// A group that it may join
+    #[arg(long = "group", value_name = "NAME")]
+    pub groups: Vec<String>,
+    /// A stream that it may subscribe to, of those that [downlink] offers
+    #[arg(long = "stream", value_name = "NAME")]
+    pub streams: Vec<String>,
+    /// How long it holds [default: until it is revoked]
+    #[arg(long, value_name = "TIME", value_parser = positive_period)]
+    pub expires_in: Option<i64>,
 }
 
 #[derive(Args)]
@@ -288,6 +365,9 @@ pub struct Sending {
     /// The fingerprint of those gateways' certificate, as `status` shows it
     #[arg(long, value_name = "HEX", requires = "gateways")]
     pub fingerprint: Option<Fingerprint>,
+    /// A file with a token for each node, as `token issue` prints them [default: made as needed, for the repository's own gateways]
+    #[arg(long, value_name = "FILE")]
+    pub tokens: Option<PathBuf>,
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {
@@ -306,6 +386,18 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 fn position(text: &str) -> Result<(f64, f64), &'static str> {
     let read = |(lat, lon): (&str, &str)| lat.trim().parse().ok().zip(lon.trim().parse().ok());
     text.split_once(',').and_then(read).ok_or("write it as LAT,LON in degrees")
+}
+
+fn positive_period(text: &str) -> Result<i64, String> {
+    let millis = parse_period(text).map_err(|error| error.to_string())?;
+    if millis > 0 { Ok(millis) } else { Err("it must be above 0".into()) }
+}
+
+/// As text.
+fn circle(text: &str) -> Result<String, String> {
+    let (centre, radius) = text.rsplit_once(',').ok_or("write it as LAT,LON,RADIUS")?;
+    let ((lat, lon), radius) = (position(centre)?, parse_distance(radius).map_err(|error| error.to_string())?);
+    Ok(Geometry::circle(Surface::Globe, [lon, lat], radius).ok_or("that is no circle on the globe")?.to_string())
 }
 
 fn range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {

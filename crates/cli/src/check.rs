@@ -3,6 +3,7 @@
 use anyhow::Result;
 use throng_engine::Plan;
 use throng_gateway::Version;
+use throng_model::system;
 use throng_repo::Repository;
 
 use crate::args::Choice;
@@ -16,7 +17,10 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let is_deployed = choice.networks.is_empty() && choice.files.is_empty();
     let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
     list_tables(tables, &Source::all(repository, &rules))?;
-    let wanted: Vec<_> = rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).collect();
+    let offered = if is_deployed { repository.offered_streams(&rules.program)? } else { Vec::new() };
+    let for_nodes = offered.iter().map(|(name, _)| name.as_str()).chain([system::MESSAGE, system::JOINED, system::LEFT]);
+    let for_nodes = for_nodes.filter_map(|name| rules.program.stream_named(name));
+    let wanted = Vec::from_iter(rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).chain(for_nodes));
     let plan = Plan::new(rules.program.clone(), &wanted, true);
     let program = &plan.program;
     for number in (0..plan.steps.len()).filter(|&number| plan.steps[number].is_none()) {

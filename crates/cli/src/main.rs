@@ -69,6 +69,8 @@ fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
         Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
         Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
+        Command::Send(send) => live::block_on(live::send::send(running()?, send)),
+        Command::Token(token) => live::block_on(live::token::token(running()?, token)),
         Command::Status { json } => live::block_on(live::status::status(running()?, json)),
         Command::Export(export) => live::block_on(live::export::export(running()?, &export)),
         Command::Deploy => live::block_on(live::operate::deploy(running()?, repo.as_deref().unwrap_or(".".as_ref()))),

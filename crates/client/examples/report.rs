@@ -1,17 +1,18 @@
-//! Reports a short walk along Copacabana, one fix a second.
+//! Reports a short walk along Copacabana, one fix a second, and prints the messages that come meanwhile.
 //!
-//! `cargo run -p throng-client --example report -- ADDRESS FINGERPRINT`
+//! `cargo run -p throng-client --example report -- ADDRESS FINGERPRINT`, with a token for `walker` in `THRONG_TOKEN` if
+//! the gateway needs one.
 
 use std::error::Error;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
-use throng_client::{Client, Gateway, LocationReport};
+use throng_client::{Client, Fingerprint, Gateway, Interests, LocationReport};
 use tokio::time::{sleep, timeout};
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match walk().await {
+    match run().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -20,15 +21,27 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn walk() -> Result<(), Box<dyn Error>> {
+async fn run() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [address, fingerprint] = &arguments[..] else {
         return Err("give a gateway's address and its fingerprint".into());
     };
-    let gateway = Gateway::new(address.parse()?, fingerprint.parse()?);
-    let client = Client::builder("walker").gateway(gateway).connect().await?;
+    let gateway = Gateway::at(address, fingerprint.parse::<Fingerprint>()?)?;
+    let mut builder = Client::builder("walker").gateway(gateway).listen(Interests::new().group("beach"));
+    if let Ok(token) = std::env::var("THRONG_TOKEN") {
+        builder = builder.token(&token);
+    }
+    let client = builder.connect().await?;
+    tokio::select! {
+        walked = walk(&client) => walked?,
+        failure = listen(&client) => failure?,
+    }
+    client.close().await;
+    Ok(())
+}
 
-    for step in 0..5 {
+async fn walk(client: &Client) -> Result<(), Box<dyn Error>> {
+    for step in 0..10 {
         let lat = -22.9711 + f64::from(step) * 0.00001;
         let report = LocationReport::new(client.id(), SystemTime::now(), lat, -43.1822).accuracy(5.0).heading(0.0);
         let receipt = client.send(report).await?;
@@ -36,6 +49,12 @@ async fn walk() -> Result<(), Box<dyn Error>> {
         println!("report {step}: {verdict:?}");
         sleep(Duration::from_secs(1)).await;
     }
-    client.close().await;
     Ok(())
+}
+
+async fn listen(client: &Client) -> Result<(), throng_client::Error> {
+    loop {
+        let message = client.receive().await?;
+        println!("{}: {:?}", message.kind(), message.body().unwrap_or_default());
+    }
 }

@@ -1,17 +1,21 @@
 use std::fmt;
+use std::mem::replace;
 use std::sync::Arc;
 
-use throng_link::EncodedEvent;
+use throng_link::{EncodedEvent, Token};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
-use crate::driver::{self, Shared};
-use crate::{Builder, Error, Event, Failure, Gateway, Receipt};
+use crate::exchange::PARTING;
+use crate::shared::Shared;
+use crate::{Builder, Error, Event, Failure, Gateway, Interests, LinkState, LinkStates, Message, Receipt, driver};
 
 /// A mobile node's link to Throng. Put it in an `Arc` to send from several tasks.
 ///
-/// Dropping it disconnects, and gives up the events that have no verdict yet.
+/// Dropping it disconnects, and gives up the events that have no verdict yet, unless it has a folder.
 pub struct Client {
+    id: String,
     shared: Arc<Shared>,
     driver: JoinHandle<()>,
     owns_socket: bool,
@@ -24,34 +28,117 @@ impl Client {
     }
 
     pub(crate) fn spawn(shared: Shared, owns_socket: bool, runtime: &Handle) -> Self {
-        let shared = Arc::new(shared);
-        Client { driver: runtime.spawn(driver::run(shared.clone())), shared, owns_socket }
+        let (id, shared) = ({ shared.books().greeting.hello.id.clone() }, Arc::new(shared));
+        Client { id, driver: runtime.spawn(driver::run(shared.clone())), shared, owns_socket }
     }
 
     /// Puts an event in the outbox, and waits only while that is full. Events reach the gateways in the order in which
-    /// they enter it. Cancel-safe: an event whose `send` did not return is not sent.
+    /// they enter it. An event whose `send` is cancelled is not sent, unless it was being written to the folder.
     ///
     /// # Errors
     /// [`Error::InvalidEvent`] if it takes more than 32 KiB, nests deeper than 16, or has a name that is empty or
-    /// longer than 256 bytes.
+    /// longer than 256 bytes. [`Error::Storage`] if it cannot be written to the folder.
     pub async fn send(&self, event: impl Into<Event>) -> Result<Receipt, Error> {
         let event = EncodedEvent::new(&event.into().0).map_err(|error| Error::InvalidEvent(error.to_string()))?;
         self.shared.room.acquire().await.map_err(|_| Error::Closed)?.forget();
-        let receipt = self.shared.outbox().push(event);
+        let (copy, push) = (event.clone(), |shared: &Shared, event| {
+            let receipt = shared.books().outbox.push(event);
+            shared.sendable.notify_one();
+            receipt
+        });
+        let stored = self.shared.with_journal(move |shared, journal| {
+            journal.push(&copy).map(|()| push(shared, copy)).inspect_err(|_| shared.room.add_permits(1))
+        });
+        match stored {
+            Some(stored) => stored.await,
+            None => Ok(push(&self.shared, event)),
+        }
+    }
+
+    /// Asks for messages from now on, and replaces any earlier interests.
+    ///
+    /// # Errors
+    /// [`Error::Settings`] for more than 50 groups or streams, or a name that is empty or longer than 256 bytes.
+    pub fn listen(&self, interests: Interests) -> Result<(), Error> {
+        interests.0.check().map_err(|error| Error::Settings(error.to_string()))?;
+        let mut books = self.shared.books();
+        let listening = books.listening.get_or_insert_default();
+        (listening.asked, listening.is_told, listening.granted) = (interests.0, false, None);
         self.shared.sendable.notify_one();
-        Ok(receipt)
+        Ok(())
+    }
+
+    /// Waits until a gateway has stored the interests, and gives those of them that are allowed.
+    pub async fn granted(&self) -> Interests {
+        self.listen_at_all();
+        Interests(self.until(|| self.shared.books().listening.as_ref()?.granted.clone()).await)
+    }
+
+    /// Waits for the next message, and tells its sender that it was delivered. Each comes once, and in order. It
+    /// listens from now on, if it did not. Cancel-safe.
+    ///
+    /// # Errors
+    /// [`Error::Storage`] if the folder cannot be written. The message then stays for the next call.
+    pub async fn receive(&self) -> Result<Message, Error> {
+        self.listen_at_all();
+        let _turn = self.shared.receiving.lock().await;
+        let peek = || {
+            let letter = self.shared.books().inbox.peek();
+            self.shared.sendable.notify_one();
+            letter
+        };
+        let (letter, shared) = (self.until(peek).await, &self.shared);
+        let number = letter.number;
+        if let Some(stored) = shared.with_journal(move |_, journal| journal.take(number)) {
+            stored.await?;
+        }
+        shared.books().inbox.take(number);
+        shared.sendable.notify_one();
+        Ok(Message { number, event: letter.event.event() })
+    }
+
+    /// Says goodbye to the gateway, and then sends nothing at all until [`Client::resume`]. Events wait in the outbox,
+    /// and messages in the deployment.
+    pub async fn suspend(&self) {
+        self.set_suspended(true);
+        let mut status = self.shared.status.subscribe();
+        timeout(2 * PARTING, status.wait_for(|status| status.gateway.is_none())).await.ok();
+    }
+
+    /// Connects again at once.
+    pub fn resume(&self) {
+        self.set_suspended(false);
+    }
+
+    /// Tells the client that the device has another network, or one again. A connection carries on from a new socket,
+    /// and without one the client tries at once. Without this call it gets there too, only later.
+    pub fn network_changed(&self) {
+        if let Err(error) = self.shared.socket.rebind() {
+            tracing::debug!(%error, "the old socket stays in use");
+        }
+        self.shared.woken.notify_waiters();
+    }
+
+    /// Replaces the token, for the next connection.
+    pub fn set_token(&self, token: &str) {
+        self.shared.books().greeting.token = Some(Token::new(token));
+        self.shared.woken.notify_waiters();
+    }
+
+    /// How the link stands.
+    pub fn state(&self) -> LinkState {
+        self.shared.status.borrow().state()
+    }
+
+    /// To wait for changes of [`Client::state`].
+    pub fn states(&self) -> LinkStates {
+        LinkStates { status: self.shared.status.subscribe(), last: None }
     }
 
     /// Waits until all events sent so far have their verdicts. Without a gateway that is forever, so give it a timeout.
     pub async fn flush(&self) {
-        let end = self.shared.outbox().next_sequence();
-        loop {
-            let settled = self.shared.settled.notified();
-            if self.shared.outbox().first_unacknowledged() >= end {
-                return;
-            }
-            settled.await;
-        }
+        let end = self.shared.books().outbox.next_sequence();
+        self.until(|| (self.shared.books().outbox.first_unacknowledged() >= end).then_some(())).await;
     }
 
     /// Waits until there is a connection, however long that takes.
@@ -59,12 +146,21 @@ impl Client {
         self.shared.status.subscribe().wait_for(|status| status.gateway.is_some()).await.ok();
     }
 
-    /// Disconnects, and returns how many events were given up without a verdict. To give up none, [`flush`] first.
+    /// Disconnects, and returns how many events have no verdict. They stay in its folder, and without one are given up.
+    /// To leave none, [`flush`] first.
     ///
     /// [`flush`]: Client::flush
     pub async fn close(mut self) -> usize {
+        self.suspend().await;
         self.driver.abort();
         (&mut self.driver).await.ok();
+        if let Some(settled) = self.shared.settle_journal() {
+            // It has been logged, and costs only repeats.
+            settled.await.ok();
+        }
+        if let Some(released) = self.shared.with_journal(|_, journal| journal.release()) {
+            released.await.ok();
+        }
         if self.owns_socket {
             self.shared.socket.drain().await;
         }
@@ -73,17 +169,17 @@ impl Client {
 
     /// The id that this client gives to gateways.
     pub fn id(&self) -> &str {
-        &self.shared.hello.id
+        &self.id
     }
 
-    /// The number drawn at random for this start. The id, the run and a sequence number identify an event.
+    /// The number drawn at random for this start, or for its folder's first. The id, the run and a sequence number identify an event.
     pub fn run(&self) -> u64 {
-        self.shared.hello.run
+        self.shared.books().greeting.hello.run
     }
 
     /// How many events are in the outbox.
     pub fn pending(&self) -> usize {
-        self.shared.outbox().len()
+        self.shared.books().outbox.len()
     }
 
     /// The gateway that it is connected to, as far as it knows.
@@ -93,16 +189,39 @@ impl Client {
 
     /// Why it is not connected: the latest failure at each gateway. Empty while it is connected.
     pub fn failures(&self) -> Vec<Failure> {
-        self.shared.status.borrow().failures.iter().flatten().cloned().collect()
+        self.shared.status.borrow().failures.clone()
     }
 
     pub(crate) async fn first_round(&self) -> Result<(), Error> {
         let mut status = self.shared.status.subscribe();
-        let tried = status.wait_for(|status| status.was_welcomed || status.failures.iter().all(Option::is_some));
-        match tried.await {
-            Ok(status) if status.was_welcomed => Ok(()),
-            Ok(status) => Err(Error::Unreachable(status.failures.iter().flatten().cloned().collect())),
+        match status.wait_for(|status| status.first_round.is_some()).await {
+            Ok(status) if status.first_round == Some(true) => Ok(()),
+            Ok(status) => Err(Error::Unreachable(status.failures.clone())),
             Err(_) => Err(Error::Closed),
+        }
+    }
+
+    fn listen_at_all(&self) {
+        self.shared.books().listening.get_or_insert_default();
+        self.shared.sendable.notify_one();
+    }
+
+    fn set_suspended(&self, is_suspended: bool) {
+        if self.shared.status.send_if_modified(|status| replace(&mut status.is_suspended, is_suspended) != is_suspended)
+        {
+            self.shared.sendable.notify_one();
+            self.shared.woken.notify_one();
+        }
+    }
+
+    /// Waits for something that a gateway will bring about.
+    async fn until<T>(&self, found: impl Fn() -> Option<T>) -> T {
+        loop {
+            let arrived = self.shared.arrived.notified();
+            if let Some(found) = found() {
+                return found;
+            }
+            arrived.await;
         }
     }
 }

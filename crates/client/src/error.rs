@@ -1,5 +1,4 @@
 use std::fmt;
-use std::net::SocketAddr;
 
 use throng_link::LinkError;
 
@@ -18,6 +17,9 @@ pub enum Error {
     /// The event is beyond a limit of the protocol. It was not sent, and took no sequence number.
     #[error("cannot send the event: {0}")]
     InvalidEvent(String),
+    /// The client's folder cannot be read or written. It names the file and the cause.
+    #[error("{0}")]
+    Storage(String),
     /// The client was closed before the verdict came. The event may or may not have arrived.
     #[error("the client was closed before the event was acknowledged")]
     Closed,
@@ -27,8 +29,8 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Failure {
-    /// The gateway's address.
-    pub address: SocketAddr,
+    /// The gateway's address, as `HOST:PORT`.
+    pub address: String,
     /// What happened there.
     pub cause: Cause,
 }
@@ -49,10 +51,16 @@ pub enum Cause {
         /// The fingerprint of the certificate that was shown.
         found: Fingerprint,
     },
+    /// No trusted authority vouches for its certificate.
+    #[error("its certificate is not trusted: {0}")]
+    Untrusted(String),
+    /// The token is missing, wrong, expired or revoked. The gateway's words say which.
+    #[error("{0}")]
+    Unauthorized(String),
     /// The gateway and this library have no version of the protocol in common.
     #[error("{}", LinkError::WrongVersion)]
     WrongVersion,
-    /// The gateway is at its limit of connections.
+    /// The gateway is at a limit, or is being drained.
     #[error("it takes no more connections")]
     Refused,
     /// Events went unacknowledged for too long.
@@ -68,6 +76,8 @@ impl Cause {
         match error {
             LinkError::NoAnswer => Cause::NoAnswer,
             LinkError::WrongFingerprint { expected, found } => Cause::WrongFingerprint { expected, found },
+            LinkError::Untrusted(why) => Cause::Untrusted(why),
+            LinkError::Unauthorized(why) => Cause::Unauthorized(why),
             LinkError::WrongVersion => Cause::WrongVersion,
             LinkError::Refused => Cause::Refused,
             other => Cause::Other(other.to_string()),

@@ -20,12 +20,12 @@ pub struct Event(pub(crate) link::Event);
 
 /// When something happened. It converts from [`SystemTime`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(i64);
+pub struct Timestamp(pub(crate) i64);
 
 /// The value of a field. It converts from booleans, numbers and strings, from an `Option` (`None` is null), and from a
 /// `Vec` (a list).
 #[derive(Clone, Debug, PartialEq)]
-pub struct Value(link::Value);
+pub struct Value(pub(crate) link::Value);
 
 impl Event {
     /// An event of the named type, with no fields yet.
@@ -54,6 +54,11 @@ impl Timestamp {
     pub fn from_millis(millis: i64) -> Self {
         Timestamp(millis)
     }
+
+    /// In milliseconds since the Unix epoch.
+    pub fn as_millis(self) -> i64 {
+        self.0
+    }
 }
 
 impl From<SystemTime> for Timestamp {
@@ -74,6 +79,36 @@ impl Value {
         let mut record = Vec::new();
         fields.into_iter().for_each(|(name, value)| set(&mut record, name.into(), value.into()));
         Value(link::Value::Record(record))
+    }
+
+    /// None for a value of another kind, as with all that follow.
+    pub fn as_bool(&self) -> Option<bool> {
+        if let link::Value::Bool(value) = self.0 { Some(value) } else { None }
+    }
+
+    /// An integer.
+    pub fn as_i64(&self) -> Option<i64> {
+        if let link::Value::Int(value) = self.0 { Some(value) } else { None }
+    }
+
+    /// Any number.
+    pub fn as_f64(&self) -> Option<f64> {
+        if let link::Value::Float(value) = self.0 { Some(value) } else { self.as_i64().map(|value| value as f64) }
+    }
+
+    /// Text, or a shape in WKT.
+    pub fn as_str(&self) -> Option<&str> {
+        if let link::Value::Text(text) = &self.0 { Some(text) } else { None }
+    }
+
+    /// The members of a list.
+    pub fn members(&self) -> Option<Vec<Value>> {
+        if let link::Value::List(members) = &self.0 { Some(members.iter().cloned().map(Value).collect()) } else { None }
+    }
+
+    /// A field of a record, or null.
+    pub fn get(&self, name: &str) -> Value {
+        if let link::Value::Record(fields) = &self.0 { get(fields, name) } else { Value::NULL }
     }
 }
 
@@ -102,6 +137,10 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
     fn from(values: Vec<T>) -> Self {
         Value(link::Value::List(values.into_iter().map(|value| value.into().0).collect()))
     }
+}
+
+pub(crate) fn get(fields: &[(String, link::Value)], name: &str) -> Value {
+    fields.iter().find(|(known, _)| known == name).map_or(Value::NULL, |(_, value)| Value(value.clone()))
 }
 
 fn set(fields: &mut Vec<(String, link::Value)>, name: String, value: Value) {

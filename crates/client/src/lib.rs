@@ -1,4 +1,4 @@
-//! The library with which a mobile node reports to Throng.
+//! The library with which a mobile node reports to Throng, and hears from it.
 //!
 //! A [`Client`] keeps one connection to one of its gateways. It numbers the events that you send, keeps each in a
 //! bounded outbox until a gateway gives its [`Verdict`], and repeats what is left there, in order, whenever it has had
@@ -29,16 +29,24 @@ mod client;
 mod driver;
 mod error;
 mod event;
+mod exchange;
 mod gateway;
+mod inbox;
+mod journal;
+mod message;
 mod outbox;
 mod receipt;
 mod report;
+mod shared;
+mod state;
 
 pub use builder::{Builder, MAX_GATEWAYS, MAX_OUTBOX};
 pub use client::Client;
 pub use error::{Cause, Error, Failure};
 pub use event::{Event, Timestamp, Value};
-pub use gateway::{Gateway, Socket};
+pub use gateway::{Gateway, Socket, Trust};
+pub use message::{Interests, Message};
 pub use receipt::{Receipt, Verdict};
 pub use report::LocationReport;
+pub use state::{LinkState, LinkStates};
 pub use throng_link::{Fingerprint, FingerprintError};

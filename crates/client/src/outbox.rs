@@ -19,6 +19,10 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
+    pub fn starting_at(first: u64) -> Self {
+        Outbox { first, ..Outbox::default() }
+    }
+
     pub fn push(&mut self, event: EncodedEvent) -> Receipt {
         let (sender, verdict) = oneshot::channel();
         let sequence = self.next_sequence();

@@ -5,9 +5,9 @@ use throng_engine::Message;
 use throng_epl::Program;
 use throng_link::{EncodedEvent, Event, Value as Sent};
 use throng_member::{decode, encode};
-use throng_model::{Order, Root, Row, Time, Type, Value};
+use throng_model::{Order, Root, Row, Time, Type, Value, system};
 
-use crate::intake::{Admitted, LATE_TYPE, admit};
+use crate::intake::{Admitted, admit};
 
 /// What one commit writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ impl Entry {
 
     /// Its `LateEvent`, if these rules have that type.
     pub fn late_message(&self, program: &Program, at: Time) -> Option<Message> {
-        let (stream, late) = (program.stream_named(LATE_TYPE)?, EncodedEvent::decode(&self.event).ok()?);
+        let (stream, late) = (program.stream_named(system::LATE)?, EncodedEvent::decode(&self.event).ok()?);
         let subject = late.fields.iter().find_map(|(name, value)| match value {
             Sent::Text(id) if name == "id" => Some(id),
             _ => None,

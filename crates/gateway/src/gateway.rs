@@ -1,5 +1,5 @@
 use throng_epl::StreamId;
-use throng_link::{Event, Hello, Verdict};
+use throng_link::{Caller, Event, Verdict};
 use throng_model::time::format_period;
 use throng_model::{Root, Time};
 use throng_slicing::Directory;
@@ -8,7 +8,7 @@ use throng_store::log::{Error, Position};
 use tracing::error;
 
 use crate::block::{Block, Entry};
-use crate::intake::{Refusal, admit};
+use crate::intake::{Refusal, SYSTEM, admit, check_subject};
 use crate::ledger::{Ledger, MEMORY};
 use crate::sender::Sender;
 use crate::tables::{Reading, Tables};
@@ -20,6 +20,8 @@ use crate::tail::{Journal, Tail};
 pub struct Gateway<D, J> {
     pub directory: Directory,
     pub state: GatewayState,
+    /// Whether it must go on taking events though it is leaving, as its clients are still moving away.
+    pub has_clients: bool,
     limits: Limits,
     ledger: Ledger<D>,
     journal: J,
@@ -73,7 +75,19 @@ impl<D, J: Journal> Gateway<D, J> {
         let (state, tables) = (GatewayState { published: ledger.safe, ..state }, Tables::new(&kept));
         let (sender, unreadable, next_try) = (None, None, Time::MIN);
         failure.map_or(
-            Ok(Gateway { directory, state, limits, ledger, journal, end, tables, sender, unreadable, next_try }),
+            Ok(Gateway {
+                directory,
+                state,
+                has_clients: false,
+                limits,
+                ledger,
+                journal,
+                end,
+                tables,
+                sender,
+                unreadable,
+                next_try,
+            }),
             Err,
         )
     }
@@ -101,13 +115,12 @@ impl<D, J: Journal> Gateway<D, J> {
     /// Whether clients are served. They wait while results could go ahead without this gateway, and while it cannot
     /// keep up.
     pub fn is_open(&self) -> bool {
-        let Some((assignment, source)) = self.own().filter(|(_, source)| source.is_open()) else { return false };
+        let Some(assignment) = self.directory.assignment() else { return false };
         let is_heard = self.directory.peers.values().any(|peer| peer.balancer().is_some() || peer.node().is_some());
-        source.standing == Standing::Sending
+        self.is_sending()
             && is_heard
             && self.directory.layout(assignment.latest_era().rules).is_some()
-            && !self.directory.me().leaving
-            && self.ledger.fault.is_none()
+            && (!self.directory.me().leaving || self.has_clients && self.state.drained.is_none())
             && !self.ledger.is_full()
             && self.backlog() < self.limits.max_backlog
             && self.state.log_bytes <= self.limits.max_log
@@ -145,16 +158,18 @@ impl<D, J: Journal> Gateway<D, J> {
 
     /// Judges a client's events. `committed` gives the verdicts back, once they may be told. If it is not open, the
     /// delivery is dropped, and the client tries again.
-    pub fn accept(&mut self, client: &Hello, first_sequence: u64, events: &[Event], delivery: D, now: Time) {
+    pub fn accept(&mut self, caller: &Caller, first_sequence: u64, events: &[Event], delivery: D, now: Time) {
         self.align();
         let rules =
             self.directory.assignment().filter(|_| self.is_open()).map(|assignment| assignment.latest_era().rules);
         let Some(layout) = rules.and_then(|rules| self.directory.layout(rules)).cloned() else { return };
+        let client = &caller.hello;
         let mut judge = |event: &Event, root| {
             if let Some(on_time) = self.ledger.recall(root) {
                 return Ok(on_time);
             }
             let admitted = check_time(event.time, now, self.limits.max_ahead)
+                .and_then(|()| caller.grant.iter().try_for_each(|grant| check_subject(grant, event)))
                 .and_then(|()| admit(&layout.plan.program, &client.id, event))
                 .map_err(|refusal| refusal.to_string());
             let late_at = (event.time < self.ledger.watermark).then(|| now.max(self.ledger.watermark));
@@ -174,6 +189,32 @@ impl<D, J: Journal> Gateway<D, J> {
         });
         let verdicts = verdicts.collect();
         self.ledger.await_commit(delivery, verdicts);
+    }
+
+    /// Logs events of Throng's own with the present time, unless it is closed or that is not before the deadline.
+    pub fn publish(&mut self, events: impl IntoIterator<Item = (Root, Event)>, deadline: Time, now: Time) {
+        self.align();
+        let time = now.max(self.ledger.watermark);
+        if self.is_open() && time < deadline {
+            let entry = |(root, event)| Entry::new(SYSTEM, root, &Event { time, ..event }, None);
+            events.into_iter().flat_map(entry).for_each(|entry| self.ledger.add(entry));
+        }
+    }
+
+    /// `committed` gives it back once all that has been published is on disk.
+    pub fn await_commit(&mut self, delivery: D) {
+        self.ledger.await_commit(delivery, Vec::new());
+    }
+
+    /// Whether time waits for it, and it can log.
+    pub fn is_sending(&self) -> bool {
+        let counts = |(_, source): (_, &Source)| source.is_open() && source.standing == Standing::Sending;
+        self.own().is_some_and(counts) && self.ledger.fault.is_none()
+    }
+
+    /// Since when its events have counted without a break.
+    pub fn counts_since(&self) -> Option<Time> {
+        Some(self.own()?.1.spans.last()?.from)
     }
 
     /// What to write next, if anything. It gives no more until `committed` is called.
@@ -241,7 +282,7 @@ impl<D, J: Journal> Gateway<D, J> {
         if let Some(span) = self.own().and_then(|(_, source)| source.spans.last().copied()) {
             self.ledger.advance(span.from);
         }
-        if self.directory.me().leaving && self.state.drained.is_none() {
+        if self.directory.me().leaving && !self.has_clients && self.state.drained.is_none() {
             self.state.drained = Some(self.ledger.horizon.max(self.ledger.watermark).max(self.state.published));
         }
         let has_part = self.own().is_some_and(|(_, source)| source.standing != Standing::Out);

@@ -1,9 +1,9 @@
 //! Checks what a mobile node sends against its declared type.
 
 use throng_epl::{Program, StreamId};
-use throng_link::{Event, Value as Sent};
+use throng_link::{Event, Grant, Value as Sent};
 use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
-use throng_model::{Geometry, Row, Schema, Surface, Type, Value, nearest_name};
+use throng_model::{Geometry, Row, Schema, Surface, Type, Value, nearest_name, system};
 
 #[derive(Debug, PartialEq)]
 pub struct Admitted {
@@ -27,17 +27,20 @@ pub enum Refusal {
     Ahead(String),
     #[error("it is dated a multiple of 1,024 weeks ago: the receiver has missed a GPS week rollover")]
     WeekRollover,
+    #[error("the token does not speak for the event's id")]
+    OtherSubject,
 }
 
-/// What gateways alone may publish.
-pub const LATE_TYPE: &str = "LateEvent";
+/// The sender of what Throng itself publishes. No client has this id.
+pub const SYSTEM: &str = "";
 
-/// The field `ts` is always the event's time, and `id` is the sender's unless the event has one.
+/// The field `ts` is always the event's time, `sender` the sender's id, and `id` likewise unless the event has one.
 pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted, Refusal> {
+    let is_allowed = |name: &&str| sender == SYSTEM || !system::ALL.contains(name);
     let (stream, schema) = (program.input_schemas().enumerate())
-        .find(|(_, schema)| schema.name == event.kind && schema.name != LATE_TYPE)
+        .find(|(_, schema)| schema.name == event.kind && is_allowed(&schema.name.as_str()))
         .ok_or_else(|| {
-            let known = program.input_schemas().map(|schema| schema.name.as_str()).filter(|name| *name != LATE_TYPE);
+            let known = program.input_schemas().map(|schema| schema.name.as_str()).filter(is_allowed);
             Refusal::UnknownType(nearest_name(&event.kind, known).map(str::to_owned))
         })?;
     let mut dropped_fields = 0;
@@ -45,6 +48,9 @@ pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted,
     let named = |name: &str, ty: Type| schema.position(name).filter(|&place| schema.fields[place].ty == ty);
     if let Some(ts) = named("ts", Type::Long) {
         fields[ts] = Value::Int(event.time);
+    }
+    if let Some(place) = named("sender", Type::String) {
+        fields[place] = sender.into();
     }
     let id = named("id", Type::String);
     if let Some(id) = id.filter(|_| !event.fields.iter().any(|(name, value)| name == "id" && *value != Sent::Null)) {
@@ -60,6 +66,18 @@ pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted,
         }
     }
     Ok(Admitted { stream, row: Row::new(fields), dropped_fields })
+}
+
+/// It looks at every field that any version of the rules could take for the subject.
+pub fn check_subject(grant: &Grant, event: &Event) -> Result<(), Refusal> {
+    let is_covered = |subject: &Sent| match subject {
+        Sent::Null => true,
+        Sent::Text(id) => grant.speaks_for(id),
+        Sent::Int(id) => grant.speaks_for(&id.to_string()),
+        _ => false,
+    };
+    let mut subjects = event.fields.iter().filter(|(name, _)| name == "id");
+    subjects.all(|(_, subject)| is_covered(subject)).then_some(()).ok_or(Refusal::OtherSubject)
 }
 
 fn record(schema: &Schema, sent: &[(String, Sent)], dropped: &mut u64) -> Vec<Value> {

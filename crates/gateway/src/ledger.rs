@@ -80,7 +80,7 @@ impl<D> Ledger<D> {
 
     /// A retry waits for a commit too, as its first try may not be on disk yet.
     pub fn await_commit(&mut self, delivery: D, verdicts: Vec<Verdict>) {
-        self.waiting.bytes += verdicts.len() * size_of::<Verdict>();
+        self.waiting.bytes += size_of::<(D, Verdict)>() + verdicts.len() * size_of::<Verdict>();
         self.waiting.deliveries.push((delivery, verdicts));
     }
 
@@ -99,7 +99,7 @@ impl<D> Ledger<D> {
 
     /// The next block to write, unless one is being written or there is no need.
     pub fn commit(&mut self, is_wanted: bool) -> Option<Block> {
-        let is_wanted = is_wanted || !self.waiting.deliveries.is_empty() || self.lease < self.watermark + RENEWAL;
+        let is_wanted = is_wanted || self.waiting.bytes > 0 || self.lease < self.watermark + RENEWAL;
         if self.writing.is_some() || !is_wanted {
             return None;
         }

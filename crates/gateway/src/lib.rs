@@ -1,11 +1,15 @@
 //! The gateway role: it bridges mobile nodes into the DDS domain. Internal to Throng: not a stable API.
 
+mod attachment;
 mod block;
+mod edge;
 mod export;
 mod gateway;
 mod intake;
 mod ledger;
 mod refresh;
+mod relay;
+mod roll;
 mod sender;
 mod shell;
 mod tables;
@@ -15,9 +19,9 @@ mod versions;
 pub use block::{Block, Entry};
 pub use export::Export;
 pub use gateway::{Commit, Gateway, Limits, Opened};
-pub use intake::{Admitted, LATE_TYPE, Refusal, admit};
+pub use intake::{Admitted, Refusal, admit};
 pub use refresh::Source;
-pub use shell::{Failure, serve};
+pub use shell::{Failure, Front, Owed, Provisions, serve};
 pub use tables::Reading;
 pub use tail::Journal;
 pub use versions::{TooLarge, Version};

@@ -1,17 +1,19 @@
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use throng_link::{Delivery, Server};
+use throng_link::{Access, Arrival, Certificate, Delivery, Server};
 use throng_member::Shell;
 use throng_model::Time;
 use throng_model::time::now;
 use throng_slicing::wire::Digest;
 use throng_store::log::{self, Log, Position, Reader};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep};
 use tracing::{error, info, warn};
 
+use crate::edge::Edge;
 use crate::refresh::Refresh;
 use crate::{Commit, Gateway, Source};
 
@@ -23,15 +25,38 @@ pub enum Failure {
     Socket,
 }
 
+/// What faces the clients.
+pub struct Front {
+    pub server: Server,
+    pub access: Arc<Access>,
+    pub certificate: Certificate,
+    /// Why tokens or the certificate cannot be kept up to date.
+    pub trouble: watch::Receiver<Option<String>>,
+    /// How many clients it may ask to move in a second.
+    pub move_rate: u32,
+}
+
+/// What a gateway needs of one version of the rules.
+pub struct Provisions<S> {
+    pub tables: Vec<S>,
+    /// The streams that clients may subscribe to.
+    pub offered: Vec<String>,
+}
+
+/// Who waits for a commit.
+pub enum Owed {
+    Client(Delivery),
+    Notices,
+}
+
 /// The log's end or why a commit failed, and the log's size.
 type Written = (Result<Position, log::Error>, u64);
 
-/// Runs until it has been taken out of the assignment at its own wish, or fails. Of each version of the rules it needs
-/// the sources of the reference tables.
+/// Runs until it has been taken out of the assignment at its own wish, or fails.
 pub async fn serve<S: Source>(
-    mut gateway: Gateway<Delivery, Reader>,
-    shell: &mut Shell<Vec<S>>,
-    server: &mut Server,
+    mut gateway: Gateway<Owed, Reader>,
+    shell: &mut Shell<Provisions<S>>,
+    front: &mut Front,
     log: Log,
 ) -> Result<(), Failure> {
     // One commit is under way at a time.
@@ -39,25 +64,37 @@ pub async fn serve<S: Source>(
     std::thread::spawn(move || write(log, &orders, &reports));
     let mut refresh: Option<((Digest, Time), Refresh)> = None;
     let (mut tick, mut busy, mut fault) = (std::pin::pin!(sleep(Duration::ZERO)), false, String::new());
+    let (mut edge, server) = (Edge::new(front.access.clone(), front.move_rate), &mut front.server);
     loop {
         let is_open = gateway.is_open();
         tokio::select! {
             () = &mut tick => {
                 let now = now();
+                if edge.tend(&mut gateway, now) {
+                    server.refuse_newcomers();
+                }
                 gateway.tick(now);
                 tick.as_mut().reset(Instant::now() + Duration::from_millis((gateway.next_tick(now) - now) as u64));
             }
             Some((outcome, bytes)) = written.recv() => {
                 gateway.state.log_bytes = bytes;
-                let acknowledged = gateway.committed(outcome.map_err(|error| error.to_string()), now());
-                acknowledged.into_iter().for_each(|(delivery, verdicts)| delivery.acknowledge(verdicts));
+                if outcome.is_err() {
+                    edge.roll.written(false);
+                }
+                for (owed, verdicts) in gateway.committed(outcome.map_err(|error| error.to_string()), now()) {
+                    match owed {
+                        Owed::Client(delivery) => delivery.acknowledge(verdicts),
+                        Owed::Notices => edge.roll.written(true),
+                    }
+                }
             }
-            () = shell.next(&mut gateway.directory) => {}
+            () = shell.next(&mut gateway.directory) => {
+                shell.notes.drain(..).for_each(|(from, notes)| edge.take_notes(&mut gateway, from, notes, now()));
+                edge.relay.align(&gateway.directory, &edge.roll);
+            }
             Some((stream, reading)) = async { refresh.as_mut()?.1.next().await } => gateway.take_table(stream, reading, now()),
-            delivery = server.next(), if is_open => {
-                let mut delivery = delivery.ok_or(Failure::Socket)?;
-                let (client, events) = (delivery.client.clone(), std::mem::take(&mut delivery.events));
-                gateway.accept(&client, delivery.first_sequence, &events, delivery, now());
+            arrival = server.next(is_open) => {
+                take(arrival.ok_or(Failure::Socket)?, &mut gateway, &mut edge);
                 if let Some(commit) = gateway.commit(now()) {
                     let _ = commits.send((commit, gateway.needed()));
                 }
@@ -66,19 +103,33 @@ pub async fn serve<S: Source>(
             () = yield_now(), if busy => {}
         }
         shell.arrivals.drain(..).for_each(|(receipt, _)| gateway.receive(&receipt));
+        let rules = gateway.directory.assignment().and_then(|plan| shell.editions.get(&plan.latest_era().rules));
+        if rules.is_some_and(|rules| edge.publish(&mut gateway, &rules.offered, now())) {
+            gateway.await_commit(Owed::Notices);
+        }
         if let Some(commit) = gateway.commit(now()) {
             let _ = commits.send((commit, gateway.needed()));
+        }
+        if let Some(courier) = edge.relay.courier {
+            shell.tell(courier, || edge.relay.next_notes())?;
         }
         busy = gateway.work();
         busy |= shell.send(&mut gateway.directory, |loss| error!("{loss}"))?;
         if refresh.as_ref().map(|(of, _)| *of) != gateway.reads_tables() {
-            refresh = gateway.reads_tables().and_then(|of| Some((of, Refresh::start(shell.editions.get(&of.0)?))));
+            refresh =
+                gateway.reads_tables().and_then(|of| Some((of, Refresh::start(&shell.editions.get(&of.0)?.tables))));
         }
         if shell.is_due(&mut gateway.directory) {
-            gateway.state.connections = server.connections() as u64;
-            gateway.state.refused_connections = server.counters().refused_connections;
-            gateway.state.malformed_frames = server.counters().malformed_frames;
-            let member = gateway.announcement(now());
+            let (state, counters) = (&mut gateway.state, server.counters());
+            (state.connections, state.unpublished) = (server.connections() as u64, edge.roll.unpublished);
+            (state.refused_connections, state.malformed_frames) =
+                (counters.refused_connections, counters.malformed_frames);
+            state.unauthorized = counters.unauthorized + edge.unauthorized;
+            state.fingerprint = front.certificate.identity().fingerprint().to_string();
+            let mut member = gateway.announcement(now());
+            if let Some(trouble) = front.trouble.borrow().as_ref().filter(|_| member.fault.is_empty()) {
+                member.fault = trouble.clone();
+            }
             shell.announce(&member);
             match std::mem::replace(&mut fault, member.fault.clone()) {
                 before if before == fault || member.unfit => {}
@@ -89,6 +140,20 @@ pub async fn serve<S: Source>(
                 return Ok(());
             }
         }
+    }
+}
+
+fn take(arrival: Arrival, gateway: &mut Gateway<Owed, Reader>, edge: &mut Edge) {
+    match arrival {
+        Arrival::Connected(peer) => edge.connect(peer),
+        Arrival::Events(mut delivery) => {
+            edge.locate(&delivery);
+            let (caller, events) = (delivery.caller.clone(), std::mem::take(&mut delivery.events));
+            gateway.accept(&caller, delivery.first_sequence, &events, Owed::Client(delivery), now());
+        }
+        Arrival::Interests { connection, interests } => edge.listen(connection, interests),
+        Arrival::Receipts { connection, receipts } => edge.take_receipts(connection, &receipts),
+        Arrival::Disconnected { connection, ending } => edge.disconnect(connection, ending),
     }
 }
 

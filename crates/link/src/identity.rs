@@ -1,31 +1,36 @@
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use ring::{digest, hkdf};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
 use crate::tls;
 
-/// A gateway's certificate and private key.
+/// A gateway's certificate, those that vouch for it, and its private key.
 #[derive(Clone)]
 pub struct Identity {
-    certified: Arc<CertifiedKey>,
+    pub(crate) certified: Arc<CertifiedKey>,
     key: Arc<PrivateKeyDer<'static>>,
 }
 
+/// The identity that listeners show at present. Clones are the same.
+#[derive(Clone, Debug)]
+pub struct Certificate(Arc<RwLock<Identity>>);
+
 /// The SHA-256 hash of a gateway's certificate, by which clients know it. As text it is 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint([u8; 32]);
+pub struct Fingerprint(pub(crate) [u8; 32]);
 
 #[derive(Debug, thiserror::Error)]
 pub enum IdentityError {
     #[error("cannot generate a certificate: {0}")]
     Generate(String),
-    #[error("no readable CERTIFICATE section: {0}")]
-    Certificate(String),
+    #[error("no readable CERTIFICATE section")]
+    Certificate,
     #[error("no readable PRIVATE KEY section")]
     Key,
     #[error("the certificate and the private key cannot be used together: {0}")]
@@ -46,16 +51,16 @@ impl Identity {
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(failed)?;
         let parameters = rcgen::CertificateParams::new([tls::SERVER_NAME.to_owned()]).map_err(failed)?;
         let certificate = parameters.self_signed(&key).map_err(failed)?;
-        Self::new(certificate.der().clone(), PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+        Self::new(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
     }
 
-    /// Reads the first certificate and the first private key.
+    /// Reads the certificates, of which the gateway's own comes first, and the first private key.
     pub fn from_pem(text: &str) -> Result<Self, IdentityError> {
-        let certificate = CertificateDer::from_pem_slice(text.as_bytes())
-            .map_err(|error| IdentityError::Certificate(error.to_string()))?;
-        // The parser's message may quote the key, so it goes no further.
+        // The parser's messages may quote the key, so they go no further.
+        let chain = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
+        let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or(IdentityError::Certificate)?;
         let key = PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|_| IdentityError::Key)?;
-        Self::new(certificate, key)
+        Self::new(chain, key)
     }
 
     /// The certificate and the private key: a secret.
@@ -65,8 +70,8 @@ impl Identity {
             PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
             _ => "PRIVATE KEY",
         };
-        let sections =
-            [pem::Pem::new("CERTIFICATE", &*self.certified.cert[0]), pem::Pem::new(label, self.key.secret_der())];
+        let chain = self.certified.cert.iter().map(|certificate| pem::Pem::new("CERTIFICATE", &**certificate));
+        let sections = Vec::from_iter(chain.chain([pem::Pem::new(label, self.key.secret_der())]));
         pem::encode_many_config(&sections, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
     }
 
@@ -74,14 +79,10 @@ impl Identity {
         Fingerprint::of(&self.certified.cert[0])
     }
 
-    fn new(certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) -> Result<Self, IdentityError> {
-        let certified = CertifiedKey::from_der(vec![certificate], key.clone_key(), &tls::provider())
+    fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, IdentityError> {
+        let certified = CertifiedKey::from_der(chain, key.clone_key(), &tls::provider())
             .map_err(|error| IdentityError::Unusable(error.to_string()))?;
         Ok(Identity { certified: Arc::new(certified), key: Arc::new(key) })
-    }
-
-    pub(crate) fn certified_key(&self) -> Arc<CertifiedKey> {
-        self.certified.clone()
     }
 
     /// A secret that is the same after a restart, and differs for each purpose.
@@ -93,6 +94,27 @@ impl Identity {
             .and_then(|output| output.fill(&mut secret))
             .expect("SHA-256 gives 32 bytes");
         secret
+    }
+}
+
+impl Certificate {
+    pub fn new(identity: Identity) -> Self {
+        Certificate(Arc::new(RwLock::new(identity)))
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// For new connections. Those that are open stay so.
+    pub fn replace(&self, identity: Identity) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = identity;
+    }
+}
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.identity().certified)
     }
 }
 
@@ -156,7 +178,7 @@ mod tests {
         let [ours, theirs] = [(); 2].map(|()| Identity::generate().unwrap().to_pem());
         let key_start = |pem: &str| pem.find("-----BEGIN PRIVATE").unwrap();
         let (certificate, key) = (&ours[..key_start(&ours)], &theirs[key_start(&theirs)..]);
-        assert!(matches!(Identity::from_pem(key), Err(IdentityError::Certificate(_))));
+        assert!(matches!(Identity::from_pem(key), Err(IdentityError::Certificate)));
         assert!(matches!(Identity::from_pem(certificate), Err(IdentityError::Key)));
         assert!(matches!(Identity::from_pem(&[certificate, key].concat()), Err(IdentityError::Unusable(_))));
     }

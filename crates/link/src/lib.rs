@@ -5,6 +5,7 @@
 
 pub mod limits;
 
+mod access;
 mod dialer;
 mod event;
 mod identity;
@@ -15,9 +16,19 @@ mod tls;
 mod transport;
 mod wire;
 
-pub use dialer::Dialer;
-pub use event::{Event, Hello, Value, Verdict};
-pub use identity::{Fingerprint, FingerprintError, Identity, IdentityError};
-pub use server::{BindError, Counters, Delivery, Server};
-pub use session::{AckReader, EventWriter, LinkError, Session};
-pub use wire::{Ack, Batch, EncodedEvent, WireError};
+pub use access::{Access, Denial, Grant, Token, TokenKey};
+pub use dialer::{Dialer, Target, Tuning, split_address};
+pub use event::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Value, Verdict};
+pub use identity::{Certificate, Fingerprint, FingerprintError, Identity, IdentityError};
+pub use server::{
+    Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Intake, Pass, Peer, Quotas, Server,
+    Turnstile,
+};
+pub use session::{LinkError, Reader, Session, Writer};
+pub use tls::{Authority, Trust};
+pub use wire::{Ack, Batch, Downward, EncodedEvent, WireError};
+
+/// In milliseconds since the Unix epoch.
+fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}

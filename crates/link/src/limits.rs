@@ -17,3 +17,15 @@ pub const MAX_DEPTH: usize = 16;
 
 /// Room for a few sentences on why an event was refused.
 pub const MAX_REASON_BYTES: usize = 1000;
+
+/// It fits in a URL or a header, and lists some hundreds of ids.
+pub const MAX_TOKEN_BYTES: usize = 4096;
+
+/// Of groups, and of streams, that one client asks for. All together fit in one event.
+pub const MAX_INTERESTS: usize = 50;
+
+/// A client that has tried this many gateways in vain has no network.
+pub const MAX_ATTACHMENTS: usize = 16;
+
+/// Messages that a gateway sends ahead of their receipts, and so all that a client must hold.
+pub const MESSAGE_WINDOW: usize = 64;

@@ -1,25 +1,30 @@
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use quinn::{Connection, ConnectionError, ReadError, RecvStream, SendStream, TransportErrorCode, WriteError};
 use rustls::AlertDescription;
 
 use crate::stream::{StreamError, read_frame};
 use crate::transport::Close;
-use crate::{Ack, Batch, Fingerprint, WireError, tls};
+use crate::wire::{Frame, Kind};
+use crate::{Batch, Downward, Fingerprint, Interests, Receipt, WireError, tls};
 
 /// A mobile node's connection to a gateway that has welcomed it. Dropping it closes the connection.
 #[derive(Debug)]
 pub struct Session {
-    pub events: EventWriter,
-    pub acks: AckReader,
+    pub writer: Writer,
+    pub reader: Reader,
+    /// The gateway's, as it sent its welcome.
+    pub clock: i64,
 }
 
+/// Its calls wait while the gateway is not reading. If one is cancelled, the session must be dropped.
 #[derive(Debug)]
-pub struct EventWriter(SendStream);
+pub struct Writer(SendStream);
 
 #[derive(Debug)]
-pub struct AckReader {
+pub struct Reader {
     stream: RecvStream,
     connection: Connection,
 }
@@ -31,6 +36,12 @@ pub enum LinkError {
     NoAnswer,
     #[error("its certificate has the fingerprint {found}, but {expected} was expected")]
     WrongFingerprint { expected: Fingerprint, found: Fingerprint },
+    #[error("its certificate is not trusted: {0}")]
+    Untrusted(String),
+    #[error("its name cannot be resolved: {0}")]
+    Unresolved(String),
+    #[error("{0}")]
+    Unauthorized(String),
     #[error("it does not speak this version of the protocol, {}", tls::ALPN)]
     WrongVersion,
     #[error("it takes no more connections")]
@@ -51,26 +62,39 @@ impl Session {
     pub(crate) async fn open(connection: Connection, hello: &[u8]) -> Result<Session, LinkError> {
         let (mut send, mut receive) = connection.open_bi().await?;
         send.write_all(hello).await?;
-        read_frame(&mut receive).await?.welcome()?;
-        Ok(Session { events: EventWriter(send), acks: AckReader { stream: receive, connection } })
+        let clock = read_frame(&mut receive, |_| Duration::ZERO).await?.welcome()?;
+        Ok(Session { writer: Writer(send), reader: Reader { stream: receive, connection }, clock })
     }
 }
 
-impl EventWriter {
-    /// Waits while the gateway is not reading. If it is cancelled, the session must be dropped.
-    pub async fn send(&mut self, batch: &Batch) -> Result<(), LinkError> {
+impl Writer {
+    pub async fn events(&mut self, batch: &Batch) -> Result<(), LinkError> {
         Ok(self.0.write_all(&batch.bytes).await?)
     }
-}
 
-impl AckReader {
-    /// If it is cancelled, the session must be dropped.
-    pub async fn next(&mut self) -> Result<Ack, LinkError> {
-        Ok(read_frame(&mut self.stream).await?.ack()?)
+    pub async fn interests(&mut self, interests: &Interests) -> Result<(), LinkError> {
+        Ok(self.0.write_all(&Frame::encode_interests(Kind::Interests, interests)?).await?)
+    }
+
+    pub async fn receipts(&mut self, receipts: &[Receipt]) -> Result<(), LinkError> {
+        Ok(self.0.write_all(&Frame::encode_receipts(receipts)).await?)
+    }
+
+    /// The gateway then sends the verdicts that are due, and ends the session.
+    pub fn finish(&mut self) {
+        // It fails only if the session has ended.
+        self.0.finish().ok();
     }
 }
 
-impl Drop for AckReader {
+impl Reader {
+    /// If it is cancelled, the session must be dropped.
+    pub async fn next(&mut self) -> Result<Downward, LinkError> {
+        Ok(read_frame(&mut self.stream, |_| Duration::ZERO).await?.downward()?)
+    }
+}
+
+impl Drop for Reader {
     fn drop(&mut self) {
         self.connection.close(Close::Done.into(), b"");
     }
@@ -87,6 +111,14 @@ impl From<ConnectionError> for LinkError {
             ConnectionError::ConnectionClosed(close) if close.error_code == no_protocol => LinkError::WrongVersion,
             ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::CONNECTION_REFUSED => {
                 LinkError::Refused
+            }
+            ConnectionError::TransportError(ref error)
+                if let Some(why) = error.reason.strip_prefix(BAD_CERTIFICATE) =>
+            {
+                LinkError::Untrusted(why.to_owned())
+            }
+            ConnectionError::ApplicationClosed(close) if close.error_code == Close::Unauthorized.into() => {
+                LinkError::Unauthorized(String::from_utf8_lossy(&close.reason).into_owned())
             }
             ConnectionError::ApplicationClosed(close) => LinkError::Closed(close.to_string()),
             error => LinkError::Transport(error.to_string()),
@@ -113,3 +145,6 @@ impl From<StreamError> for LinkError {
         }
     }
 }
+
+/// QUIC passes only text on from a failed handshake.
+const BAD_CERTIFICATE: &str = "invalid peer certificate: ";

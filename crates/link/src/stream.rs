@@ -1,5 +1,7 @@
 //! Frames from a QUIC stream.
 
+use std::time::Duration;
+
 use quinn::{ReadError, ReadExactError, RecvStream};
 
 use crate::WireError;
@@ -27,8 +29,11 @@ impl From<ReadExactError> for StreamError {
     }
 }
 
-/// The next frame of a known type. Not cancel-safe.
-pub(crate) async fn read_frame(stream: &mut RecvStream) -> Result<Frame, StreamError> {
+/// The next frame of a known type. `skipped` takes the size of each other one, and gives a pause. Not cancel-safe.
+pub(crate) async fn read_frame(
+    stream: &mut RecvStream,
+    mut skipped: impl FnMut(usize) -> Duration,
+) -> Result<Frame, StreamError> {
     loop {
         let mut header = [0; 3];
         match stream.read_exact(&mut header).await {
@@ -40,8 +45,15 @@ pub(crate) async fn read_frame(stream: &mut RecvStream) -> Result<Frame, StreamE
         stream.read_exact(&mut body).await?;
         match Kind::from_byte(kind) {
             Some(kind) => return Ok(Frame { kind, body }),
-            // Buffered reads never yield, and a window may hold thousands of frames to skip.
-            None => tokio::task::coop::consume_budget().await,
+            None => pause(skipped(body.len())).await,
         }
+    }
+}
+
+/// Buffered reads never yield by themselves, and a window may hold thousands of frames.
+pub(crate) async fn pause(length: Duration) {
+    match length {
+        Duration::ZERO => tokio::task::coop::consume_budget().await,
+        length => Box::pin(tokio::time::sleep(length)).await,
     }
 }

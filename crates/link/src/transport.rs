@@ -20,6 +20,7 @@ pub(crate) enum Close {
     ShuttingDown = 2,
     Unacknowledged = 3,
     NoHello = 4,
+    Unauthorized = 5,
 }
 
 impl From<Close> for VarInt {
@@ -60,9 +61,9 @@ pub(crate) fn server(tls: rustls::ServerConfig) -> ServerConfig {
     config
 }
 
-pub(crate) fn client(tls: rustls::ClientConfig) -> ClientConfig {
-    let mut transport = common(IDLE_TIMEOUT);
-    transport.keep_alive_interval(Some(KEEP_ALIVE));
+pub(crate) fn client(tls: rustls::ClientConfig, keep_alive: Duration) -> ClientConfig {
+    let mut transport = common(2 * keep_alive + TIME_TO_REPEAT);
+    transport.keep_alive_interval(Some(keep_alive));
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).expect(HAS_INITIAL_SUITE)));
     config.transport_config(Arc::new(transport));
     config
@@ -84,14 +85,11 @@ fn common(idle_timeout: Duration) -> TransportConfig {
     transport
 }
 
-/// Under the 30 s after which many NATs forget a UDP flow. A node that reports more often sends no keep-alives.
-const KEEP_ALIVE: Duration = Duration::from_secs(20);
-
-/// Two keep-alives, and time to repeat the second.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+/// A connection ends after two keep-alives, and this time to repeat the second.
+const TIME_TO_REPEAT: Duration = Duration::from_secs(5);
 
 /// QUIC takes the lesser of both ends' timeouts, so a client that must spare its battery may ask for up to this.
-const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(3_600);
 
 /// A cellular round trip. A lost first packet is repeated after three of them.
 const INITIAL_RTT: Duration = Duration::from_millis(150);

@@ -5,10 +5,10 @@ use throng_slicing::wire::{Assignment, Digest, SliceId};
 use throng_store::Flaw;
 use throng_store::vault::{Cause, Error, Vault};
 
-/// The checkpoint store: assignments, versions of the rules, and the states of slices.
+/// The checkpoint store: assignments, versions of the rules, the states of slices, mail and tokens.
 #[derive(Clone)]
 pub struct Archive {
-    vault: Vault,
+    pub(crate) vault: Vault,
 }
 
 /// One slice's part of a checkpoint.

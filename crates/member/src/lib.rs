@@ -2,8 +2,11 @@
 //! stable API.
 
 mod archive;
+mod mail;
 mod shell;
+mod tokens;
 
 pub use archive::{Archive, Latest, StateId, decode, encode};
 pub use shell::{Bus, Opener, Pulse, Shell};
 pub use throng_store::vault::Error as StoreError;
+pub use tokens::Issued;

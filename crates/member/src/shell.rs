@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use throng_bus::{Address, Error, Event, Permit};
-use throng_slicing::wire::{Batch, Digest, Member, STATUS_PERIOD};
+use throng_slicing::wire::{Batch, Digest, Member, MemberId, NOTE_LANE, Note, Parcel, STATUS_PERIOD};
 use throng_slicing::{Directory, Layout};
 use throng_store::vault::Cause;
 use tokio::sync::{Notify, watch};
@@ -13,7 +13,7 @@ use tracing::{error, info};
 
 use crate::Archive;
 
-pub type Bus = throng_bus::Bus<Member, Batch>;
+pub type Bus = throng_bus::Bus<Member, Parcel>;
 
 /// Plans the rules in a bundle. `R` is what else a role needs of them. It may block.
 pub type Opener<R> = Arc<dyn Fn(&[u8]) -> Opened<R> + Send + Sync>;
@@ -26,6 +26,8 @@ pub struct Shell<R> {
     pub archive: Archive,
     pub editions: BTreeMap<Digest, R>,
     pub arrivals: VecDeque<(Batch, Permit)>,
+    /// What the last `next` brought. None says that the member has gone, with all that was under way.
+    pub notes: Vec<(MemberId, Option<Vec<Note>>)>,
     /// Notify it, and the member hands its work over.
     pub farewell: Arc<Notify>,
     /// Beats with each announcement.
@@ -50,6 +52,7 @@ impl<R: Send + 'static> Shell<R> {
             archive,
             editions: BTreeMap::new(),
             arrivals: VecDeque::new(),
+            notes: Vec::new(),
             farewell: Arc::default(),
             pulse: watch::Sender::default(),
             opener,
@@ -61,6 +64,7 @@ impl<R: Send + 'static> Shell<R> {
 
     /// Waits until something has happened, or an announcement is due. If it is cancelled, nothing is lost.
     pub async fn next(&mut self, directory: &mut Directory) {
+        self.notes.clear();
         self.open_wanted(directory);
         tokio::select! {
             biased;
@@ -99,24 +103,39 @@ impl<R: Send + 'static> Shell<R> {
     /// moves on.
     pub fn send(&self, directory: &mut Directory, mut lost: impl FnMut(String)) -> Result<bool, Error> {
         let mut sent = false;
-        while let Some(((to, lane), mut batch)) =
-            directory.mail.next(|(to, lane)| self.bus.congested(Address(to), lane))
-        {
-            if let Err(cause) = self.bus.send(Address(to), lane, &batch) {
-                lost(format!("{} events were lost: {cause}", std::mem::take(&mut batch.messages).len()));
-                self.bus.send(Address(to), lane, &batch)?;
+        while let Some(((to, lane), batch)) = directory.mail.next(|(to, lane)| self.bus.congested(Address(to), lane)) {
+            let parcel = Parcel::Batch(batch);
+            if let (Err(cause), Parcel::Batch(batch)) = (self.bus.send(Address(to), lane, &parcel), parcel) {
+                lost(format!("{} events were lost: {cause}", batch.messages.len()));
+                self.bus.send(Address(to), lane, &Parcel::Batch(Batch { messages: Vec::new(), ..batch }))?;
             }
             sent = true;
         }
         Ok(sent)
     }
 
-    fn take(&mut self, directory: &mut Directory, event: Event<Member, Batch>) {
+    /// Sends what `notes` gives, until that is nothing or the member has enough. Says whether anything went out.
+    pub fn tell(&self, to: MemberId, mut notes: impl FnMut() -> Vec<Note>) -> Result<bool, Error> {
+        let mut sent = false;
+        while !self.bus.congested(Address(to), NOTE_LANE)
+            && let Some(notes) = Some(notes()).filter(|notes| !notes.is_empty())
+        {
+            self.bus.send(Address(to), NOTE_LANE, &Parcel::Notes(notes))?;
+            sent = true;
+        }
+        Ok(sent)
+    }
+
+    fn take(&mut self, directory: &mut Directory, event: Event<Member, Parcel>) {
         let epoch = directory.me().epoch;
         match event {
             Event::State { from, state } => directory.observe(from.0, state),
-            Event::Gone { from } => directory.forget(from.0),
-            Event::Message { message, permit, .. } => self.arrivals.push_back((message, permit)),
+            Event::Gone { from } => {
+                directory.forget(from.0);
+                self.notes.push((from.0, None));
+            }
+            Event::Message { message: Parcel::Batch(batch), permit, .. } => self.arrivals.push_back((batch, permit)),
+            Event::Message { message: Parcel::Notes(notes), from, .. } => self.notes.push((from.0, Some(notes))),
             Event::Drained => {}
         }
         if directory.me().epoch != epoch {

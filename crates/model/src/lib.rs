@@ -4,6 +4,7 @@ pub mod calendar;
 pub mod geo;
 pub mod near;
 pub mod report;
+pub mod system;
 pub mod time;
 
 mod geometry;

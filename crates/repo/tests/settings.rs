@@ -50,7 +50,7 @@ fn every_host_setting_comes_alike_from_the_file_and_the_environment() {
     let variables = all.map(|(key, _, value)| (format!("THRONG_{}", key.replace('.', "_").to_uppercase()), value));
     for folder in [repository(&[]), repository(&[("throng.toml", "")])] {
         let given = Repository::open_with_variables(folder.path(), variables.clone()).unwrap().settings;
-        assert_eq!((given.link, &given.bus), (file.link, &file.bus));
+        assert_eq!((&given.link, &given.bus), (&file.link, &file.bus));
         assert_eq!((&given.storage, given.balancer), (&file.storage, file.balancer));
     }
     assert_eq!(

@@ -131,7 +131,7 @@ impl Fleet {
                 Err(error) => return Err(error.into()),
             }
         }
-        failures.sort_by_key(|failure| failure.address);
+        failures.sort_by(|a, b| a.address.cmp(&b.address));
         Err(throng_client::Error::Unreachable(failures).into())
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use throng_link::{Identity, Server, Verdict};
+use throng_link::{Access, Arrival, Certificate, Identity, Quotas, Server, Verdict};
 use throng_model::geo::distance;
 use throng_model::time::now;
 use throng_sim::{Attractor, Control, Error, Event, Gateway, Recorded, Value, attractor, replay};
@@ -22,13 +22,15 @@ struct Station {
 impl Station {
     fn new(judge: fn(&Recorded) -> Verdict) -> Station {
         let identity = Identity::generate().unwrap();
-        let mut server = Server::bind(([127, 0, 0, 1], 0).into(), &identity).unwrap();
+        let (certificate, access) = (Certificate::new(identity.clone()), Arc::new(Access::open()));
+        let mut server = Server::bind(([127, 0, 0, 1], 0).into(), &certificate, access, Quotas::default()).unwrap();
         let gateway = Gateway::new(server.local_addr(), identity.fingerprint());
         let log = Arc::new(Mutex::new(Vec::new()));
         let its_log = log.clone();
         let task = tokio::spawn(async move {
-            while let Some(mut delivery) = server.next().await {
-                let (client, run) = (Arc::<str>::from(&*delivery.client.id), delivery.client.run);
+            while let Some(arrival) = server.next(true).await {
+                let Arrival::Events(mut delivery) = arrival else { continue };
+                let (client, run) = (Arc::<str>::from(&*delivery.caller.hello.id), delivery.caller.hello.run);
                 let verdicts = (delivery.first_sequence..).zip(delivery.events.drain(..)).map(|(sequence, event)| {
                     let recorded = Recorded { client: client.clone(), run, sequence, event };
                     let verdict = judge(&recorded);

@@ -175,6 +175,10 @@ impl Directory {
         self.leave();
     }
 
+    pub fn is_hurried(&self) -> bool {
+        self.is_hurried
+    }
+
     /// Whether it is leaving, and has handed its work over or need not.
     pub fn may_stop(&self, role: &Role) -> bool {
         let stay = || self.peers.values().filter(|peer| !peer.leaving);

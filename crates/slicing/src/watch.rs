@@ -70,6 +70,12 @@ impl<P> Watch<P> {
         Member { seen: seen.collect(), ..member }
     }
 
+    /// Adds a name at once, which takes a new epoch. It gives all again from the frontier `from` on.
+    pub fn widen(&mut self, name: &str, from: Time) {
+        self.subscription.names.push(name.to_owned());
+        (self.subscription.given, self.subscription.behind, self.directory.news) = (Some(from), true, true);
+    }
+
     pub fn receive(&mut self, batch: Batch, permit: P) {
         self.early.push_back((batch, permit));
     }

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
-    Assignment, BalancerState, Batch, Checkpoint, Cuts, Era, Flaw, Folder, GatewayState, Member, NodeState, Origin,
-    Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source, Span, Standing, Subscriber, Subscription,
-    TableState, Target, VERSION,
+    Assignment, BalancerState, Batch, Checkpoint, CourierState, Cuts, Era, Flaw, Folder, GatewayState, Member,
+    NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source, Span,
+    Standing, Subscriber, Subscription, TableState, Target, VERSION,
 };
 
 #[test]
@@ -21,6 +21,14 @@ fn members_have_the_recorded_bytes() {
     let balancer = BalancerState { assignment: Some(Box::new(assignment())), leads: true, refusals };
     let watcher = Subscription { names: vec!["ClusterList".into(), "MNs*".into()], given: None, behind: true };
     let subscription = Subscription { names: vec!["Speeding".into()], given: Some(AT + 2), behind: false };
+    let courier = CourierState {
+        subscription: subscription.clone(),
+        stored: Some(AT + 4),
+        listeners: 1,
+        waiting: 2,
+        dropped: 3,
+        gaps: 4,
+    };
     let member = |(name, role): (&'static str, Role)| {
         let member = Member {
             version: VERSION,
@@ -47,6 +55,7 @@ fn members_have_the_recorded_bytes() {
         ("idle-balancer", Role::Balancer(BalancerState::default())),
         ("balancer", Role::Balancer(balancer)),
         ("watcher", Role::Watcher(watcher)),
+        ("courier", Role::Courier(courier)),
         ("sink", Role::Sink { subscription, stored: Some(AT + 3), sinks: vec![sink()] }),
         ("deploy", Role::Operator(Request::Deploy(51))),
         ("rollback", Role::Operator(Request::Rollback)),
@@ -56,7 +65,7 @@ fn members_have_the_recorded_bytes() {
 }
 
 #[test]
-fn batches_have_the_recorded_bytes() {
+fn parcels_have_the_recorded_bytes() {
     let row = |values: &[Value]| Row::new(values.iter().cloned());
     let input = Order::input(AT, Root { origin: 0x8877_6655_4433_2211, sequence: 5 });
     let scalars = row(&[Value::Null, Value::Bool(true), Value::Int(-2), Value::Float(-22.9711), "São Conrado".into()]);
@@ -81,14 +90,29 @@ fn batches_have_the_recorded_bytes() {
         ("receipt", batch(Origin::Slice(slice), Target::Gateway(4), Vec::new())),
         ("shapes", batch(Origin::Gateway(4), Target::Slice(slice), shapes)),
     ];
-    assert_recorded("Batch", &batches);
+    let notes = vec![
+        Note::Attach { connection: 1, id: "bus7".into() },
+        Note::Detach { connection: 2 },
+        Note::Receipt { id: "bus8".into(), number: 3 },
+        Note::Letter { number: 4, expires: AT, event: vec![5, 6], connections: vec![7] },
+        Note::Post { deadline: AT + 1, root: Root { origin: 8, sequence: 9 }, event: vec![10] },
+    ];
+    let parcels = batches.into_iter().map(|(name, batch)| (name, Parcel::Batch(batch)));
+    assert_recorded("Parcel", &Vec::from_iter(parcels.chain([("notes", Parcel::Notes(notes))])));
 }
 
 fn gateway() -> GatewayState {
     GatewayState {
         address: "127.0.0.1:4747".into(),
         fingerprint: "ab12".into(),
+        advertised: "a:1".into(),
+        region: "POINT(1 2)".into(),
+        trackers: "http://a:2".into(),
+        needs_tokens: true,
         connections: 1,
+        moved: 21,
+        unauthorized: 22,
+        unpublished: 23,
         on_time: 2,
         late: 3,
         refused: 4,
@@ -180,6 +204,7 @@ fn assignment() -> Assignment {
         ],
         subscribers: vec![Subscriber { member: 31, names: vec!["Cluster*".into()], since: AT + 8 }],
         stored: Some(AT + 9),
+        mailed: Some(AT + 11),
         flaws: vec![Flaw { serial: 5, from: AT + 10, text: "a log is lost".into() }],
     }
 }

@@ -1,5 +1,6 @@
 //! Named objects that all the members of a deployment share, in a folder or in S3.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -114,6 +115,13 @@ impl Vault {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(cause) => Err(self.failed(name, cause)),
         }
+    }
+
+    /// Makes a folder that only its owner may look into. S3 has its own policies for that.
+    pub fn hide(&self, folder: &str) -> Result<(), Error> {
+        let Some(root) = &self.folder else { return Ok(()) };
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root.join(folder));
+        made.map_err(|cause| self.error(folder, explain(&cause)))
     }
 
     /// Removes the drafts that killed writers left in a folder, which no listing shows.

@@ -18,6 +18,8 @@ use crate::wire::Inbox;
 
 pub(super) struct Contacts {
     interface: Ipv4Addr,
+    /// A secure participant answers no announcement by itself, so even on one host each must be called back.
+    secure: bool,
     /// The listed hosts, each with the time at which its high ids are next tried.
     hosts: HashMap<Ipv4Addr, Uptime>,
     inboxes: HashMap<Inbox, Contact>,
@@ -34,12 +36,14 @@ struct Contact {
     heard_until: Uptime,
     call_at: Uptime,
     forget_at: Uptime,
+    /// The first and the latest time of a run of hearsay in which it has not been heard.
+    hearsay: Option<(Uptime, Uptime)>,
 }
 
 impl Contacts {
-    pub fn new(interface: Ipv4Addr) -> Self {
+    pub fn new(interface: Ipv4Addr, secure: bool) -> Self {
         let (hosts, inboxes) = Default::default();
-        Self { interface, hosts, inboxes, call_hosts_at: Uptime::ZERO, sweep_home_at: None }
+        Self { interface, secure, hosts, inboxes, call_hosts_at: Uptime::ZERO, sweep_home_at: None }
     }
 
     pub fn list(&mut self, hosts: Vec<Ipv4Addr>) {
@@ -51,15 +55,20 @@ impl Contacts {
     /// A beacon came from this inbox's owner.
     pub fn heard(&mut self, inbox: Inbox, now: Uptime) {
         if let Some(contact) = self.contact(inbox) {
-            *contact = Contact { heard_until: now + SILENCE, call_at: now + SILENCE, forget_at: now + MEMORY };
+            *contact =
+                Contact { heard_until: now + SILENCE, call_at: now + SILENCE, forget_at: now + MEMORY, hearsay: None };
         }
     }
 
-    /// A beacon or an introduction named this inbox.
-    pub fn heard_of(&mut self, inbox: Inbox, now: Uptime) {
-        if let Some(contact) = self.contact(inbox) {
-            contact.forget_at = contact.forget_at.max(now + HEARSAY_MEMORY);
-        }
+    /// A beacon or an introduction named this inbox. Says, now and then, that only others have heard it for too long.
+    pub fn heard_of(&mut self, inbox: Inbox, now: Uptime) -> bool {
+        let Some(contact) = self.contact(inbox) else { return false };
+        contact.forget_at = contact.forget_at.max(now + HEARSAY_MEMORY);
+        let since =
+            contact.hearsay.filter(|&(_, latest)| now < latest + HEARSAY_MEMORY).map_or(now, |(since, _)| since);
+        let overdue = since + MEETING_PATIENCE <= now;
+        contact.hearsay = Some((if overdue { now } else { since }, now));
+        overdue
     }
 
     pub fn left(&mut self, inbox: Inbox) {
@@ -85,7 +94,8 @@ impl Contacts {
         // rustdds calls on this host's low ids. The high ones would wait for their turn to announce, or never meet.
         if self.sweep_home_at.is_none_or(|at| at <= now && own.participant >= PROBED_IDS) {
             self.sweep_home_at = Some(now + SWEEP_PAUSE);
-            calls.push((self.interface, PROBED_IDS..IDS));
+            let first = if self.secure && own.participant >= PROBED_IDS { 0 } else { PROBED_IDS };
+            calls.push((self.interface, first..IDS));
         }
         if self.call_hosts_at <= now {
             self.call_hosts_at = now + CALL_PAUSE;
@@ -111,10 +121,15 @@ impl Contacts {
         self.inboxes.iter().filter(move |(_, contact)| now < contact.heard_until).map(|(&inbox, _)| inbox)
     }
 
-    /// `None` for an inbox that must not be called. On loopback that is all: nothing may leave the host, or needs to.
+    /// `None` for an inbox that must not be called. On loopback nothing may leave the host.
     fn contact(&mut self, inbox: Inbox) -> Option<&mut Contact> {
         let host = Ipv4Addr::from(inbox.host);
-        if self.interface.is_loopback() || host.is_loopback() || !is_unicast(host) || inbox.participant >= IDS {
+        let in_reach = if self.interface.is_loopback() {
+            self.secure && host == self.interface
+        } else {
+            !host.is_loopback() && is_unicast(host)
+        };
+        if !in_reach || inbox.participant >= IDS {
             return None;
         }
         if self.inboxes.len() >= MAX_CONTACTS && !self.inboxes.contains_key(&inbox) {
@@ -148,6 +163,9 @@ const MEMORY: Duration = Duration::from_secs(3600);
 /// Enough calls that one gets through.
 const HEARSAY_MEMORY: Duration = Duration::from_secs(5);
 
+/// Twice as long as rustdds repeats a message of its handshake.
+const MEETING_PATIENCE: Duration = Duration::from_secs(20);
+
 /// Bounds the burst when a name stands for many hosts. One answer is enough.
 const HOSTS_AT_ONCE: usize = 16;
 
@@ -165,7 +183,7 @@ mod tests {
     const OTHER: Inbox = Inbox { host: [10, 0, 0, 2], participant: 3 };
 
     fn settled(interface: [u8; 4]) -> Contacts {
-        let mut contacts = Contacts::new(interface.into());
+        let mut contacts = Contacts::new(interface.into(), false);
         assert_eq!(contacts.calls(OWN, Uptime::ZERO), [(interface.into(), PROBED_IDS..IDS)]);
         contacts
     }
@@ -190,6 +208,18 @@ mod tests {
     }
 
     #[test]
+    fn a_process_that_only_others_hear_is_reported() {
+        let mut contacts = settled(OWN.host);
+        let reports = (0..60).chain(100..115).filter(|&second| {
+            if second == 30 {
+                contacts.heard(OTHER, Uptime::from_secs(second));
+            }
+            contacts.heard_of(OTHER, Uptime::from_secs(second))
+        });
+        assert_eq!(reports.collect::<Vec<_>>(), [20, 50]);
+    }
+
+    #[test]
     fn hearsay_is_checked_bounded_and_ignored_on_loopback() {
         let mut contacts = settled(OWN.host);
         let hosts = [[127, 0, 0, 1], [0; 4], [255; 4], [239, 255, 0, 1]].map(|host| Inbox { host, ..OTHER });
@@ -205,8 +235,10 @@ mod tests {
         assert_eq!(contacts.calls(OWN, Uptime::ZERO).len(), MAX_CONTACTS - 1);
         assert_eq!(contacts.neighbours(Uptime::ZERO), [OTHER]);
 
-        let mut contacts = settled([127, 0, 0, 1]);
-        contacts.heard_of(OTHER, Uptime::ZERO);
-        assert_eq!(contacts.calls(OWN, Uptime::ZERO), []);
+        for secure in [false, true] {
+            let mut contacts = Contacts { secure, ..settled([127, 0, 0, 1]) };
+            contacts.heard_of(OTHER, Uptime::ZERO);
+            assert_eq!(contacts.calls(OWN, Uptime::ZERO), []);
+        }
     }
 }

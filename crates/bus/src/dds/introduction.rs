@@ -3,6 +3,10 @@
 //! rustdds announces a participant only by multicast, and to the ids 0 to 11 of its own host. So the bus sends a
 //! minimal announcement (SPDP, in RTPS 2.5 section 8.5.3) to any others; whoever gets it answers, and ordinary
 //! discovery takes over.
+//!
+//! Under DDS Security it answers nobody before the handshake, which needs the answer, and reports nothing of a caller
+//! but its GUID. So there a second announcement goes along as a calling card: that of a participant which does not
+//! exist, and whose GUID holds the caller's address.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
@@ -15,55 +19,90 @@ pub(super) struct Introduction {
     domain: u16,
     inbox: Inbox,
     guid: [u8; 16],
+    secure: bool,
     /// rustdds ignores a number that it has seen, even from a participant that it has since given up on.
     number: u32,
 }
 
 impl Introduction {
-    pub fn new(domain: u16, inbox: Inbox, guid: [u8; 16]) -> Self {
-        Self { domain, inbox, guid, number: 0 }
+    pub fn new(domain: u16, inbox: Inbox, guid: [u8; 16], secure: bool) -> Self {
+        Self { domain, inbox, guid, secure, number: 0 }
     }
 
     pub fn send(&mut self, host: Ipv4Addr, ids: Range<u16>) -> io::Result<()> {
         self.number = self.number.wrapping_add(1);
-        let datagram = self.announcement();
+        let card = self.secure.then(|| self.announcement(self.card()));
+        let datagrams: Vec<_> = [self.announcement(self.guid)].into_iter().chain(card).collect();
         // Datagrams for a dead host fill their socket's buffer while they wait for ARP, so no other host shares it.
         let socket = UdpSocket::bind((Ipv4Addr::from(self.inbox.host), 0))?;
         socket.set_nonblocking(true)?;
         for participant in ids.filter(|&participant| self.inbox != Inbox { host: host.octets(), participant }) {
-            socket.send_to(&datagram, (host, discovery_port(self.domain, participant)))?;
+            for datagram in &datagrams {
+                socket.send_to(datagram, (host, discovery_port(self.domain, participant)))?;
+            }
         }
         Ok(())
     }
 
-    fn announcement(&self) -> Vec<u8> {
+    /// The rest of the GUID stays, so that each new participant has a new card.
+    fn card(&self) -> [u8; 16] {
+        let ([a, b, c, d], mut guid) = (self.inbox.host, self.guid);
+        guid[..6].copy_from_slice(&[CARD, self.inbox.participant as u8, a, b, c, d]);
+        guid
+    }
+
+    fn announcement(&self, guid: [u8; 16]) -> Vec<u8> {
         let port = discovery_port(self.domain, self.inbox.participant);
         let locator = [&UDP_V4.to_le_bytes()[..], &u32::from(port).to_le_bytes(), &[0; 12], &self.inbox.host];
-        let name = format!("{NAME_PREFIX}{}\0", SocketAddrV4::new(self.inbox.host.into(), self.inbox.participant));
-        let mut name = [&(name.len() as u32).to_le_bytes(), name.as_bytes()].concat();
-        name.resize(name.len().next_multiple_of(4), 0);
-        let parameters: [(u16, &[u8]); 7] = [
+        let name =
+            string(&format!("{NAME_PREFIX}{}", SocketAddrV4::new(self.inbox.host.into(), self.inbox.participant)));
+        let endpoints = if self.secure { BUILTIN_ENDPOINTS | SECURE_ENDPOINTS } else { BUILTIN_ENDPOINTS };
+        // A secure participant never again listens to one that it has once seen without these. They prove nothing:
+        // the handshake that follows does.
+        let security: [(u16, &[u8]); 3] = [
+            (PID_IDENTITY_TOKEN, &token("DDS:Auth:PKI-DH:1.0")),
+            (PID_PERMISSIONS_TOKEN, &token("DDS:Access:Permissions:1.0")),
+            (PID_PARTICIPANT_SECURITY_INFO, &FULL_PROTECTION.map(u32::to_le_bytes).concat()),
+        ];
+        let parameters: [(u16, &[u8]); 6] = [
             (PID_PROTOCOL_VERSION, &[2, 4, 0, 0]),
             (PID_VENDOR_ID, &[0; 4]),
-            (PID_PARTICIPANT_GUID, &self.guid),
+            (PID_PARTICIPANT_GUID, &guid),
             (PID_METATRAFFIC_UNICAST_LOCATOR, &locator.concat()),
-            (PID_BUILTIN_ENDPOINT_SET, &BUILTIN_ENDPOINTS.to_le_bytes()),
+            (PID_BUILTIN_ENDPOINT_SET, &endpoints.to_le_bytes()),
             (PID_ENTITY_NAME, &name),
-            (PID_SENTINEL, &[]),
         ];
+        let security = security.into_iter().filter(|_| self.secure);
         let mut data = [&DATA_HEADER.concat()[..], &self.number.to_le_bytes(), &PARAMETERS_LITTLE_ENDIAN].concat();
-        for (id, value) in parameters {
+        for (id, value) in parameters.into_iter().chain(security).chain([(PID_SENTINEL, &[][..])]) {
             data.extend([&id.to_le_bytes(), &(value.len() as u16).to_le_bytes(), value].concat());
         }
-        let (version_and_vendor, prefix) = ([2, 4, 0, 0], &self.guid[..12]);
+        let (version_and_vendor, prefix) = ([2, 4, 0, 0], &guid[..12]);
         [b"RTPS", &version_and_vendor, prefix, &DATA_LITTLE_ENDIAN, &(data.len() as u16).to_le_bytes(), &data].concat()
     }
+}
+
+/// In CDR, padded for what follows.
+fn string(text: &str) -> Vec<u8> {
+    let mut bytes = [&(text.len() as u32 + 1).to_le_bytes(), text.as_bytes(), &[0]].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), 0);
+    bytes
+}
+
+/// A token of DDS Security, with its two lists of properties empty.
+fn token(class: &str) -> Vec<u8> {
+    [string(class), vec![0; 8]].concat()
 }
 
 /// Who introduced itself under this name. rustdds answers only once, which may be lost, and reports no locators.
 pub(super) fn caller(name: &str) -> Option<Inbox> {
     let host_and_id: SocketAddrV4 = name.strip_prefix(NAME_PREFIX)?.parse().ok()?;
     Some(Inbox { host: host_and_id.ip().octets(), participant: host_and_id.port() })
+}
+
+/// Who left this card, if a secure participant's GUID is one.
+pub(super) fn card_owner([mark, id, a, b, c, d, ..]: [u8; 12]) -> Option<Inbox> {
+    (mark == CARD).then_some(Inbox { host: [a, b, c, d], participant: id.into() })
 }
 
 /// While these sockets are open, a participant that starts on this host cannot bind the domain's multicast ports, and
@@ -93,6 +132,9 @@ pub(super) const IDS: u16 = 120;
 
 const NAME_PREFIX: &str = "throng ";
 
+/// A real secure GUID starts with a set bit. The lower of two starts their handshake, so nobody starts one with a card.
+const CARD: u8 = 0;
+
 const DATA_LITTLE_ENDIAN: [u8; 2] = [0x15, 0x05];
 const DATA_HEADER: [[u8; 4]; 4] = [
     [0, 0, 16, 0],   // no extra flags; the offset of the payload
@@ -105,6 +147,9 @@ const PARAMETERS_LITTLE_ENDIAN: [u8; 4] = [0, 3, 0, 0];
 const UDP_V4: u32 = 1;
 /// All that rustdds has, as an introduction may take the place of a real announcement before that has had its effect.
 const BUILTIN_ENDPOINTS: u32 = 0x3000_0c3f;
+const SECURE_ENDPOINTS: u32 = 0x0fff_0000;
+/// Messages, discovery and liveliness are protected; each is encrypted, and its origin authenticated.
+const FULL_PROTECTION: [u32; 2] = [0x8000_0007, 0x8000_003f];
 const PID_SENTINEL: u16 = 0x01;
 const PID_PROTOCOL_VERSION: u16 = 0x15;
 const PID_VENDOR_ID: u16 = 0x16;
@@ -112,3 +157,6 @@ const PID_METATRAFFIC_UNICAST_LOCATOR: u16 = 0x32;
 const PID_PARTICIPANT_GUID: u16 = 0x50;
 const PID_BUILTIN_ENDPOINT_SET: u16 = 0x58;
 const PID_ENTITY_NAME: u16 = 0x62;
+const PID_IDENTITY_TOKEN: u16 = 0x1001;
+const PID_PERMISSIONS_TOKEN: u16 = 0x1002;
+const PID_PARTICIPANT_SECURITY_INFO: u16 = 0x1005;

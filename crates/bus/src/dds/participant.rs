@@ -1,5 +1,4 @@
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::net::Ipv4Addr;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
@@ -11,17 +10,18 @@ use rustdds::dds::CreateResult;
 use rustdds::no_key::{DataWriter, SimpleDataReader};
 use rustdds::policy::{Durability, History, Reliability, ResourceLimits};
 use rustdds::{
-    DomainParticipant, DomainParticipantBuilder, DomainParticipantStatusEvent, GUID, LostReason, Publisher,
-    QosPolicies, QosPolicyBuilder, RTPSEntity, StatusEvented, Topic, TopicKind, WriteOptionsBuilder,
+    DomainParticipant, DomainParticipantStatusEvent, GUID, LostReason, Publisher, QosPolicies, QosPolicyBuilder,
+    RTPSEntity, StatusEvented, Topic, TopicKind, WriteOptionsBuilder,
 };
 use serde::de::DeserializeOwned;
 
 use super::contacts::Call;
+use super::domain::{self, CONNECT_PATIENCE, topic_prefix};
 use super::introduction::{self, Introduction};
 use super::watchdog;
 use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
 use crate::wire::{Beacon, Inbox, Received, Sample, VERSION, Versioned};
-use crate::{Address, Options};
+use crate::{Address, Error, Options};
 
 /// One DDS participant, with the bus's readers and writers.
 ///
@@ -30,6 +30,7 @@ use crate::{Address, Options};
 /// reader as a gap for all its other readers, for ever.
 pub(super) struct Participant {
     pub inbox: Inbox,
+    secure: bool,
     topic_prefix: String,
     introduction: Introduction,
     beacon_reader: SimpleDataReader<Received<Beacon>>,
@@ -66,15 +67,14 @@ pub(super) type Prefix = [u8; 12];
 pub(super) type Reading<T> = Option<Received<T>>;
 
 impl Participant {
-    pub fn open(options: &Options) -> CreateResult<Self> {
-        let options = options.clone();
-        watchdog::within(OPEN_PATIENCE, move || Self::create(&options))
+    pub fn open(options: &Options) -> Result<Self, Error> {
+        domain::join(options, Self::create)
     }
 
-    fn create(options: &Options) -> CreateResult<Self> {
-        let dds = start(options)?;
+    fn create(dds: DomainParticipant, options: &Options) -> CreateResult<Self> {
         let inbox = Inbox { host: options.interface.octets(), participant: dds.participant_id() };
-        let introduction = Introduction::new(options.domain, inbox, dds.guid().to_bytes());
+        let secure = options.security.is_some();
+        let introduction = Introduction::new(options.domain, inbox, dds.guid().to_bytes(), secure);
         let topic_prefix = topic_prefix(&options.deployment);
         let beacons =
             dds.create_topic(format!("{topic_prefix}/beacons"), BEACON_TYPE.into(), &qos(BEACONS), TopicKind::NoKey)?;
@@ -83,6 +83,7 @@ impl Participant {
         let subscriber = dds.create_subscriber(&QosPolicies::qos_none())?;
         Ok(Self {
             inbox,
+            secure,
             topic_prefix,
             introduction,
             beacon_reader: subscriber.create_simple_datareader_no_key(&beacons, Some(qos(BEACONS)))?,
@@ -94,17 +95,8 @@ impl Participant {
         })
     }
 
-    /// Whether both of rustdds's threads still run. Each ends for good when a signal interrupts its wait, as stopping
-    /// and continuing the process does, and shows it only by dropping its end of a channel.
     pub fn is_running(&self) -> bool {
-        let mut statuses = self.beacon_writer.as_async_status_stream();
-        loop {
-            match Pin::new(&mut statuses).poll_next(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(Some(_)) => {}
-                Poll::Ready(None) => return false,
-                Poll::Pending => return self.dds.assert_liveliness().is_ok(),
-            }
-        }
+        domain::is_running(&self.dds, self.beacon_writer.as_async_status_stream())
     }
 
     /// Makes sure that there is a writer for an inbox. After an error the participant may be deadlocked.
@@ -200,27 +192,23 @@ impl Participant {
                 participant: prefix(dpd.guid.to_bytes()),
                 caller: dpd.entity_name.as_deref().and_then(introduction::caller),
             }),
+            #[cfg(feature = "dds-security")]
+            Authentication { participant, .. } => {
+                let participant = prefix(GUID::new(participant, self.dds.guid().entity_id).to_bytes());
+                Some(Change::Found { participant, caller: introduction::card_owner(participant) })
+            }
             ParticipantLost { id, reason } => {
                 let participant = prefix(GUID::new(id, self.dds.guid().entity_id).to_bytes());
-                Some(Change::Lost { participant, lease_expired: matches!(reason, LostReason::Timeout { .. }) })
+                Some(Change::Lost { participant, lease_expired: lease_expired(participant, &reason, self.secure) })
             }
             _ => None,
         }
     }
 }
 
-/// A list of peers takes the place of multicast.
-fn start(options: &Options) -> CreateResult<DomainParticipant> {
-    let domain = options.domain;
-    let listed = !options.peers.is_empty() && !options.interface.is_loopback();
-    let occupied = listed.then(|| introduction::occupy_multicast_ports(domain));
-    if let Some(Err(error)) = &occupied {
-        tracing::warn!(
-            "this process needs multicast in spite of its list of peers, because another program on this host holds \
-             the multicast ports of DDS domain {domain} ({error}): choose another domain"
-        );
-    }
-    DomainParticipantBuilder::new(domain).with_only_networks([options.interface]).build()
+/// A calling card always runs out, and has no readers or writers to match again.
+pub(super) fn lease_expired(participant: Prefix, reason: &LostReason, secure: bool) -> bool {
+    matches!(reason, LostReason::Timeout { .. }) && !(secure && introduction::card_owner(participant).is_some())
 }
 
 pub(super) fn prefix(guid: [u8; 16]) -> Prefix {
@@ -240,18 +228,6 @@ fn read<T: DeserializeOwned + 'static>(reader: &SimpleDataReader<Received<T>>, w
         waker.wake_by_ref();
     }
     readings
-}
-
-/// Topic names may hold only letters, digits, `_` and `/`. Escaping keeps different deployments' names different.
-fn topic_prefix(deployment: &str) -> String {
-    deployment.bytes().fold(String::from("throng/"), |mut name, byte| {
-        if byte.is_ascii_alphanumeric() {
-            name.push(byte.into());
-        } else {
-            let _infallible = write!(name, "_{byte:02x}");
-        }
-        name
-    })
 }
 
 fn inbox_topic(dds: &DomainParticipant, topic_prefix: &str, inbox: Inbox) -> CreateResult<Topic> {
@@ -279,12 +255,6 @@ fn writer_qos(depth: usize) -> QosPolicies {
 const BEACON_TYPE: &str = "throng::bus::Beacon";
 const SAMPLE_TYPE: &str = "throng::bus::Sample";
 
-/// Opening takes some 20 ms. This leaves room for a host that is swamped.
-const OPEN_PATIENCE: Duration = Duration::from_secs(10);
-
-/// Short enough that the participant is replaced before its peers give up on it.
-const CONNECT_PATIENCE: Duration = Duration::from_millis(1500);
-
 /// A live rustdds thread needs well under a millisecond of this.
 const GOODBYE_PATIENCE: Duration = Duration::from_millis(250);
 
@@ -293,15 +263,3 @@ const BEACONS: usize = 256;
 
 /// A writer drops its oldest samples past this, sent or not. It holds a whole flight, and as many receipts and repairs.
 const WRITER_SAMPLES: usize = 2 * MAX_FLIGHT;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn deployment_names_are_escaped_without_collisions() {
-        assert_eq!(topic_prefix("rio2"), "throng/rio2");
-        assert_eq!(topic_prefix("a-b/é"), "throng/a_2db_2f_c3_a9");
-        assert_ne!(topic_prefix("a-b"), topic_prefix("a_2db"));
-    }
-}

@@ -1,16 +1,16 @@
 use std::collections::{HashMap, HashSet};
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::Ipv4Addr;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::contacts::Contacts;
 use super::participant::{Change, Participant, Prefix, Reading, prefix};
 use super::watchdog;
-use crate::limits::HEARTBEAT;
-use crate::peers::{Peers, is_unicast};
+use crate::limits::{HEARTBEAT, MAX_DEPARTURES, REOPEN_PAUSE};
+use crate::peers::Peers;
 use crate::protocol::Uptime;
 use crate::wire::{Beacon, Received, Sample, VERSION};
-use crate::{Address, Error, MAX_DEPLOYMENT_NAME, MAX_DOMAIN, Options};
+use crate::{Address, Error, Options};
 
 /// Finds peers by their beacons, and carries samples to them.
 ///
@@ -49,9 +49,8 @@ pub(crate) enum Input {
 
 impl Transport {
     pub fn open(options: &Options, address: Address) -> Result<Self, Error> {
-        check(options)?;
+        let participant = Participant::open(options)?;
         let peers = Peers::watch(options)?;
-        let participant = open_participant(options)?;
         Ok(Self {
             options: options.clone(),
             address,
@@ -62,7 +61,7 @@ impl Transport {
             beacon_at: Uptime::ZERO,
             beacon_pause: HEARTBEAT,
             peers,
-            contacts: Contacts::new(options.interface),
+            contacts: Contacts::new(options.interface, options.security.is_some()),
             expired: HashSet::new(),
             returned: HashMap::new(),
             departures: 0,
@@ -153,8 +152,7 @@ impl Transport {
             }
         }
         if self.participant.is_none() && self.reopen_at <= now {
-            self.participant = check(&self.options)
-                .and_then(|()| open_participant(&self.options))
+            self.participant = Participant::open(&self.options)
                 .inspect_err(|error| tracing::error!("cannot rejoin the deployment: {error}"))
                 .ok();
             self.reopen_at = now + REOPEN_PAUSE;
@@ -200,7 +198,15 @@ impl Transport {
         }
         self.contacts.heard(beacon.inbox, now);
         for inbox in std::mem::take(&mut beacon.neighbours) {
-            self.contacts.heard_of(inbox, now);
+            let is_own = self.participant.as_ref().is_some_and(|participant| participant.inbox == inbox);
+            if !is_own && self.contacts.heard_of(inbox, now) && self.options.security.is_some() {
+                tracing::warn!(
+                    "others hear participant {} on {}, but this process does not: if the network between the two is \
+                     sound, rustdds has given up their DDS Security handshake, and one of them must be restarted",
+                    inbox.participant,
+                    Ipv4Addr::from(inbox.host)
+                );
+            }
         }
         if let Some(Err(error)) = self.participant.as_mut().map(|participant| participant.connect(beacon.inbox)) {
             tracing::warn!("cannot make a DDS writer for peer {peer}: {error}");
@@ -229,34 +235,8 @@ impl Transport {
     }
 }
 
-fn open_participant(options: &Options) -> Result<Participant, Error> {
-    Participant::open(options).map_err(|error| Error::Dds { domain: options.domain, cause: error.to_string() })
-}
-
-/// rustdds would overflow on a high domain, and stay silently invisible on an interface that does not exist.
-fn check(options: &Options) -> Result<(), Error> {
-    if options.domain > MAX_DOMAIN {
-        return Err(Error::Domain(options.domain));
-    }
-    if !(1..=MAX_DEPLOYMENT_NAME).contains(&options.deployment.len()) {
-        return Err(Error::Deployment(options.deployment.clone()));
-    }
-    let address = options.interface;
-    let special = address.is_loopback() || !is_unicast(address);
-    if address != Ipv4Addr::LOCALHOST && (special || UdpSocket::bind((address, 0)).is_err()) {
-        return Err(Error::Interface(address));
-    }
-    Ok(())
-}
-
 /// After a match, the other end may need a few more milliseconds for its half. The pause doubles from here.
 const FIRST_BEACON_PAUSE: Duration = Duration::from_millis(10);
 
-const REOPEN_PAUSE: Duration = Duration::from_secs(1);
-
 /// A process that wakes from a long suspension replaces its participant within this time, and then we need not.
 const RETURN_PATIENCE: Duration = Duration::from_secs(2);
-
-/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause
-/// of a few hundred milliseconds.
-const MAX_DEPARTURES: usize = 1000;

@@ -96,7 +96,8 @@ fn main() {
     let outcome = interface.parse().or_else(|_| own_address(&peers)).and_then(|interface| {
         println!("address {interface}");
         let Ok(name) = env::var(NAME) else { return Ok(()) };
-        Bus::join(&Options { domain: 0, deployment: "test".into(), interface, peers }, &name).map(serve)
+        let security = std::env::var_os("THRONG_TEST_SECURITY").map(Into::into);
+        Bus::join(&Options { domain: 0, deployment: "test".into(), interface, peers, security }, &name).map(serve)
     });
     if let Err(error) = outcome {
         println!("refused {error}");

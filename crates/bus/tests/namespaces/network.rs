@@ -78,7 +78,7 @@ impl Network {
         command
     }
 
-    fn namespace(&self, host: u8) -> String {
+    pub fn namespace(&self, host: u8) -> String {
         format!("{}-{host}", self.name)
     }
 }

@@ -23,7 +23,7 @@ pub type Members = BTreeMap<MemberId, Member>;
 /// Looks on without taking part, and so needs no rules.
 pub struct Observer {
     bus: Bus,
-    /// Gateways, nodes, balancers and sinks.
+    /// Gateways, nodes, balancers, the courier and sinks.
     pub members: Members,
 }
 
@@ -145,11 +145,15 @@ fn is_lost(members: &Members, id: MemberId) -> bool {
     members.values().any(|member| member.balancer().is_some() && member.lost.contains(&id))
 }
 
-fn join_bus(repository: &Repository, me: &Member) -> Result<Bus> {
+pub fn bus_options(repository: &Repository) -> Result<Options> {
     let (domain, deployment) = repository.domain_and_deployment()?;
-    let options =
-        Options { domain, deployment, interface: interface(repository)?, peers: repository.settings.bus.peers.clone() };
-    Bus::join(&options, me).context("cannot join the deployment that [bus] in throng.toml describes")
+    let (bus, interface) = (&repository.settings.bus, interface(repository)?);
+    let security = bus.security.as_ref().map(|folder| repository.path(folder));
+    Ok(Options { domain, deployment, interface, peers: bus.peers.clone(), security })
+}
+
+fn join_bus(repository: &Repository, me: &Member) -> Result<Bus> {
+    Bus::join(&bus_options(repository)?, me).context("cannot join the deployment that [bus] in throng.toml describes")
 }
 
 /// How long a roll call waits after the last newcomer: with all accounted for, with no assignment to go by, and with

@@ -15,6 +15,8 @@ pub struct Edition {
     /// The streams that its networks name as their outputs.
     pub outputs: Vec<StreamId>,
     pub tables: Vec<Source>,
+    /// The streams that mobile nodes may subscribe to, each with whether only to their own events.
+    pub offered: Vec<(String, bool)>,
 }
 
 impl Edition {
@@ -22,10 +24,10 @@ impl Edition {
     pub fn load(repository: Repository) -> Result<Self> {
         let rules = Tables::new(&repository).rules(&Choice::default())?;
         crate::sinks::all(&repository, &rules.program)?;
-        let tables = Source::all(&repository, &rules);
+        let (tables, offered) = (Source::all(&repository, &rules), repository.offered_streams(&rules.program)?);
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        Ok(Edition { repository, layout, outputs: rules.outputs, tables })
+        Ok(Edition { repository, layout, outputs: rules.outputs, tables, offered })
     }
 
     /// The rules of a bundle, with the settings of this host.

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use throng_engine::Sink;
-use throng_gateway::{Export, LATE_TYPE};
+use throng_gateway::Export;
 use throng_member::Latest;
+use throng_model::system;
 use throng_repo::Repository;
 use throng_slicing::wire::{Assignment, Source};
 use throng_store::log::Reader;
@@ -19,7 +19,7 @@ use crate::replay::printer::Printer;
 use crate::rules::streams_matching;
 use crate::terminal::{counted, harmless, note};
 
-pub async fn export(host: Repository, args::Export { types, on_time }: &args::Export) -> Result<()> {
+pub async fn export(host: Repository, args::Export { types, on_time, senders }: &args::Export) -> Result<()> {
     let folder = host.data_folder()?.join(LOGS);
     if !folder.exists() {
         bail!("nothing is stored in {}; run this where a gateway keeps its data", folder.display());
@@ -48,7 +48,7 @@ pub async fn export(host: Repository, args::Export { types, on_time }: &args::Ex
     }
     let mut export = Export::new(logs(&folder, plan.as_ref(), *on_time)?)?;
     let (mut printer, mut unfit, mut unfit_fields, mut read) = (Printer::new(program, &streams, None), 0, 0, 0);
-    let wants_notices = program.stream_named(LATE_TYPE).is_some_and(|late| streams.contains(&late));
+    let wants_notices = program.stream_named(system::LATE).is_some_and(|late| streams.contains(&late));
     while let Some(entry) = export.read()? {
         if entry.late_at.is_some() && *on_time {
             continue;
@@ -62,7 +62,7 @@ pub async fn export(host: Repository, args::Export { types, on_time }: &args::Ex
             .iter()
             .chain(&notice)
             .filter(|event| streams.contains(&event.stream))
-            .for_each(|event| printer.emit(event));
+            .for_each(|event| printer.emit_from(event, senders.then_some(&entry.client)));
         read += 1;
         if read % EVENTS_PER_FLUSH == 0 {
             printer.flush()?;

@@ -1,19 +1,19 @@
 //! `throng gateway`.
 
-use std::fs;
-use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use throng_gateway::{Gateway, Limits, Opened};
-use throng_link::{BindError, Identity, Server};
-use throng_repo::Repository;
+use anyhow::{Result, bail};
+use throng_gateway::{Front, Gateway, Limits, Opened, Provisions};
+use throng_link::{BindError, Quotas, Server, split_address};
+use throng_repo::{Link, Repository};
 use throng_slicing::wire::GatewayState;
 use throng_store::log::{self, Log, Retention};
 use tracing::{info, warn};
 
+use super::credentials::Credentials;
 use super::deployment::{host_name, interface};
+use super::edition::Edition;
 use super::roles::Life;
 use super::running::make_data_folder;
 use crate::args;
@@ -21,24 +21,37 @@ use crate::args;
 pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Result<()> {
     let mut life = Life::begin(&arguments.role)?;
     let (link, storage, data) =
-        (repository.settings.link, &repository.settings.storage, make_data_folder(&repository)?);
+        (&repository.settings.link, &repository.settings.storage, make_data_folder(&repository)?);
+    let addresses = [Some(arguments.listen.unwrap_or(link.listen)), repository.settings.trackers.listen];
+    let credentials = Credentials::load(&repository, &data, &Vec::from_iter(addresses.into_iter().flatten()))?;
     let (name, log) = open_log(&repository, &data, arguments.role.name.as_deref())?;
-    let (mut shell, mut directory) = life.join(&repository, name, |edition| edition.tables)?;
+    let (mut shell, mut directory) = life.join(&repository, name, provisions)?;
     if arguments.retire {
         directory.leave();
     }
-    let identity = identity(&data).with_context(|| data.join(IDENTITY_FILE).display().to_string())?;
-    let mut server = match arguments.listen {
-        Some(address) => Server::bind(address, &identity)?,
-        None => bind_first_free(link.listen, &identity)?,
+    let bind = |address| Server::bind(address, &credentials.certificate, credentials.access.clone(), quotas(link));
+    let server = match arguments.listen {
+        Some(address) => bind(address)?,
+        None => bind_first_free(link.listen, bind)?,
     };
-    let (mut address, fingerprint) = (server.local_addr(), identity.fingerprint().to_string());
+    let (mut address, fingerprint) =
+        (server.local_addr(), credentials.certificate.identity().fingerprint().to_string());
+    let advertised = advertised(link, address)?;
     info!(%address, %fingerprint, "listening");
     if address.ip().is_unspecified() {
         address.set_ip(interface(&repository)?.into());
     }
     let (address, log_bytes) = (address.to_string(), log.bytes());
-    let state = GatewayState { address, fingerprint, log: log.id, log_bytes, ..Default::default() };
+    let state = GatewayState {
+        address,
+        fingerprint,
+        advertised,
+        region: link.region.clone().unwrap_or_default(),
+        needs_tokens: credentials.needs_tokens,
+        log: log.id,
+        log_bytes,
+        ..Default::default()
+    };
     let limits = Limits {
         lateness: link.lateness,
         max_ahead: link.max_ahead,
@@ -51,9 +64,35 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
         .filter_map(|file| file.inspect_err(|error| warn!("a table's version is lost: {error}")).ok());
     let opened = Opened { journal: log.reader(), end: log.end(), reached: log.reached(), kept: kept.collect() };
     let gateway = Gateway::new(directory, state, limits, opened)?;
-    let outcome = life.live(throng_gateway::serve(gateway, &mut shell, &mut server, log)).await;
-    server.close().await;
+    let (trouble, Credentials { access, certificate, .. }) = (credentials.keep_up(shell.archive.clone()), credentials);
+    let mut front = Front { server, access, certificate, trouble, move_rate: link.move_rate };
+    let outcome = life.live(throng_gateway::serve(gateway, &mut shell, &mut front, log)).await;
+    front.server.close().await;
     life.end(&shell, outcome)
+}
+
+fn provisions(Edition { tables, offered, .. }: Edition) -> Provisions<crate::tables::Source> {
+    Provisions { tables, offered: offered.into_iter().map(|(stream, _)| stream).collect() }
+}
+
+fn quotas(link: &Link) -> Quotas {
+    Quotas {
+        connections: link.max_connections as usize,
+        events: link.max_rate,
+        connections_per_host: link.max_connections_per_host.map(|most| most as usize),
+        handshakes_per_host: link.max_handshakes_per_host,
+    }
+}
+
+/// One that listens on all addresses may be behind a NAT, and so has none unless it is told.
+fn advertised(link: &Link, bound: SocketAddr) -> Result<String> {
+    let Some(given) = &link.advertise else {
+        return Ok(if bound.ip().is_unspecified() { String::new() } else { bound.to_string() });
+    };
+    match [given.clone(), format!("{given}:{}", bound.port())].into_iter().find(|text| split_address(text).is_some()) {
+        Some(address) => Ok(address),
+        None => bail!("`link.advertise` is {given:?}, but must be HOST or HOST:PORT, with an IPv6 address in brackets"),
+    }
 }
 
 /// A gateway is known by its log, so one with no name takes the first log that is free, and finds it again next time.
@@ -76,25 +115,9 @@ fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<
     bail!("{PORTS_TRIED} gateways with no name run here already; give this one a --name")
 }
 
-/// The gateways of one data folder share a certificate, so that a client pins one fingerprint for all. The first to
-/// start writes it, readable by its owner alone.
-fn identity(data: &Path) -> Result<Identity> {
-    let path = data.join(IDENTITY_FILE);
-    if !path.exists() {
-        let mut file = tempfile::NamedTempFile::new_in(data)?;
-        file.write_all(Identity::generate()?.to_pem().as_bytes())?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(&path) {
-            Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error.into()),
-            _ => {}
-        }
-    }
-    Ok(Identity::from_pem(&fs::read_to_string(&path)?)?)
-}
-
-fn bind_first_free(first: SocketAddr, identity: &Identity) -> Result<Server> {
+fn bind_first_free(first: SocketAddr, bind: impl Fn(SocketAddr) -> Result<Server, BindError>) -> Result<Server> {
     for port in first.port()..=first.port().saturating_add(PORTS_TRIED - 1) {
-        match Server::bind(SocketAddr::new(first.ip(), port), identity) {
+        match bind(SocketAddr::new(first.ip(), port)) {
             Err(BindError::AddressInUse(_)) => {}
             bound => return Ok(bound?),
         }
@@ -106,6 +129,5 @@ fn bind_first_free(first: SocketAddr, identity: &Identity) -> Result<Server> {
 
 /// Within the data folder.
 pub const LOGS: &str = "logs";
-const IDENTITY_FILE: &str = "gateway.pem";
 
 const PORTS_TRIED: u16 = 64;

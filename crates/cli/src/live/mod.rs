@@ -7,11 +7,15 @@ pub mod health;
 pub mod operate;
 pub mod roles;
 pub mod running;
+pub mod send;
 pub mod sim;
 pub mod status;
+pub mod token;
 pub mod up;
 pub mod watch;
 
+mod courier;
+mod credentials;
 mod deployment;
 mod edition;
 mod edits;

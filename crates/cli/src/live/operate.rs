@@ -46,7 +46,8 @@ async fn change(host: &Repository, request: Request) -> Result<()> {
 }
 
 pub async fn drain(host: Repository, name: &str) -> Result<()> {
-    let members = Observer::roll_call(&host).await?;
+    let mut members = Observer::roll_call(&host).await?;
+    members.retain(|_, member| member.courier().is_none());
     let Some((&id, member)) =
         members.iter().filter(|(_, member)| member.name == name).max_by_key(|(_, member)| member.started)
     else {

@@ -12,8 +12,9 @@ use throng_member::Shell;
 use throng_node::Node;
 use throng_repo::Repository;
 use throng_slicing::Directory;
-use tokio::sync::{Notify, mpsc};
-use tokio::time::sleep;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
 use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
 use tracing::{error_span, info, warn};
@@ -23,7 +24,7 @@ use tracing_subscriber::prelude::*;
 use super::deployment::{default_name, join};
 use super::edition::Edition;
 use super::sink::Storing;
-use super::{edits, health, running};
+use super::{courier, edits, health, running};
 use crate::args::Role;
 use crate::signal::{Interrupt, Interrupts};
 
@@ -40,15 +41,19 @@ pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
     let (own, checkpoint_every) = (repository.settings.balancer, repository.settings.storage.checkpoint_every);
     let periods =
         Periods { checkpoint_every, patience: own.patience, warm_up: own.warm_up, rotate_every: own.rotate_every };
+    let (leads, follower) = watch::channel(false);
+    let courier = courier::start(repository.clone(), format!("{}-courier", directory.me().name), follower)?;
     let (edited, edits) = mpsc::channel(1);
     let following = edits::follow(repository.folder()?, own.follow_edits, shell.archive.clone(), edited);
     let serving = async {
         tokio::select! {
             failure = following => failure,
-            () = throng_balancer::serve(Balancer::new(directory, periods), &mut shell, edits) => Ok(()),
+            () = throng_balancer::serve(Balancer::new(directory, periods), &mut shell, edits, leads) => Ok(()),
         }
     };
     let outcome = life.live(serving).await;
+    // It says goodbye, so that the gateways turn to its successor at once.
+    let _ = timeout(COURIERS_GOODBYE, spawn_blocking(|| courier.join())).await;
     life.end(&shell, outcome)
 }
 
@@ -150,6 +155,8 @@ fn name(repository: &Repository, role: &Role, kind: &str) -> String {
 
 /// One of error, warn, info and debug.
 pub const LOG_VARIABLE: &str = "THRONG_LOG";
+
+const COURIERS_GOODBYE: Duration = Duration::from_secs(1);
 
 /// Docker kills a container ten seconds after SIGTERM.
 const LONGEST_HAND_OVER: Duration = Duration::from_secs(8);

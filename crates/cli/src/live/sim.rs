@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use throng_courier::sent_fields;
 use throng_epl::Program;
 use throng_formats::{Reader, Summary};
-use throng_model::{Chunk, Schema, Type, Value};
+use throng_model::{Chunk, Schema};
 use throng_repo::{Choice, Repository};
-use throng_sim::{Control, Event, Gateway, Outcome, Value as Sent};
+use throng_sim::{Control, Event, Gateway, Outcome};
 use throng_slicing::wire::{Member, Role};
 use tokio::sync::watch;
 
@@ -157,7 +158,7 @@ pub fn gateways(members: &Members) -> Vec<Gateway> {
         _ => None,
     };
     let mut gateways: Vec<_> = members.values().filter_map(|member| gateway(&member.role)).collect();
-    gateways.sort_by_key(Gateway::address);
+    gateways.sort_by(|a, b| a.address().cmp(b.address()));
     gateways
 }
 
@@ -191,26 +192,8 @@ impl Events {
         let event = |(time, ty, row): (_, usize, throng_model::Row)| Event {
             kind: self.schemas[ty].name.clone(),
             time,
-            fields: fields(&self.schemas[ty], &row),
+            fields: sent_fields(&self.schemas[ty], &row),
         };
         chunk.events().map(event).collect()
-    }
-}
-
-fn fields(schema: &Schema, values: &[Value]) -> Vec<(String, Sent)> {
-    let known = schema.fields.iter().zip(values).filter(|(_, value)| !value.is_null());
-    known.map(|(field, value)| (field.name.clone(), sent(value, &field.ty))).collect()
-}
-
-fn sent(value: &Value, ty: &Type) -> Sent {
-    match (value, ty) {
-        (Value::Bool(b), _) => Sent::Bool(*b),
-        (Value::Int(n), _) => Sent::Int(*n),
-        (Value::Float(x), _) => Sent::Float(*x),
-        (Value::Text(text), _) => Sent::Text(text.to_string()),
-        (Value::Row(members), Type::Array(ty)) => Sent::List(members.iter().map(|member| sent(member, ty)).collect()),
-        (Value::Row(values), Type::Event(schema)) => Sent::Record(fields(schema, values)),
-        (Value::Geometry(geometry), _) => Sent::Text(geometry.to_string()),
-        (Value::Null | Value::Row(_), _) => Sent::Null,
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use throng_repo::Repository;
-use throng_slicing::wire::{Digest, Member, Role};
+use throng_slicing::wire::{CourierState, Digest, Member, Role};
 use throng_store::log::Log;
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -188,7 +188,11 @@ fn all_serve(members: &Members, names: &[String], rules: Option<Digest>) -> bool
     let is_ready = |name: &String| {
         members.iter().any(|(id, member)| member.name == *name && member.epoch == plan.epoch && serves(id, member))
     };
-    names.iter().all(is_ready) && rules.is_none_or(|rules| plan.folders.iter().any(|folder| folder.rules == rules))
+    let is_subscribed =
+        |state: &CourierState| state.subscription.given > Some(plan.resume.at) && !state.subscription.behind;
+    members.values().any(|member| member.epoch == plan.epoch && member.courier().is_some_and(is_subscribed))
+        && names.iter().all(is_ready)
+        && rules.is_none_or(|rules| plan.folders.iter().any(|folder| folder.rules == rules))
 }
 
 async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use throng_bus::Permit;
+use throng_courier::Poster;
 use throng_engine::{Message, Sink};
 use throng_member::Shell;
 use throng_repo::Repository;
@@ -42,6 +43,8 @@ pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
 }
 
 pub struct Subscription {
+    /// Its events are logged once the subscription is complete. The caller shows it the roots that come.
+    pub poster: Poster<()>,
     host: Repository,
     shell: Shell<()>,
     watch: Watch<Permit>,
@@ -58,6 +61,7 @@ impl Subscription {
         let (watch, patience) = (Watch::new(directory, names, None), Some(Instant::now() + PATIENCE));
         shell.announce(&watch.announcement(Role::Watcher));
         Ok(Subscription {
+            poster: Poster::default(),
             host: repository.clone(),
             shell,
             watch,
@@ -107,6 +111,11 @@ impl Subscription {
     }
 
     async fn receive(&mut self) -> Result<()> {
+        let directory = &self.watch.directory;
+        if let Some(((gateway, deadline), given)) = Poster::<()>::gateway(directory).zip(self.watch.subscription.given)
+        {
+            self.shell.tell(gateway, || self.poster.notes(directory.id, deadline, given))?;
+        }
         self.shell.next(&mut self.watch.directory).await;
         self.shell.arrivals.drain(..).for_each(|(batch, permit)| self.watch.receive(batch, permit));
         self.seen = self.watch.poll().into_iter();

@@ -46,6 +46,20 @@ impl<'a> Printer<'a> {
             .map_or(Ok(()), |error| Err(io::Error::new(error.kind(), format!("cannot write the results: {error}"))))
     }
 
+    /// Adds the sender to the line, if there is one.
+    pub fn emit_from(&mut self, message: &Message, sender: Option<&str>) {
+        if let Some(row) = &message.row {
+            write_event(&mut self.lines, &self.program.streams[message.stream].schema, message.order.at, row);
+            if let Some(sender) = sender {
+                self.lines.truncate(self.lines.len() - "}\n".len());
+                self.lines.extend(format!(",\"sender\":{}}}\n", serde_json::Value::from(sender)).as_bytes());
+            }
+        }
+        if self.lines.len() > BUFFER_BYTES {
+            self.write();
+        }
+    }
+
     fn write(&mut self) {
         if let Some(limit) = self.keeps {
             let too_many = || io::Error::other(format!("they are larger than the limit of {} MB", limit >> 20));
@@ -74,12 +88,7 @@ impl Sink for Printer<'_> {
     }
 
     fn emit(&mut self, message: &Message) {
-        if let Some(row) = &message.row {
-            write_event(&mut self.lines, &self.program.streams[message.stream].schema, message.order.at, row);
-        }
-        if self.lines.len() > BUFFER_BYTES {
-            self.write();
-        }
+        self.emit_from(message, None);
     }
 
     fn proceeds_to(&mut self, _: Time) -> bool {

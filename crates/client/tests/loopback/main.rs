@@ -1,13 +1,14 @@
 //! The client against real gateways' servers, over QUIC on loopback.
 
+mod mobility;
 mod rig;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rig::{Station, numbered, numbers, silent, soon};
+use rig::{Station, bind, numbered, numbers, silent, soon};
 use throng_client::{Builder, Cause, Client, Error, Gateway, LocationReport, Socket, Timestamp, Verdict};
-use throng_link::{self as link, Delivery, Identity, Server};
+use throng_link::{self as link, Delivery, Identity};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -59,7 +60,7 @@ async fn a_report_arrives_with_its_fields_and_each_verdict_returns() {
     for verdict in [link::Verdict::OnTime, link::Verdict::Late, link::Verdict::Refused("why".into())] {
         let receipt = client.send(report.clone()).await.unwrap();
         let delivery = station.next().await;
-        assert_eq!((&*delivery.client.id, delivery.client.run), ("bus7", client.run()));
+        assert_eq!((&*delivery.caller.hello.id, delivery.caller.hello.run), ("bus7", client.run()));
         assert_eq!((delivery.first_sequence, &delivery.events[0]), (receipt.sequence(), &expected));
         delivery.acknowledge(vec![verdict]);
         verdicts.push(soon(receipt).await.unwrap());
@@ -115,7 +116,7 @@ async fn a_restarted_gateway_resets_its_clients_who_return_and_repeat() {
     let returning = async {
         for _ in &clients {
             let delivery = station.next().await;
-            assert!(clients.iter().any(|(_, old)| old.client == delivery.client));
+            assert!(clients.iter().any(|(_, old)| old.caller.hello == delivery.caller.hello));
             assert_eq!(accept(delivery), [1, 2]);
         }
     };
@@ -147,7 +148,7 @@ async fn a_client_fails_over_past_silent_stalled_and_dead_gateways() {
     let client = Client::builder("bus7").gateways(list).patience(SHORT).start().unwrap();
     client.send(numbered(0)).await.unwrap();
     let (held, repeated) = (second.next().await, third.next().await);
-    assert_eq!((&held.client, numbers(&held)), (&repeated.client, numbers(&repeated)));
+    assert_eq!((&held.caller.hello, numbers(&held)), (&repeated.caller.hello, numbers(&repeated)));
 
     third.kill();
     client.send(numbered(1)).await.unwrap();
@@ -157,7 +158,7 @@ async fn a_client_fails_over_past_silent_stalled_and_dead_gateways() {
 #[tokio::test]
 async fn a_closing_gateway_sends_its_clients_to_the_next() {
     let (identity, mut spare) = (Identity::generate().unwrap(), Station::new());
-    let server = Server::bind(([127, 0, 0, 1], 0).into(), &identity).unwrap();
+    let server = bind(([127, 0, 0, 1], 0).into(), &identity);
     let first = Gateway::new(server.local_addr(), identity.fingerprint());
     let client = patient(&first).gateway(spare.gateway.clone()).connect().await.unwrap();
     assert_eq!(client.gateway(), Some(first));
@@ -205,7 +206,7 @@ async fn an_event_beyond_the_limits_takes_no_number() {
 #[tokio::test]
 async fn a_wrong_fingerprint_is_named_with_the_right_one() {
     let (identity, expected) = (Identity::generate().unwrap(), Identity::generate().unwrap().fingerprint());
-    let server = Server::bind(([127, 0, 0, 1], 0).into(), &identity).unwrap();
+    let server = bind(([127, 0, 0, 1], 0).into(), &identity);
     let (address, found, socket) = (server.local_addr(), identity.fingerprint(), Socket::new());
     // Its ticket must not vouch for another fingerprint.
     let _trusting = patient(&Gateway::new(address, found)).socket(&socket).connect().await.unwrap();
@@ -225,6 +226,8 @@ fn bad_settings_are_named() {
         (patient(&gateway).outbox(0), "outbox"),
         (patient(&gateway).outbox(usize::MAX), "outbox"),
         (patient(&gateway).patience(Duration::MAX), "patience"),
+        (patient(&gateway).keep_alive(Duration::ZERO), "keep-alive"),
+        (patient(&gateway).listen(throng_client::Interests::new().group("")), "a group's name has 0 bytes"),
         (patient(&gateway), "runtime"),
     ];
     for (builder, words) in cases {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use throng_client::{Event, Gateway, Timestamp};
-use throng_link::{Delivery, Identity, Server};
+use throng_link::{Access, Arrival, Certificate, Delivery, Identity, Quotas, Server};
 use tokio::net::UdpSocket;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -17,8 +17,8 @@ use tokio::time::timeout;
 /// A server on a runtime of its own, so that it can vanish without a word, as a killed process does.
 pub struct Station {
     pub gateway: Gateway,
-    identity: Identity,
-    deliveries: mpsc::UnboundedReceiver<Delivery>,
+    pub identity: Identity,
+    arrivals: mpsc::UnboundedReceiver<Arrival>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -28,42 +28,53 @@ impl Station {
     }
 
     fn at(address: SocketAddr, identity: Identity) -> Station {
-        let (deliver, deliveries) = mpsc::unbounded_channel();
+        let (deliver, arrivals) = mpsc::unbounded_channel();
         let (kill, killed) = oneshot::channel();
         let (tell, bound) = blocking::channel();
         let its_identity = identity.clone();
         let thread = std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             runtime.spawn(async move {
-                let mut server = Server::bind(address, &its_identity).unwrap();
+                let mut server = bind(address, &its_identity);
                 tell.send(server.local_addr()).unwrap();
-                while deliver.send(server.next().await.unwrap()).is_ok() {}
+                while deliver.send(server.next(true).await.unwrap()).is_ok() {}
             });
             runtime.block_on(killed).ok();
         });
         let gateway = Gateway::new(bound.recv().unwrap(), identity.fingerprint());
-        Station { gateway, identity, deliveries, running: Some((kill, thread)) }
+        Station { gateway, identity, arrivals, running: Some((kill, thread)) }
     }
 
     pub fn kill(&mut self) {
         if let Some((kill, thread)) = self.running.take() {
             drop(kill);
             thread.join().unwrap();
+            // A peer keeps the socket open.
+            while self.arrivals.try_recv().is_ok() {}
         }
     }
 
     pub fn restart(&mut self) {
         self.kill();
-        *self = Station::at(self.gateway.address(), self.identity.clone());
+        *self = Station::at(self.gateway.address().parse().unwrap(), self.identity.clone());
     }
 
     pub async fn next(&mut self) -> Delivery {
-        soon(self.deliveries.recv()).await.unwrap()
+        self.until(|arrival| if let Arrival::Events(delivery) = arrival { Some(delivery) } else { None }).await
+    }
+
+    /// Skips all that comes before.
+    pub async fn until<T>(&mut self, pick: impl Fn(Arrival) -> Option<T>) -> T {
+        loop {
+            if let Some(picked) = pick(soon(self.arrivals.recv()).await.unwrap()) {
+                return picked;
+            }
+        }
     }
 
     /// The way to this station through a relay for one client, and the count of the packets that it has lost.
     pub async fn behind_relay(&self, loss: f64) -> (Gateway, Arc<AtomicUsize>) {
-        let (socket, station) = (UdpSocket::bind(loopback()).await.unwrap(), self.gateway.address());
+        let (socket, station) = (UdpSocket::bind(loopback()).await.unwrap(), self.gateway.address().parse().unwrap());
         let gateway = Gateway::new(socket.local_addr().unwrap(), self.identity.fingerprint());
         let lost = Arc::new(AtomicUsize::new(0));
         let count = lost.clone();
@@ -81,6 +92,10 @@ impl Station {
         });
         (gateway, lost)
     }
+}
+
+pub fn bind(address: SocketAddr, identity: &Identity) -> Server {
+    Server::bind(address, &Certificate::new(identity.clone()), Arc::new(Access::open()), Quotas::default()).unwrap()
 }
 
 /// A gateway that never answers, for as long as the socket is kept.

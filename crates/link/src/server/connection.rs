@@ -4,78 +4,95 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use quinn::{Connection, Incoming, RecvStream, SendStream};
+use quinn::{Connection, ConnectionError, Incoming, RecvStream, SendStream};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::delivery::Reply;
-use super::{Delivery, Shared};
-use crate::stream::{StreamError, read_frame};
+use super::delivery::{MIN_COST, Reply};
+use super::peer::Outgoing;
+use super::{Arrival, Bucket, Caller, Dismissal, Ending, Pass, Peer, Shared};
+use crate::stream::{StreamError, pause, read_frame};
 use crate::transport::Close;
-use crate::wire::Frame;
-use crate::{Hello, WireError};
+use crate::wire::{Frame, Kind, Upward};
+use crate::{Denial, Greeting, WireError, now};
 
 /// Why a connection ends.
 enum End {
     Done,
     Malformed(WireError),
     NoHello,
-    Unacknowledged,
+    Dismissed(Dismissal),
 }
 
-pub(super) async fn serve(
-    incoming: Incoming,
-    shared: Arc<Shared>,
-    _place: OwnedSemaphorePermit,
-    handshake: OwnedSemaphorePermit,
-) {
+/// What counts a connection against the limits.
+pub(super) struct Places {
+    pub connection: OwnedSemaphorePermit,
+    pub handshake: OwnedSemaphorePermit,
+    pub pass: Pass,
+}
+
+pub(super) async fn serve(incoming: Box<Incoming>, shared: Arc<Shared>, places: Places) {
+    let Places { connection: _place, handshake, mut pass } = places;
     // Boxed, so that the task does not keep the handshake's memory for the life of the connection.
-    let Some((connection, hello, send, receive)) = Box::pin(greet(Box::new(incoming), &shared)).await else {
+    let Some((peer, send, receive)) = Box::pin(greet(incoming, &shared)).await else {
         shared.refused_connections.fetch_add(1, Relaxed);
         return;
     };
     drop(handshake);
+    pass.settle();
     shared.connections.fetch_add(1, Relaxed);
+    let (caller, connection, outgoing) = (peer.caller.clone(), peer.connection.clone(), peer.outgoing.clone());
+    shared.tell(Arrival::Connected(peer)).await;
     let end = tokio::select! {
-        end = exchange(Arc::new(hello), send, receive, &shared) => end,
+        end = exchange(&caller, &outgoing, send, receive, &shared) => end,
         _ = connection.closed() => End::Done,
+    };
+    let ending = match (connection.close_reason(), &end) {
+        (_, End::Malformed(_)) => Ending::Malformed,
+        (Some(ConnectionError::ApplicationClosed(_)), _) | (None, End::Done) => Ending::Closed,
+        (Some(ConnectionError::LocallyClosed) | None, _) => Ending::Dismissed,
+        (Some(_), _) => Ending::Lost,
     };
     close(&connection, end, &shared);
     shared.connections.fetch_sub(1, Relaxed);
+    shared.tell(Arrival::Disconnected { connection: caller.connection, ending }).await;
 }
 
-async fn greet(incoming: Box<Incoming>, shared: &Shared) -> Option<(Connection, Hello, SendStream, RecvStream)> {
+async fn greet(incoming: Box<Incoming>, shared: &Shared) -> Option<(Peer, SendStream, RecvStream)> {
     let deadline = Instant::now() + HELLO_PATIENCE;
     let connection = timeout_at(deadline, incoming.accept().ok()?).await.ok()?.ok()?;
-    let hello = async {
+    let greeted = async {
         let (send, mut receive) = connection.accept_bi().await.map_err(|_| End::Done)?;
-        let hello = read_frame(&mut receive).await?.hello().map_err(End::Malformed)?;
-        Ok((hello, send, receive))
-    };
-    match timeout_at(deadline, hello).await.unwrap_or(Err(End::NoHello)) {
-        Ok((hello, send, receive)) => Some((connection, hello, send, receive)),
-        Err(end) => {
-            close(&connection, end, shared);
-            None
+        let Greeting { hello, token, follows } = read_frame(&mut receive, |_| STRANGERS_PAUSE).await?.hello()?;
+        let grant = shared.access.admit(token.as_ref())?;
+        if grant.as_ref().is_some_and(|grant| grant.holder != hello.id) {
+            return Err(Denial::OtherHolder.into());
         }
-    }
+        let caller = Arc::new(Caller { hello, grant, connection: shared.next_connection.fetch_add(1, Relaxed) });
+        Ok((Peer { caller, follows, connection: connection.clone(), outgoing: Arc::default() }, send, receive))
+    };
+    let greeted = timeout_at(deadline, greeted).await.unwrap_or(Err(End::NoHello));
+    greeted.map_err(|end| close(&connection, end, shared)).ok()
 }
 
-async fn exchange(client: Arc<Hello>, mut send: SendStream, mut receive: RecvStream, shared: &Shared) -> End {
+async fn exchange(
+    caller: &Arc<Caller>,
+    outgoing: &Outgoing,
+    mut send: SendStream,
+    mut receive: RecvStream,
+    shared: &Shared,
+) -> End {
     let (replies, awaited) = mpsc::channel(MAX_UNACKNOWLEDGED_BATCHES);
     let mut closing = shared.closing.subscribe();
     // When the reader stops, it drops `replies`, and the writer ends after the verdicts that are still due.
     let reader = async {
         tokio::select! {
-            Err(error) = read_events(client, &mut receive, replies, shared) => match error {
-                StreamError::Finished => Ok(()),
-                error => Err(error.into()),
-            },
+            outcome = read(caller, outgoing, &mut receive, replies, shared) => outcome,
             _ = closing.wait_for(|closing| *closing) => Ok(()),
         }
     };
     let writer = async {
-        let end = write_acks(&mut send, awaited).await;
+        let end = write(&mut send, awaited, outgoing).await;
         // Closing the connection would discard verdicts that are still on their way.
         if send.finish().is_ok() {
             timeout(FLUSH_PATIENCE, send.stopped()).await.ok();
@@ -88,56 +105,92 @@ async fn exchange(client: Arc<Hello>, mut send: SendStream, mut receive: RecvStr
     }
 }
 
-/// Returns `Ok` if nobody wants more events.
-async fn read_events(
-    client: Arc<Hello>,
+/// Returns `Ok` once the client has finished, or nobody wants more.
+async fn read(
+    caller: &Arc<Caller>,
+    outgoing: &Outgoing,
     stream: &mut RecvStream,
-    replies: mpsc::Sender<Reply>,
+    replies: mpsc::Sender<(u64, Reply)>,
     shared: &Shared,
-) -> Result<(), StreamError> {
-    let mut next_sequence = None;
+) -> Result<(), End> {
+    let (mut next_sequence, mut bucket) = (None, Bucket::new(Instant::now().into()));
+    let mut spend = |units: usize| bucket.spend(units.max(1), shared.quotas.events, Instant::now().into());
     while let Ok(slot) = replies.reserve().await {
-        let frame = read_frame(stream).await?;
+        let frame = match read_frame(stream, |bytes| spend(bytes / MIN_COST)).await {
+            Err(StreamError::Finished) => break,
+            frame => frame?,
+        };
+        caller.grant.iter().try_for_each(|grant| shared.access.check(grant))?;
         // Room comes before decoding, because decoded events are many times larger.
-        let cost = frame.body.len().max(MIN_FRAME_COST) as u32;
-        let Ok(room) = shared.room.clone().acquire_many_owned(cost).await else { break };
-        let (found, events) = frame.events()?;
-        if let Some(expected) = next_sequence.filter(|&expected| expected != found) {
-            return Err(WireError::OutOfSequence { expected, found }.into());
-        }
-        next_sequence = Some(found + events.len() as u64);
-        let (delivery, reply) = Delivery::new(client.clone(), found, events);
-        slot.send(reply);
-        if shared.queue.send((delivery, room)).is_err() {
-            break;
-        }
+        let (bytes, connection) = (frame.body.len(), caller.connection);
+        let room = if frame.kind == Kind::Events { shared.intake.reserve(bytes).await } else { None };
+        let upward = frame.upward()?;
+        drop(frame);
+        let units = match (upward, room) {
+            (Upward::Events { .. }, None) => break,
+            (Upward::Events { first_sequence: found, events }, Some(room)) => {
+                let count = events.len();
+                match next_sequence.replace(found + count as u64) {
+                    Some(expected) if expected != found => Err(WireError::OutOfSequence { expected, found })?,
+                    _ => slot.send((found, shared.intake.push(room, caller.clone(), found, events))),
+                }
+                count
+            }
+            (Upward::Interests(interests), _) => {
+                shared.tell(Arrival::Interests { connection, interests }).await;
+                shared.quotas.events as usize / INTERESTS_PER_SECOND
+            }
+            (Upward::Receipts(receipts), _) => {
+                outgoing.answered(receipts.len())?;
+                shared.tell(Arrival::Receipts { connection, receipts }).await;
+                1
+            }
+        };
+        pause(spend(units.max(bytes / MIN_COST))).await;
     }
     Ok(())
 }
 
-async fn write_acks(stream: &mut SendStream, mut awaited: mpsc::Receiver<Reply>) -> End {
-    let mut frames = Frame::encode_welcome();
+async fn write(stream: &mut SendStream, mut awaited: mpsc::Receiver<(u64, Reply)>, outgoing: &Outgoing) -> End {
+    let (mut frames, mut oldest) = (Frame::encode_welcome(now()), None::<(u64, Reply)>);
     while stream.write_all(&std::mem::take(&mut frames)).await.is_ok() {
-        let Some(reply) = awaited.recv().await else { break };
-        let Ok(acks) = reply.await else { return End::Unacknowledged };
-        frames = acks;
+        let acks = async {
+            if oldest.is_none() {
+                oldest = awaited.recv().await;
+            }
+            let (first_sequence, reply) = oldest.as_mut().ok_or(End::Done)?;
+            let acks = reply.await.map(|verdicts| Frame::encode_acks(*first_sequence, &verdicts));
+            oldest = None;
+            acks.map_err(|_| End::Dismissed(Dismissal::Reconnect("the gateway could not take the events")))
+        };
+        frames = tokio::select! {
+            biased;
+            acks = acks => match acks {
+                Ok(acks) => acks,
+                Err(end) => return end,
+            },
+            frame = outgoing.next() => frame,
+        };
     }
     End::Done
 }
 
 fn close(connection: &Connection, end: End, shared: &Shared) {
-    let (code, reason) = match end {
+    match end {
         End::Malformed(error) => {
             shared.malformed_frames.fetch_add(1, Relaxed);
             tracing::debug!(client = %connection.remote_address(), %error, "malformed frame");
-            (Close::Malformed, format!("malformed frame: {error}"))
+            connection.close(Close::Malformed.into(), format!("malformed frame: {error}").as_bytes());
         }
-        _ if *shared.closing.borrow() => (Close::ShuttingDown, SHUTTING_DOWN.to_owned()),
-        End::Done => (Close::Done, String::new()),
-        End::NoHello => (Close::NoHello, "no hello came in time".to_owned()),
-        End::Unacknowledged => (Close::Unacknowledged, "the gateway could not take the events".to_owned()),
-    };
-    connection.close(code.into(), reason.as_bytes());
+        _ if *shared.closing.borrow() => Dismissal::ShuttingDown.close(connection),
+        End::Done => connection.close(Close::Done.into(), b""),
+        End::NoHello => connection.close(Close::NoHello.into(), b"no hello came in time"),
+        End::Dismissed(why) => {
+            let is_denied = matches!(why, Dismissal::Unauthorized(denial) if denial != Denial::Unready);
+            shared.unauthorized.fetch_add(is_denied.into(), Relaxed);
+            why.close(connection);
+        }
+    }
 }
 
 impl From<StreamError> for End {
@@ -149,10 +202,23 @@ impl From<StreamError> for End {
     }
 }
 
-pub(super) const SHUTTING_DOWN: &str = "the gateway is shutting down";
+impl From<WireError> for End {
+    fn from(error: WireError) -> Self {
+        End::Malformed(error)
+    }
+}
+
+impl From<Denial> for End {
+    fn from(denial: Denial) -> Self {
+        End::Dismissed(Dismissal::Unauthorized(denial))
+    }
+}
 
 /// For the handshake and the hello together: two round trips, with several losses.
 const HELLO_PATIENCE: Duration = Duration::from_secs(15);
+
+/// After each unknown frame that comes before the hello.
+const STRANGERS_PAUSE: Duration = Duration::from_millis(100);
 
 /// For the last verdicts to arrive: a round trip on a poor link.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
@@ -160,5 +226,5 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 /// Per connection. Beyond it the connection is not read, so one client holds only a part of the queue.
 const MAX_UNACKNOWLEDGED_BATCHES: usize = 16;
 
-/// What even the smallest delivery takes in memory.
-const MIN_FRAME_COST: usize = 256;
+/// Each is logged, and changes what all messages are matched against.
+const INTERESTS_PER_SECOND: usize = 10;

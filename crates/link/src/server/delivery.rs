@@ -1,32 +1,43 @@
 use std::sync::Arc;
 
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use crate::wire::Frame;
-use crate::{Event, Hello, Verdict};
+use crate::{Event, Grant, Hello, Verdict};
 
 /// Consecutive events of one client: at least one.
 ///
 /// Dropping it unacknowledged closes the connection, and the client sends the events again.
 #[derive(Debug)]
 pub struct Delivery {
-    pub client: Arc<Hello>,
+    pub caller: Arc<Caller>,
     pub first_sequence: u64,
     pub events: Vec<Event>,
     /// Kept apart, as the gateway may take the events out.
     count: usize,
-    reply: oneshot::Sender<Vec<u8>>,
+    reply: oneshot::Sender<Vec<Verdict>>,
 }
 
-/// The frames that acknowledge a delivery, once the gateway has judged it.
-pub(super) type Reply = oneshot::Receiver<Vec<u8>>;
+/// Who sends.
+#[derive(Debug)]
+pub struct Caller {
+    pub hello: Hello,
+    /// None where no token is needed, and all is allowed.
+    pub grant: Option<Grant>,
+    /// Unique in a deployment, or 0 for a way in that has no connections.
+    pub connection: u64,
+}
+
+/// The way into a server's queue of deliveries, for its connections and for other protocols.
+#[derive(Clone, Debug)]
+pub struct Intake {
+    pub(super) queue: mpsc::UnboundedSender<(Delivery, OwnedSemaphorePermit)>,
+    /// Bounds the queue, in bytes. It is fair, so that a busy client cannot starve the rest.
+    pub(super) room: Arc<Semaphore>,
+}
+
+pub(super) type Reply = oneshot::Receiver<Vec<Verdict>>;
 
 impl Delivery {
-    pub(super) fn new(client: Arc<Hello>, first_sequence: u64, events: Vec<Event>) -> (Delivery, Reply) {
-        let (reply, receiver) = oneshot::channel();
-        (Delivery { client, first_sequence, count: events.len(), events, reply }, receiver)
-    }
-
     /// Gives one verdict for each event that was delivered; any other number acknowledges nothing. Never blocks, and
     /// works on any thread. Deliveries may be acknowledged in any order, and the client hears of them in its own.
     pub fn acknowledge(self, verdicts: Vec<Verdict>) {
@@ -35,6 +46,38 @@ impl Delivery {
             return;
         }
         // If the connection is gone, the client will ask again.
-        self.reply.send(Frame::encode_acks(self.first_sequence, &verdicts)).ok();
+        self.reply.send(verdicts).ok();
     }
 }
+
+impl Intake {
+    /// Waits for room, and then for the verdicts. None if the gateway could not take the events. `bytes` is their size
+    /// as they came.
+    pub async fn submit(&self, caller: Caller, first: u64, events: Vec<Event>, bytes: usize) -> Option<Vec<Verdict>> {
+        self.push(self.reserve(bytes).await?, Arc::new(caller), first, events).await.ok()
+    }
+
+    pub(super) async fn reserve(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        self.room.clone().acquire_many_owned(bytes.clamp(MIN_COST, MAX_QUEUED_BYTES) as u32).await.ok()
+    }
+
+    /// If the queue has closed, the reply fails.
+    pub(super) fn push(
+        &self,
+        room: OwnedSemaphorePermit,
+        caller: Arc<Caller>,
+        first_sequence: u64,
+        events: Vec<Event>,
+    ) -> Reply {
+        let (reply, receiver) = oneshot::channel();
+        self.queue.send((Delivery { caller, first_sequence, count: events.len(), events, reply }, room)).ok();
+        receiver
+    }
+}
+
+/// Of frames that wait for the gateway: a report from each of 16,000 nodes. Beyond it, connections are not read, and
+/// QUIC's flow control slows their clients.
+pub(super) const MAX_QUEUED_BYTES: usize = 4 * 1024 * 1024;
+
+/// What even the smallest delivery takes in memory.
+pub(super) const MIN_COST: usize = 256;

@@ -1,21 +1,26 @@
 mod connection;
 mod delivery;
+mod peer;
+mod quota;
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quinn::{AsyncUdpSocket, Endpoint, Runtime, TokioRuntime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-pub use delivery::Delivery;
+pub use delivery::{Caller, Delivery, Intake};
+pub use peer::{Dismissal, Peer};
+pub use quota::{Bucket, Pass, Quotas, Turnstile};
 
 use crate::transport::{self, Close};
-use crate::{Identity, tls};
+use crate::{Access, Certificate, Interests, Receipt, now, tls};
 
 /// The gateway's end of the link. Dropping it closes all connections, without the grace of [`Server::close`].
 #[derive(Debug)]
@@ -24,10 +29,42 @@ pub struct Server {
     address: SocketAddr,
     socket: Weak<dyn AsyncUdpSocket>,
     shared: Arc<Shared>,
-    queue: mpsc::UnboundedReceiver<Queued>,
+    queue: mpsc::UnboundedReceiver<(Delivery, OwnedSemaphorePermit)>,
+    news: mpsc::Receiver<Arrival>,
     acceptor: JoinHandle<()>,
     /// The acceptor holds the other end, and ends by itself only if the socket fails.
     accepting: watch::Sender<()>,
+}
+
+/// What a client did. Its events may overtake the rest, which comes in order.
+#[derive(Debug)]
+pub enum Arrival {
+    Connected(Peer),
+    Events(Delivery),
+    /// To be answered with [`Peer::grant`].
+    Interests {
+        connection: u64,
+        interests: Interests,
+    },
+    Receipts {
+        connection: u64,
+        receipts: Vec<Receipt>,
+    },
+    Disconnected {
+        connection: u64,
+        ending: Ending,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// By the client.
+    Closed,
+    /// It fell silent.
+    Lost,
+    Malformed,
+    /// By the gateway.
+    Dismissed,
 }
 
 /// What went wrong since the server started.
@@ -38,6 +75,8 @@ pub struct Counters {
     pub refused_connections: u64,
     /// Each one also ended its connection.
     pub malformed_frames: u64,
+    /// Connections that were refused or ended for their token.
+    pub unauthorized: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,48 +90,65 @@ pub enum BindError {
 /// What the server and its connections have in common.
 #[derive(Debug)]
 struct Shared {
-    queue: mpsc::UnboundedSender<Queued>,
-    /// Bounds the queue, in bytes. It is fair, so that a busy client cannot starve the rest.
-    room: Arc<Semaphore>,
+    intake: Intake,
+    news: mpsc::Sender<Arrival>,
+    access: Arc<Access>,
+    quotas: Quotas,
+    next_connection: AtomicU64,
+    is_refusing: AtomicBool,
     closing: watch::Sender<bool>,
     connections: AtomicUsize,
     refused_connections: AtomicU64,
     malformed_frames: AtomicU64,
+    unauthorized: AtomicU64,
 }
-
-type Queued = (Delivery, OwnedSemaphorePermit);
 
 impl Server {
     /// Starts to accept connections. It must be called inside a tokio runtime.
-    pub fn bind(address: SocketAddr, identity: &Identity) -> Result<Server, BindError> {
-        Self::start(address, identity, MAX_CONNECTIONS).map_err(|cause| match cause.kind() {
+    pub fn bind(
+        address: SocketAddr,
+        certificate: &Certificate,
+        access: Arc<Access>,
+        quotas: Quotas,
+    ) -> Result<Server, BindError> {
+        Self::start(address, certificate, access, quotas).map_err(|cause| match cause.kind() {
             io::ErrorKind::AddrInUse => BindError::AddressInUse(address),
             _ => BindError::Other { address, cause },
         })
     }
 
-    fn start(address: SocketAddr, identity: &Identity, max_connections: usize) -> io::Result<Server> {
-        let config = transport::server(tls::server(identity.certified_key()).map_err(io::Error::other)?);
+    fn start(
+        address: SocketAddr,
+        certificate: &Certificate,
+        access: Arc<Access>,
+        quotas: Quotas,
+    ) -> io::Result<Server> {
+        let config = transport::server(certificate.server_config(tls::ALPN).map_err(io::Error::other)?);
         let socket = TokioRuntime.wrap_udp_socket(transport::socket(address)?)?;
         let endpoint = Endpoint::new_with_abstract_socket(
-            transport::server_endpoint(identity),
+            transport::server_endpoint(&certificate.identity()),
             Some(config),
             socket.clone(),
             Arc::new(TokioRuntime),
         )?;
         let address = endpoint.local_addr()?;
-        let (sender, queue) = mpsc::unbounded_channel();
+        let ((sender, queue), (teller, news)) = (mpsc::unbounded_channel(), mpsc::channel(MAX_NEWS));
         let shared = Arc::new(Shared {
-            queue: sender,
-            room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
+            intake: Intake { queue: sender, room: Arc::new(Semaphore::new(delivery::MAX_QUEUED_BYTES)) },
+            news: teller,
+            access,
+            quotas,
+            next_connection: AtomicU64::new(first_connection(address)),
+            is_refusing: AtomicBool::new(false),
+            unauthorized: AtomicU64::new(0),
             closing: watch::Sender::new(false),
             connections: AtomicUsize::new(0),
             refused_connections: AtomicU64::new(0),
             malformed_frames: AtomicU64::new(0),
         });
         let (accepting, alive) = watch::channel(());
-        let acceptor = tokio::spawn(accept(endpoint.clone(), shared.clone(), max_connections, alive));
-        Ok(Server { endpoint, address, socket: Arc::downgrade(&socket), shared, queue, acceptor, accepting })
+        let acceptor = tokio::spawn(accept(endpoint.clone(), shared.clone(), alive));
+        Ok(Server { endpoint, address, socket: Arc::downgrade(&socket), shared, queue, news, acceptor, accepting })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -108,16 +164,28 @@ impl Server {
         Counters {
             refused_connections: self.shared.refused_connections.load(Relaxed),
             malformed_frames: self.shared.malformed_frames.load(Relaxed),
+            unauthorized: self.shared.unauthorized.load(Relaxed),
         }
     }
 
-    /// The next batch from any client, or `None` if the socket has failed. Cancel-safe.
+    pub fn intake(&self) -> Intake {
+        self.shared.intake.clone()
+    }
+
+    /// From now on, new clients are refused, and try their next gateway.
+    pub fn refuse_newcomers(&self) {
+        self.shared.is_refusing.store(true, Relaxed);
+    }
+
+    /// What comes next from any client, or `None` if the socket has failed. Events wait unless `takes_events`.
+    /// Cancel-safe.
     ///
     /// A connection's batches come in order. A client that reconnects repeats what it has no verdict for.
-    pub async fn next(&mut self) -> Option<Delivery> {
+    pub async fn next(&mut self, takes_events: bool) -> Option<Arrival> {
         tokio::select! {
             biased;
-            queued = self.queue.recv() => queued.map(|(delivery, _room)| delivery),
+            news = self.news.recv() => news,
+            queued = self.queue.recv(), if takes_events => queued.map(|(delivery, _room)| Arrival::Events(delivery)),
             () = self.accepting.closed() => None,
         }
     }
@@ -126,6 +194,7 @@ impl Server {
     pub async fn close(mut self) {
         self.acceptor.abort();
         self.shared.closing.send_replace(true);
+        self.news.close();
         self.queue.close();
         while self.queue.try_recv().is_ok() {}
         wait_until(|| self.connections() == 0).await;
@@ -138,24 +207,47 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.acceptor.abort();
-        self.endpoint.close(Close::ShuttingDown.into(), connection::SHUTTING_DOWN.as_bytes());
+        self.endpoint.close(Close::ShuttingDown.into(), peer::SHUTTING_DOWN.as_bytes());
     }
 }
 
-async fn accept(endpoint: Endpoint, shared: Arc<Shared>, max_connections: usize, _alive: watch::Receiver<()>) {
-    let connections = Arc::new(Semaphore::new(max_connections));
-    let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
+impl Shared {
+    async fn tell(&self, arrival: Arrival) {
+        // A server that is closing has no more use for it.
+        self.news.send(arrival).await.ok();
+    }
+}
+
+async fn accept(endpoint: Endpoint, shared: Arc<Shared>, _alive: watch::Receiver<()>) {
+    let connections = Arc::new(Semaphore::new(shared.quotas.connections));
+    let (handshakes, turnstile) = (Arc::new(Semaphore::new(MAX_HANDSHAKES)), Turnstile::new(shared.quotas));
     while let Some(incoming) = endpoint.accept().await {
-        match (connections.clone().try_acquire_owned(), handshakes.clone().try_acquire_owned()) {
-            (Ok(place), Ok(handshake)) => {
-                tokio::spawn(connection::serve(incoming, shared.clone(), place, handshake));
-            }
-            _ => {
+        let host = incoming.remote_address().ip();
+        let is_busy = handshakes.available_permits() < MAX_HANDSHAKES - MAX_UNPROVEN || turnstile.is_busy(host);
+        if is_busy && !incoming.remote_address_validated() {
+            // It fails only for an address that has been proven.
+            incoming.retry().ok();
+            continue;
+        }
+        let places = || {
+            let connection =
+                connections.clone().try_acquire_owned().ok().filter(|_| !shared.is_refusing.load(Relaxed))?;
+            let handshake = handshakes.clone().try_acquire_owned().ok()?;
+            Some(connection::Places { connection, handshake, pass: turnstile.enter(host, Instant::now())? })
+        };
+        match places() {
+            Some(places) => drop(tokio::spawn(connection::serve(Box::new(incoming), shared.clone(), places))),
+            None => {
                 shared.refused_connections.fetch_add(1, Relaxed);
                 incoming.refuse();
             }
         }
     }
+}
+
+/// At random, and so far below 2^53 that JSON keeps the numbers after it exact.
+fn first_connection(address: SocketAddr) -> u64 {
+    (RandomState::new().hash_one((address, now())) >> 12) + 1
 }
 
 /// Gives up after [`CLOSE_PATIENCE`]: closing must end whatever the clients do.
@@ -168,15 +260,15 @@ async fn wait_until(done: impl Fn() -> bool) {
     timeout(CLOSE_PATIENCE, poll).await.ok();
 }
 
-/// Some gigabytes of idle connections. Further clients are refused, and try their next gateway.
-const MAX_CONNECTIONS: usize = 100_000;
-
 /// Connections that have yet to say hello: more than a core completes before their clients give up.
 const MAX_HANDSHAKES: usize = 4096;
 
-/// Of frames that wait for [`Server::next`]: a report from each of 16,000 nodes. Beyond it, connections are not read,
-/// and QUIC's flow control slows their clients.
-const MAX_QUEUED_BYTES: usize = 4 * 1024 * 1024;
+/// With more handshakes under way, a client must first prove its address, which costs it a round trip. So forged
+/// packets cost little.
+const MAX_UNPROVEN: usize = 256;
+
+/// Arrivals other than events that wait for [`Server::next`]. Beyond it, their connections wait.
+const MAX_NEWS: usize = 4096;
 
 /// For each step of closing: several round trips on a poor link.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);

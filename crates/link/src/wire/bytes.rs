@@ -63,12 +63,25 @@ impl<'a> Reader<'a> {
         Ok(items)
     }
 
-    /// Skips the extensions that end a frame or an event. None is defined yet.
-    pub fn extensions(mut self) -> Result<(), WireError> {
-        while !self.0.is_empty() {
-            self.uint()?;
-            self.bytes()?;
+    /// Reads a count of at most `limit`, and that many items.
+    pub fn list<T>(
+        &mut self,
+        limit: usize,
+        item: impl FnMut(&mut Self) -> Result<T, WireError>,
+    ) -> Result<Vec<T>, WireError> {
+        match self.uint()? {
+            found if found > limit as u64 => Err(WireError::LongList { found, limit }),
+            count => self.repeat(count, item),
         }
+    }
+
+    /// The tag and the content of the next of the extensions that end a frame or an event.
+    pub fn extension(&mut self) -> Result<Option<(u64, &'a [u8])>, WireError> {
+        if self.0.is_empty() { Ok(None) } else { Ok(Some((self.uint()?, self.bytes()?))) }
+    }
+
+    pub fn skip_extensions(mut self) -> Result<(), WireError> {
+        while self.extension()?.is_some() {}
         Ok(())
     }
 }
@@ -89,6 +102,14 @@ impl Writer {
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.uint(bytes.len() as u64);
         self.0.extend_from_slice(bytes);
+    }
+
+    pub fn names(&mut self, names: &[String], limit: usize, what: &'static str) -> Result<(), WireError> {
+        if names.len() > limit {
+            return Err(WireError::LongList { found: names.len() as u64, limit });
+        }
+        self.uint(names.len() as u64);
+        names.iter().try_for_each(|name| self.name(name, what))
     }
 
     pub fn name(&mut self, name: &str, what: &'static str) -> Result<(), WireError> {

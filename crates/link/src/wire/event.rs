@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::WireError;
 use super::bytes::{Reader, Writer};
 use crate::limits::{MAX_DEPTH, MAX_EVENT_BYTES};
@@ -5,7 +7,7 @@ use crate::{Event, Value};
 
 /// An event as it travels, known to be within the limits. A client keeps these until they are acknowledged.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EncodedEvent(pub(super) Box<[u8]>);
+pub struct EncodedEvent(pub(super) Arc<[u8]>);
 
 impl EncodedEvent {
     pub fn new(event: &Event) -> Result<Self, WireError> {
@@ -20,6 +22,15 @@ impl EncodedEvent {
         &self.0
     }
 
+    /// Checks what `as_bytes` gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, WireError> {
+        decode(bytes).map(|_| EncodedEvent(bytes.into()))
+    }
+
+    pub fn event(&self) -> Event {
+        decode(&self.0).expect("it was checked")
+    }
+
     /// Reads what `as_bytes` gave.
     pub fn decode(bytes: &[u8]) -> Result<Event, WireError> {
         decode(bytes)
@@ -32,7 +43,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Event, WireError> {
     }
     let mut reader = Reader(bytes);
     let event = Event { kind: reader.name(TYPE_NAME)?, time: reader.int()?, fields: read_fields(&mut reader, 0)? };
-    reader.extensions().map(|()| event)
+    reader.skip_extensions().map(|()| event)
 }
 
 fn write_fields(writer: &mut Writer, fields: &[(String, Value)], depth: usize) -> Result<(), WireError> {
@@ -205,9 +216,10 @@ mod tests {
 
         #[test]
         fn a_damaged_event_is_refused_or_within_limits(event in events(), damage in vec(any::<(usize, u8)>(), 1..4)) {
-            let mut bytes = EncodedEvent::new(&event).unwrap().0;
+            let mut bytes = EncodedEvent::new(&event).unwrap().0.to_vec();
             for (at, byte) in damage {
-                bytes[at % bytes.len()] = byte;
+                let place = at % bytes.len();
+                bytes[place] = byte;
             }
             if let Ok(read) = decode(&bytes) {
                 prop_assert!(EncodedEvent::new(&read).is_ok());

@@ -1,7 +1,7 @@
 use super::bytes::{Reader, Writer, check_name};
-use super::{EncodedEvent, WireError, event};
-use crate::limits::{MAX_BATCH_EVENTS, MAX_FRAME_BYTES, MAX_REASON_BYTES};
-use crate::{Event, Hello, Verdict};
+use super::{EncodedEvent, WireError, downlink, event};
+use crate::limits::{MAX_BATCH_EVENTS, MAX_FRAME_BYTES, MAX_REASON_BYTES, MAX_TOKEN_BYTES};
+use crate::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Token, Verdict};
 
 /// A frame of a known type, not yet decoded.
 #[derive(Debug)]
@@ -16,6 +16,32 @@ pub(crate) enum Kind {
     Welcome = 2,
     Events = 3,
     Ack = 4,
+    Gateways = 5,
+    Interests = 6,
+    Granted = 7,
+    Message = 8,
+    Receipts = 9,
+}
+
+/// What a client may send after its hello.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Upward {
+    Events { first_sequence: u64, events: Vec<Event> },
+    Interests(Interests),
+    Receipts(Vec<Receipt>),
+}
+
+/// What a gateway may send after its welcome.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Downward {
+    Ack(Ack),
+    /// In order of preference. With `moves`, the client should go to the first now.
+    Gateways {
+        list: Vec<Attachment>,
+        moves: bool,
+    },
+    Granted(Interests),
+    Message(Letter),
 }
 
 /// Consecutive events, framed for sending.
@@ -35,21 +61,28 @@ pub struct Ack {
 impl Kind {
     /// `None` for a type from a later release.
     pub fn from_byte(byte: u8) -> Option<Kind> {
-        [Kind::Hello, Kind::Welcome, Kind::Events, Kind::Ack].into_iter().find(|&kind| kind as u8 == byte)
+        use Kind::*;
+        let all = [Hello, Welcome, Events, Ack, Gateways, Interests, Granted, Message, Receipts];
+        all.into_iter().find(|&kind| kind as u8 == byte)
     }
 }
 
 impl Frame {
-    pub fn encode_hello(hello: &Hello) -> Result<Vec<u8>, WireError> {
-        hello.check()?;
+    pub fn encode_hello(greeting: &Greeting) -> Result<Vec<u8>, WireError> {
+        greeting.check()?;
         Ok(framed(Kind::Hello, |writer| {
-            writer.bytes(hello.id.as_bytes());
-            writer.0.extend(hello.run.to_be_bytes());
+            writer.bytes(greeting.hello.id.as_bytes());
+            writer.0.extend(greeting.hello.run.to_be_bytes());
+            let token = greeting.token.iter().map(|token| (TOKEN, token.reveal()));
+            for (tag, content) in token.chain(greeting.follows.then_some((FOLLOWS, ""))) {
+                writer.uint(tag);
+                writer.bytes(content.as_bytes());
+            }
         }))
     }
 
-    pub fn encode_welcome() -> Vec<u8> {
-        framed(Kind::Welcome, |_| ())
+    pub fn encode_welcome(clock: i64) -> Vec<u8> {
+        framed(Kind::Welcome, |writer| writer.int(clock))
     }
 
     /// As many frames as the verdicts need. Long reasons are cut.
@@ -64,44 +97,69 @@ impl Frame {
         frames.flatten().collect()
     }
 
-    pub fn hello(&self) -> Result<Hello, WireError> {
-        self.decode(Kind::Hello, |reader| {
-            Ok(Hello { id: reader.name(CLIENT_ID)?, run: u64::from_be_bytes(reader.fixed()?) })
+    pub fn hello(&self) -> Result<Greeting, WireError> {
+        self.decode(|reader| match self.kind {
+            Kind::Hello => {
+                let hello = Hello { id: reader.name(CLIENT_ID)?, run: u64::from_be_bytes(reader.fixed()?) };
+                let mut greeting = Greeting { hello, token: None, follows: false };
+                while let Some((tag, content)) = reader.extension()? {
+                    match tag {
+                        TOKEN => greeting.token = Some(Token::new(&String::from_utf8_lossy(content))),
+                        FOLLOWS => greeting.follows = true,
+                        _ => {}
+                    }
+                }
+                Ok(greeting)
+            }
+            other => Err(WireError::OutOfPlace(other as u8)),
         })
     }
 
-    pub fn welcome(&self) -> Result<(), WireError> {
-        self.decode(Kind::Welcome, |_| Ok(()))
+    /// The gateway's clock.
+    pub fn welcome(&self) -> Result<i64, WireError> {
+        self.decode(|reader| match self.kind {
+            Kind::Welcome => reader.int(),
+            other => Err(WireError::OutOfPlace(other as u8)),
+        })
     }
 
-    /// The first sequence number, and the events.
-    pub fn events(&self) -> Result<(u64, Vec<Event>), WireError> {
-        self.decode(Kind::Events, |reader| numbered(reader, |reader| event::decode(reader.bytes()?)))
+    pub fn upward(&self) -> Result<Upward, WireError> {
+        self.decode(|reader| match self.kind {
+            Kind::Events => numbered(reader, |reader| event::decode(reader.bytes()?))
+                .map(|(first_sequence, events)| Upward::Events { first_sequence, events }),
+            Kind::Interests => downlink::interests(reader).map(Upward::Interests),
+            Kind::Receipts => downlink::receipts(reader).map(Upward::Receipts),
+            other => Err(WireError::OutOfPlace(other as u8)),
+        })
     }
 
-    pub fn ack(&self) -> Result<Ack, WireError> {
-        let (first_sequence, verdicts) = self.decode(Kind::Ack, |reader| numbered(reader, read_verdict))?;
-        Ok(Ack { first_sequence, verdicts })
+    pub fn downward(&self) -> Result<Downward, WireError> {
+        self.decode(|reader| match self.kind {
+            Kind::Ack => numbered(reader, read_verdict)
+                .map(|(first_sequence, verdicts)| Downward::Ack(Ack { first_sequence, verdicts })),
+            Kind::Gateways => {
+                Ok(Downward::Gateways { moves: reader.byte()? != 0, list: downlink::attachments(reader)? })
+            }
+            Kind::Granted => downlink::interests(reader).map(Downward::Granted),
+            Kind::Message => downlink::letter(reader).map(Downward::Message),
+            other => Err(WireError::OutOfPlace(other as u8)),
+        })
     }
 
-    fn decode<T>(
-        &self,
-        expected: Kind,
-        read: impl FnOnce(&mut Reader<'_>) -> Result<T, WireError>,
-    ) -> Result<T, WireError> {
-        if self.kind != expected {
-            return Err(WireError::OutOfPlace(self.kind as u8));
-        }
+    fn decode<T>(&self, read: impl FnOnce(&mut Reader<'_>) -> Result<T, WireError>) -> Result<T, WireError> {
         let mut reader = Reader(&self.body);
         let decoded = read(&mut reader)?;
-        reader.extensions().map(|()| decoded)
+        reader.skip_extensions().map(|()| decoded)
     }
 }
 
-impl Hello {
-    /// Whether the protocol can carry this id.
+impl Greeting {
+    /// Whether the protocol can carry it.
     pub fn check(&self) -> Result<(), WireError> {
-        check_name(&self.id, CLIENT_ID).map(drop)
+        match self.token.as_ref().map_or(0, |token| token.reveal().len()) {
+            bytes if bytes > MAX_TOKEN_BYTES => Err(WireError::TokenTooLong(bytes)),
+            _ => check_name(&self.hello.id, CLIENT_ID).map(drop),
+        }
     }
 }
 
@@ -127,7 +185,7 @@ impl Batch {
     }
 }
 
-fn framed(kind: Kind, body: impl FnOnce(&mut Writer)) -> Vec<u8> {
+pub(super) fn framed(kind: Kind, body: impl FnOnce(&mut Writer)) -> Vec<u8> {
     let mut writer = Writer(vec![kind as u8, 0, 0]);
     body(&mut writer);
     let len = u16::try_from(writer.0.len() - 3).expect("every caller bounds its body");
@@ -175,6 +233,10 @@ const ON_TIME: u8 = 0;
 const LATE: u8 = 1;
 const REFUSED: u8 = 2;
 
+/// The extensions of a hello.
+const TOKEN: u64 = 1;
+const FOLLOWS: u64 = 2;
+
 const CLIENT_ID: &str = "the client's id";
 
 /// A sequence number and a count.
@@ -187,11 +249,11 @@ const MAX_LENGTH_BYTES: usize = 3;
 const VERDICTS_PER_FRAME: usize = (MAX_FRAME_BYTES - MAX_NUMBERING_BYTES) / (1 + MAX_LENGTH_BYTES + MAX_REASON_BYTES);
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::Value;
 
-    fn split(mut bytes: &[u8]) -> Vec<Frame> {
+    pub fn split(mut bytes: &[u8]) -> Vec<Frame> {
         let mut frames = Vec::new();
         while let [kind, high, low, rest @ ..] = bytes {
             let (body, rest) = rest.split_at(u16::from_be_bytes([*high, *low]).into());
@@ -205,10 +267,16 @@ mod tests {
     #[test]
     fn the_bytes_of_version_1_never_change() {
         let hello = Hello { id: "bus7".into(), run: 0x0102_0304_0506_0708 };
-        let hello_bytes = b"\x01\x00\x0d\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08";
-        assert_eq!(Frame::encode_hello(&hello).unwrap(), hello_bytes);
-        assert_eq!(split(hello_bytes)[0].hello(), Ok(hello));
-        assert_eq!(Frame::encode_welcome(), b"\x02\x00\x00");
+        let plain = Greeting { hello, token: None, follows: false };
+        let full = Greeting { token: Some(Token::new("key")), follows: true, ..plain.clone() };
+        for (greeting, bytes) in [
+            (plain, &b"\x01\x00\x0d\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08"[..]),
+            (full, b"\x01\x00\x14\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08\x01\x03key\x02\x00"),
+        ] {
+            assert_eq!(Frame::encode_hello(&greeting).unwrap(), bytes);
+            assert_eq!(split(bytes)[0].hello(), Ok(greeting));
+        }
+        assert_eq!(Frame::encode_welcome(1000), b"\x02\x00\x02\xd0\x0f");
 
         let list = Value::List(vec![Value::Null, Value::Bool(false), Value::Bool(true), Value::Int(-2)]);
         let record = Value::Record(vec![("s".into(), Value::Text("ok".into()))]);
@@ -217,12 +285,12 @@ mod tests {
         let event_bytes = b"\x03\x00\x29\x00\x01\x26\x04Ping\xd0\x0f\x03\x01x\x04\x3f\xf8\0\0\0\0\0\0\
             \x01l\x06\x04\x00\x01\x02\x03\x03\x01r\x07\x01\x01s\x05\x02ok";
         assert_eq!(Batch::new(0, [EncodedEvent::new(&event).unwrap()].iter()).unwrap().bytes, event_bytes);
-        assert_eq!(split(event_bytes)[0].events(), Ok((0, vec![event])));
+        assert_eq!(split(event_bytes)[0].upward(), Ok(Upward::Events { first_sequence: 0, events: vec![event] }));
 
         let verdicts = vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())];
         let ack_bytes = b"\x04\x00\x08\x00\x03\x00\x01\x02\x02no";
         assert_eq!(Frame::encode_acks(0, &verdicts), ack_bytes);
-        assert_eq!(split(ack_bytes)[0].ack(), Ok(Ack { first_sequence: 0, verdicts }));
+        assert_eq!(split(ack_bytes)[0].downward(), Ok(Downward::Ack(Ack { first_sequence: 0, verdicts })));
     }
 
     #[test]
@@ -231,7 +299,8 @@ mod tests {
             let fields = vec![("f".into(), Value::Text("x".repeat(text_bytes)))];
             let event = EncodedEvent::new(&Event { kind: "T".into(), time: 0, fields }).unwrap();
             let batch = Batch::new(1 << 63, std::iter::repeat(&event)).unwrap();
-            assert_eq!((batch.count(), split(&batch.bytes)[0].events().unwrap().1.len()), (fitting, fitting));
+            let Ok(Upward::Events { events, .. }) = split(&batch.bytes)[0].upward() else { panic!() };
+            assert_eq!((batch.count(), events.len()), (fitting, fitting));
         }
         assert!(Batch::new(0, [].iter()).is_none());
     }
@@ -240,7 +309,7 @@ mod tests {
     fn long_refusals_are_cut_and_spread_over_frames() {
         let mut next = 7;
         for frame in split(&Frame::encode_acks(next, &vec![Verdict::Refused("€".repeat(500)); MAX_BATCH_EVENTS])) {
-            let ack = frame.ack().unwrap();
+            let Ok(Downward::Ack(ack)) = frame.downward() else { panic!() };
             assert_eq!(ack.first_sequence, next);
             assert!(ack.verdicts.iter().all(|verdict| *verdict == Verdict::Refused("€".repeat(333))));
             next += ack.verdicts.len() as u64;
@@ -250,11 +319,12 @@ mod tests {
 
     #[test]
     fn numbering_is_checked_and_later_refusals_are_understood() {
-        let ack = |body: &[u8]| Frame { kind: Kind::Ack, body: body.into() }.ack().map(|ack| ack.verdicts);
+        let ack = |body: &[u8]| Frame { kind: Kind::Ack, body: body.into() }.downward();
         assert_eq!(ack(&[0, 0]), Err(WireError::Count(0)));
         assert_eq!(ack(&[0, 0x81, 0x08]), Err(WireError::Count(1025)));
         assert_eq!(ack(&[&[0xff; 9][..], &[1, 1, 0]].concat()), Err(WireError::Overflow));
         assert_eq!(ack(&[&[0, 1, 2, 0xe9, 0x07][..], &[b'x'; 1001]].concat()), Err(WireError::ReasonTooLong(1001)));
-        assert_eq!(ack(b"\x00\x01\x63\x02no"), Ok(vec![Verdict::Refused("no".into())]));
+        let verdicts = vec![Verdict::Refused("no".into())];
+        assert_eq!(ack(b"\x00\x01\x63\x02no"), Ok(Downward::Ack(Ack { first_sequence: 0, verdicts })));
     }
 }

@@ -1,12 +1,14 @@
 //! The protocol's bytes, with no sockets and no clock.
 
 mod bytes;
+mod downlink;
 mod event;
 mod frame;
+mod grant;
 
 pub use event::EncodedEvent;
-pub use frame::{Ack, Batch};
-pub(crate) use frame::{Frame, Kind};
+pub use frame::{Ack, Batch, Downward};
+pub(crate) use frame::{Frame, Kind, Upward};
 
 use crate::limits::*;
 
@@ -37,4 +39,13 @@ pub enum WireError {
     OutOfSequence { expected: u64, found: u64 },
     #[error("an event was acknowledged that had not been sent")]
     NeverSent,
+    #[error("a list has {found} entries, above the limit of {limit}")]
+    LongList { found: u64, limit: usize },
+    #[error("a token has {0} bytes, above the limit of {MAX_TOKEN_BYTES}")]
+    TokenTooLong(usize),
+    #[error("messages and their receipts do not match")]
+    Window,
 }
+
+#[cfg(test)]
+mod fuzz;

@@ -1,13 +1,14 @@
 //! `throng.toml`, and the environment's variables that stand in for its keys.
 
 mod checkpoints;
+mod edge;
 mod source;
 mod values;
 mod variable;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use bytesize::{GB, MB};
@@ -15,6 +16,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
 
+pub use edge::{Auth, Downlink, Link, Trackers};
 pub(crate) use source::SettingsFile;
 use values::{DAY, HOUR, SECOND};
 
@@ -22,7 +24,7 @@ use crate::network::Values;
 use crate::storage::{Login, SinkEntry};
 use crate::table::Entry;
 
-/// The public sections belong to each host. The others bear on the rules, and travel in a bundle.
+/// The public sections but `downlink` belong to each host. The others bear on the rules, and travel in a bundle.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -32,23 +34,14 @@ pub struct Settings {
     /// By network, then by name.
     pub(crate) parameters: BTreeMap<Spanned<String>, Values>,
     pub link: Link,
+    pub trackers: Trackers,
+    pub downlink: Downlink,
     pub bus: Bus,
     pub storage: StorageSettings,
     pub balancer: BalancerSettings,
     pub(crate) databases: BTreeMap<Spanned<String>, Login>,
     pub(crate) tables: BTreeMap<Spanned<String>, Entry>,
     pub(crate) sinks: BTreeMap<Spanned<String>, SinkEntry>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Link {
-    pub listen: SocketAddr,
-    /// In milliseconds.
-    #[serde(deserialize_with = "values::period::<_, 0, MAX_WAIT>")]
-    pub lateness: i64,
-    #[serde(deserialize_with = "values::period::<_, 0, MAX_WAIT>")]
-    pub max_ahead: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -58,6 +51,8 @@ pub struct Bus {
     /// Host names or addresses, for networks without multicast.
     #[serde(deserialize_with = "values::hosts")]
     pub peers: Vec<String>,
+    /// The folder of the files for DDS Security, as written.
+    pub security: Option<PathBuf>,
     pub(crate) domain: Option<u16>,
     pub(crate) deployment: Option<String>,
 }
@@ -118,7 +113,8 @@ impl Settings {
 
     pub(crate) fn on_host(self, host: &Settings) -> Settings {
         Settings {
-            link: host.link,
+            link: host.link.clone(),
+            trackers: host.trackers,
             bus: host.bus.clone(),
             storage: host.storage.clone(),
             balancer: host.balancer,
@@ -155,15 +151,15 @@ impl fmt::Display for Interface {
     }
 }
 
-impl Default for Link {
-    fn default() -> Self {
-        Link { listen: (Ipv4Addr::LOCALHOST, 4747).into(), lateness: 2 * SECOND, max_ahead: 60 * SECOND }
-    }
-}
-
 impl Default for Bus {
     fn default() -> Self {
-        Bus { interface: Interface::Address(Ipv4Addr::LOCALHOST), peers: Vec::new(), domain: None, deployment: None }
+        Bus {
+            interface: Interface::Address(Ipv4Addr::LOCALHOST),
+            peers: Vec::new(),
+            security: None,
+            domain: None,
+            deployment: None,
+        }
     }
 }
 

@@ -84,8 +84,10 @@ impl Variable {
     fn shape(&self) -> Shape {
         match self.path()[..] {
             ["networks"] | ["bus", "peers"] | ["tables", _, "columns"] => Shape::List,
-            ["bus", "domain"] => Shape::Integer,
-            ["balancer", "follow_edits"] => Shape::Boolean,
+            ["downlink", "streams" | "own_streams"] => Shape::List,
+            ["bus", "domain"] | ["link", "move_rate" | "max_rate" | "max_connections"] => Shape::Integer,
+            ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
+            ["balancer", "follow_edits"] | ["trackers", "tls"] => Shape::Boolean,
             _ => Shape::Text,
         }
     }
@@ -137,7 +139,7 @@ fn describes_a_service(rest: &str) -> bool {
     })
 }
 
-const PLAIN_SECTIONS: [&str; 4] = ["LINK", "BUS", "STORAGE", "BALANCER"];
+const PLAIN_SECTIONS: [&str; 6] = ["LINK", "TRACKERS", "DOWNLINK", "BUS", "STORAGE", "BALANCER"];
 
 /// Their entries have users' names.
 const NAMED_SECTIONS: [&str; 4] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS"];

@@ -46,6 +46,8 @@ pub struct Assignment {
     pub subscribers: Vec<Subscriber>,
     /// Sinks have stored all before this.
     pub stored: Option<Time>,
+    /// The courier has stored its mail as of this frontier.
+    pub mailed: Option<Time>,
     /// The latest breaches of the promise.
     pub flaws: Vec<Flaw>,
 }

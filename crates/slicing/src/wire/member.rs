@@ -44,6 +44,21 @@ pub enum Role {
         sinks: Vec<SinkState>,
     },
     Operator(Request),
+    /// Keeps the messages to mobile nodes. It runs beside the leading balancer.
+    Courier(CourierState),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CourierState {
+    pub subscription: Subscription,
+    /// Its mail as of this frontier is in the checkpoint store.
+    pub stored: Option<Time>,
+    /// The nodes that it knows to listen, and the letters that wait, once for each recipient.
+    pub listeners: u64,
+    pub waiting: u64,
+    /// What it had no room for or could not read, where no outcome tells of that.
+    pub dropped: u64,
+    pub gaps: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,7 +99,18 @@ pub struct GatewayState {
     /// Where mobile nodes connect, and the SHA-256 of the certificate that they will see.
     pub address: String,
     pub fingerprint: String,
+    /// The address that other gateways may give their clients, its region, and the URL for trackers. Each may be empty.
+    pub advertised: String,
+    pub region: String,
+    pub trackers: String,
+    pub needs_tokens: bool,
     pub connections: u64,
+    /// Clients that it has asked to move.
+    pub moved: u64,
+    /// Connections and requests that were refused for their token.
+    pub unauthorized: u64,
+    /// Connections that it had no room to publish.
+    pub unpublished: u64,
     pub on_time: u64,
     pub late: u64,
     pub refused: u64,
@@ -211,9 +237,14 @@ impl Member {
         if let Role::Balancer(state) = &self.role { Some(state) } else { None }
     }
 
+    pub fn courier(&self) -> Option<&CourierState> {
+        if let Role::Courier(state) = &self.role { Some(state) } else { None }
+    }
+
     pub fn subscription(&self) -> Option<&Subscription> {
         match &self.role {
             Role::Watcher(subscription) | Role::Sink { subscription, .. } => Some(subscription),
+            Role::Courier(state) => Some(&state.subscription),
             _ => None,
         }
     }

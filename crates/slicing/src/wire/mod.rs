@@ -3,15 +3,17 @@
 mod assignment;
 mod batch;
 mod member;
+mod note;
 
 use std::time::Duration;
 
 pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Source, Span, Standing, Subscriber};
 pub use batch::{Batch, Origin, SliceId, Target};
 pub use member::{
-    BalancerState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad, Subscription,
-    TableState,
+    BalancerState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad,
+    Subscription, TableState,
 };
+pub use note::{Note, Parcel};
 
 pub use crate::cuts::Cuts;
 
@@ -28,6 +30,7 @@ pub const VERSION: u32 = 1;
 /// relieve it. These are the other lanes.
 pub const WATCH_LANE: u32 = u32::MAX;
 pub const RECEIPT_LANE: u32 = u32::MAX - 1;
+pub const NOTE_LANE: u32 = u32::MAX - 2;
 
 /// How often a member announces its counts.
 pub const STATUS_PERIOD: Duration = Duration::from_millis(500);

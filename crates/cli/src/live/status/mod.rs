@@ -28,6 +28,7 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     table("gateway", list(&all["gateways"]), &columns)?;
     table("node", list(&all["nodes"]), &["pid", "slices", "handled", "load", "lag_ms"])?;
     table("balancer", list(&all["balancers"]), &["pid", "leads"])?;
+    table("courier", list(&all["couriers"]), &["pid", "listeners", "waiting", "dropped", "gaps"])?;
     if !list(&all["tables"]).is_empty() {
         table("table", list(&all["tables"]), &["gateway", "versions", "rows"])?;
     }
@@ -70,7 +71,7 @@ fn facts(all: &Value) -> Vec<String> {
 
 fn troubles(all: &Value) -> Vec<String> {
     let mut lines = Vec::new();
-    for kind in ["gateway", "node", "balancer", "table", "sink"] {
+    for kind in ["gateway", "node", "balancer", "courier", "table", "sink"] {
         for member in list(&all[format!("{kind}s")]) {
             let name = cell(&member["name"]);
             lines

@@ -17,7 +17,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let now = throng_model::time::now();
     let watermark = clocks.iter().max().map_or(now, |&clock| clock.min(now)) - lateness;
     let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut tables, mut sinks) = (Vec::new(), Vec::new());
+    let (mut tables, mut sinks, mut couriers) = (Vec::new(), Vec::new(), Vec::new());
     for (id, member @ Member { name, pid, leaving, .. }) in listed {
         let (assigned, fault) = (is_assigned(plan, *id, member), text(&member.fault));
         match &member.role {
@@ -29,7 +29,9 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
                 "lag_ms": (state.delivered > Time::MIN).then(|| state.watermark - state.delivered),
                 "skew_ms": Some(state.clock - now).filter(|skew| skew.abs() > SKEW_GRAIN).unwrap_or(0),
                 "refused_connections": state.refused_connections, "malformed_frames": state.malformed_frames,
-                "fault": fault.or(text(&state.damage)),
+                "advertised": text(&state.advertised), "trackers": text(&state.trackers),
+                "needs_tokens": state.needs_tokens, "unauthorized": state.unauthorized, "moved": state.moved,
+                "unpublished": state.unpublished, "fault": fault.or(text(&state.damage)),
             })),
             Role::Node(state) => nodes.push(json!({
                 "name": name, "pid": pid, "assigned": assigned, "leaving": leaving, "slices": state.slices,
@@ -46,6 +48,10 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
                 "repeats": state.repeats, "waiting": state.waiting, "refused": state.refused,
                 "dropped": state.dropped, "altered": state.altered, "gaps": state.gaps, "fault": text(&state.fault),
             }))),
+            Role::Courier(state) => couriers.push(json!({
+                "name": name, "pid": pid, "listeners": state.listeners, "waiting": state.waiting,
+                "dropped": state.dropped, "gaps": state.gaps, "fault": fault,
+            })),
             Role::Observer | Role::Watcher(_) | Role::Operator(_) => {}
         }
         tables.extend(member.gateway().iter().flat_map(|state| &state.tables).map(|state| {
@@ -58,6 +64,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let flaws = plan.iter().flat_map(|plan| &plan.flaws).map(|flaw| json!({ "from": flaw.from, "text": flaw.text }));
     json!({
         "gateways": gateways, "nodes": nodes, "balancers": balancers, "tables": tables, "sinks": sinks,
+        "couriers": couriers,
         "pins": layout.map_or(Vec::new(), |layout| pins(layout, members)),
         "rules": plan.map(rules),
         "checkpoint": plan.map(Assignment::newest).filter(|newest| newest.epoch != 0).map(|newest| newest.at),

@@ -1,0 +1,45 @@
+//! Runs the courier beside a balancer, while that leads.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use throng_courier::Terms;
+use throng_repo::{Downlink, Repository};
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tracing::{error_span, warn};
+
+use super::deployment::{bus_options, join};
+use super::edition::Edition;
+
+/// It has a thread and a place on the bus of its own, so that much mail delays no decision. It ends with `leads`.
+pub fn start(host: Repository, name: String, mut leads: watch::Receiver<bool>) -> Result<std::thread::JoinHandle<()>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let span = error_span!(parent: None, "member", name = %name);
+    let run = async move {
+        while leads.wait_for(|leads| *leads).await.is_ok() {
+            tokio::select! {
+                _ = leads.wait_for(|leads| !*leads) => {}
+                () = async {
+                    while let Err(error) = serve(&host, &name).await {
+                        warn!("the courier starts again: {error:#}");
+                        sleep(RETRY).await;
+                    }
+                } => {}
+            }
+        }
+    };
+    Ok(std::thread::Builder::new().name("courier".into()).spawn(move || span.in_scope(|| runtime.block_on(run)))?)
+}
+
+async fn serve(host: &Repository, name: &str) -> Result<()> {
+    let (mut shell, directory) = join(host, name.to_owned(), terms)?;
+    Ok(throng_courier::serve(directory, &mut shell, &bus_options(host)?).await?)
+}
+
+fn terms(Edition { repository, offered, .. }: Edition) -> Terms {
+    let Downlink { expiry, event_expiry, position_age, forget, .. } = repository.settings.downlink;
+    Terms { streams: offered, expiry, event_expiry, position_age, forget }
+}
+
+const RETRY: Duration = Duration::from_secs(2);
