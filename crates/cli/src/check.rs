@@ -18,9 +18,11 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
     list_tables(tables, &Source::all(repository, &rules))?;
     let offered = if is_deployed { repository.offered_streams(&rules.program)? } else { Vec::new() };
-    let for_nodes = offered.iter().map(|(name, _)| name.as_str()).chain([system::MESSAGE, system::JOINED, system::LEFT]);
+    let for_nodes =
+        offered.iter().map(|(name, _)| name.as_str()).chain([system::MESSAGE, system::JOINED, system::LEFT]);
     let for_nodes = for_nodes.filter_map(|name| rules.program.stream_named(name));
-    let wanted = Vec::from_iter(rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).chain(for_nodes));
+    let wanted =
+        Vec::from_iter(rules.outputs.iter().copied().chain(sinks.iter().map(|sink| sink.stream)).chain(for_nodes));
     let plan = Plan::new(rules.program.clone(), &wanted, true);
     let program = &plan.program;
     for number in (0..plan.steps.len()).filter(|&number| plan.steps[number].is_none()) {

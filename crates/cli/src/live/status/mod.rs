@@ -5,7 +5,7 @@ mod report;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 use throng_repo::Repository;
 use tokio::time::timeout;
 
@@ -16,8 +16,10 @@ use crate::terminal::{clock, harmless, say};
 pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     let members = Observer::roll_call(&repository).await?;
     let edition = timeout(LONGEST_READ, running_rules(&repository, &members)).await.ok().flatten();
-    let all =
+    let mut all =
         report::report(&members, edition.as_ref().map(|edition| &*edition.layout), repository.settings.link.lateness);
+    let (domain, deployment) = repository.domain_and_deployment()?;
+    all["bus"] = json!({ "domain": domain, "deployment": deployment });
     if as_json {
         return Ok(say!("{all}")?);
     }
