@@ -19,3 +19,4 @@ mod pins;
 mod promise;
 mod security;
 mod tables;
+mod trackers;

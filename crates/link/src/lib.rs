@@ -21,8 +21,8 @@ pub use dialer::{Dialer, Target, Tuning, split_address};
 pub use event::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Value, Verdict};
 pub use identity::{Certificate, Fingerprint, FingerprintError, Identity, IdentityError};
 pub use server::{
-    Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Intake, Pass, Peer, Quotas, Server,
-    Turnstile,
+    Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Fault, Intake, Pass, Peer, Quotas,
+    Server, Turnstile,
 };
 pub use session::{LinkError, Reader, Session, Writer};
 pub use tls::{Authority, Trust};

@@ -1,14 +1,17 @@
 //! `throng gateway`.
 
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use throng_gateway::{Front, Gateway, Limits, Opened, Provisions};
 use throng_link::{BindError, Quotas, Server, split_address};
 use throng_repo::{Link, Repository};
 use throng_slicing::wire::GatewayState;
 use throng_store::log::{self, Log, Retention};
+use throng_trackers::Listener;
 use tracing::{info, warn};
 
 use super::credentials::Credentials;
@@ -41,11 +44,13 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     if address.ip().is_unspecified() {
         address.set_ip(interface(&repository)?.into());
     }
+    let trackers = listen_for_trackers(&repository, &credentials, &server, &advertised)?;
     let (address, log_bytes) = (address.to_string(), log.bytes());
     let state = GatewayState {
         address,
         fingerprint,
         advertised,
+        trackers: trackers.as_ref().map(|(_, url)| url.clone()).unwrap_or_default(),
         region: link.region.clone().unwrap_or_default(),
         needs_tokens: credentials.needs_tokens,
         log: log.id,
@@ -67,6 +72,7 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     let (trouble, Credentials { access, certificate, .. }) = (credentials.keep_up(shell.archive.clone()), credentials);
     let mut front = Front { server, access, certificate, trouble, move_rate: link.move_rate };
     let outcome = life.live(throng_gateway::serve(gateway, &mut shell, &mut front, log)).await;
+    drop(trackers);
     front.server.close().await;
     life.end(&shell, outcome)
 }
@@ -95,6 +101,51 @@ fn advertised(link: &Link, bound: SocketAddr) -> Result<String> {
     }
 }
 
+/// Gives the URL too.
+fn listen_for_trackers(
+    repository: &Repository,
+    credentials: &Credentials,
+    server: &Server,
+    advertised: &str,
+) -> Result<Option<(Listener, String)>> {
+    let Some(first) = repository.settings.trackers.listen else { return Ok(None) };
+    let has_tls = repository.settings.trackers.tls.unwrap_or(!first.ip().is_loopback());
+    let mut quotas = quotas(&repository.settings.link);
+    quotas.connections = quotas.connections.min(spare_descriptors()?);
+    for address in ports_from(first) {
+        let certificate = has_tls.then_some(&credentials.certificate);
+        let listener = match Listener::bind(address, certificate, credentials.access.clone(), server.intake(), quotas) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => continue,
+            bound => bound.with_context(|| format!("cannot listen for trackers on TCP address {address}"))?,
+        };
+        let mut address = listener.local_addr();
+        if address.ip().is_unspecified() {
+            address.set_ip(interface(repository)?.into());
+        }
+        // A certificate bears the name by which the outside knows the host.
+        let is_named = repository.settings.link.advertise.is_some() && !first.ip().is_loopback();
+        let authority = match advertised.rsplit_once(':').filter(|_| is_named) {
+            Some((host, _)) => format!("{host}:{}", address.port()),
+            None => address.to_string(),
+        };
+        let url = format!("{}://{authority}", if has_tls { "https" } else { "http" });
+        info!(%url, "takes trackers");
+        if credentials.needs_tokens && !has_tls && !first.ip().is_loopback() {
+            warn!("`trackers.tls` is off, so tokens cross the network in the clear");
+        }
+        return Ok(Some((listener, url)));
+    }
+    bail!("{first} and the ports after it are all in use; choose another with `trackers.listen` in throng.toml")
+}
+
+/// Each TCP connection takes a descriptor, and the log must never lack one.
+fn spare_descriptors() -> Result<usize> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).context("cannot read the limit on open files")?;
+    let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    Ok(limit - OWN_DESCRIPTORS.min(limit / 2))
+}
+
 /// A gateway is known by its log, so one with no name takes the first log that is free, and finds it again next time.
 fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<(String, Log)> {
     // It is trimmed short of `max_log`, so that only a log that is all needed reaches that.
@@ -116,8 +167,8 @@ fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<
 }
 
 fn bind_first_free(first: SocketAddr, bind: impl Fn(SocketAddr) -> Result<Server, BindError>) -> Result<Server> {
-    for port in first.port()..=first.port().saturating_add(PORTS_TRIED - 1) {
-        match bind(SocketAddr::new(first.ip(), port)) {
+    for address in ports_from(first) {
+        match bind(address) {
             Err(BindError::AddressInUse(_)) => {}
             bound => return Ok(bound?),
         }
@@ -127,7 +178,14 @@ fn bind_first_free(first: SocketAddr, bind: impl Fn(SocketAddr) -> Result<Server
     )
 }
 
+fn ports_from(first: SocketAddr) -> impl Iterator<Item = SocketAddr> {
+    (first.port()..=first.port().saturating_add(PORTS_TRIED - 1)).map(move |port| SocketAddr::new(first.ip(), port))
+}
+
 /// Within the data folder.
 pub const LOGS: &str = "logs";
 
 const PORTS_TRIED: u16 = 64;
+
+/// For the log, the bus, the store and tables, which together hold some dozens.
+const OWN_DESCRIPTORS: usize = 512;

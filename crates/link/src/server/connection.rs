@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::delivery::{MIN_COST, Reply};
 use super::peer::Outgoing;
-use super::{Arrival, Bucket, Caller, Dismissal, Ending, Pass, Peer, Shared};
+use super::{Arrival, Bucket, Caller, Dismissal, Ending, Fault, Pass, Peer, Shared};
 use crate::stream::{StreamError, pause, read_frame};
 use crate::transport::Close;
 use crate::wire::{Frame, Kind, Upward};
@@ -35,7 +35,7 @@ pub(super) async fn serve(incoming: Box<Incoming>, shared: Arc<Shared>, places: 
     let Places { connection: _place, handshake, mut pass } = places;
     // Boxed, so that the task does not keep the handshake's memory for the life of the connection.
     let Some((peer, send, receive)) = Box::pin(greet(incoming, &shared)).await else {
-        shared.refused_connections.fetch_add(1, Relaxed);
+        shared.intake.count(Fault::RefusedConnection);
         return;
     };
     drop(handshake);
@@ -178,7 +178,7 @@ async fn write(stream: &mut SendStream, mut awaited: mpsc::Receiver<(u64, Reply)
 fn close(connection: &Connection, end: End, shared: &Shared) {
     match end {
         End::Malformed(error) => {
-            shared.malformed_frames.fetch_add(1, Relaxed);
+            shared.intake.count(Fault::Malformed);
             tracing::debug!(client = %connection.remote_address(), %error, "malformed frame");
             connection.close(Close::Malformed.into(), format!("malformed frame: {error}").as_bytes());
         }
@@ -186,8 +186,9 @@ fn close(connection: &Connection, end: End, shared: &Shared) {
         End::Done => connection.close(Close::Done.into(), b""),
         End::NoHello => connection.close(Close::NoHello.into(), b"no hello came in time"),
         End::Dismissed(why) => {
-            let is_denied = matches!(why, Dismissal::Unauthorized(denial) if denial != Denial::Unready);
-            shared.unauthorized.fetch_add(is_denied.into(), Relaxed);
+            if matches!(why, Dismissal::Unauthorized(denial) if denial != Denial::Unready) {
+                shared.intake.count(Fault::Unauthorized);
+            }
             why.close(connection);
         }
     }

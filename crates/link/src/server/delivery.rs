@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -33,6 +34,16 @@ pub struct Intake {
     pub(super) queue: mpsc::UnboundedSender<(Delivery, OwnedSemaphorePermit)>,
     /// Bounds the queue, in bytes. It is fair, so that a busy client cannot starve the rest.
     pub(super) room: Arc<Semaphore>,
+    /// By `Fault`.
+    pub(super) faults: Arc<[AtomicU64; 3]>,
+}
+
+/// What the server's counters count, on any way in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    RefusedConnection,
+    Malformed,
+    Unauthorized,
 }
 
 pub(super) type Reply = oneshot::Receiver<Vec<Verdict>>;
@@ -55,6 +66,14 @@ impl Intake {
     /// as they came.
     pub async fn submit(&self, caller: Caller, first: u64, events: Vec<Event>, bytes: usize) -> Option<Vec<Verdict>> {
         self.push(self.reserve(bytes).await?, Arc::new(caller), first, events).await.ok()
+    }
+
+    pub fn count(&self, fault: Fault) {
+        self.faults[fault as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn counted(&self, fault: Fault) -> u64 {
+        self.faults[fault as usize].load(Relaxed)
     }
 
     pub(super) async fn reserve(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-pub use delivery::{Caller, Delivery, Intake};
+pub use delivery::{Caller, Delivery, Fault, Intake};
 pub use peer::{Dismissal, Peer};
 pub use quota::{Bucket, Pass, Quotas, Turnstile};
 
@@ -73,9 +73,9 @@ pub struct Counters {
     /// Connections that never got as far as a welcome: over a limit, of another version, given up by a client that
     /// expected another certificate, or with no valid hello in time.
     pub refused_connections: u64,
-    /// Each one also ended its connection.
+    /// On the link, each one also ended its connection.
     pub malformed_frames: u64,
-    /// Connections that were refused or ended for their token.
+    /// Connections and requests that were refused or ended for their token.
     pub unauthorized: u64,
 }
 
@@ -98,9 +98,6 @@ struct Shared {
     is_refusing: AtomicBool,
     closing: watch::Sender<bool>,
     connections: AtomicUsize,
-    refused_connections: AtomicU64,
-    malformed_frames: AtomicU64,
-    unauthorized: AtomicU64,
 }
 
 impl Server {
@@ -134,17 +131,18 @@ impl Server {
         let address = endpoint.local_addr()?;
         let ((sender, queue), (teller, news)) = (mpsc::unbounded_channel(), mpsc::channel(MAX_NEWS));
         let shared = Arc::new(Shared {
-            intake: Intake { queue: sender, room: Arc::new(Semaphore::new(delivery::MAX_QUEUED_BYTES)) },
+            intake: Intake {
+                queue: sender,
+                room: Arc::new(Semaphore::new(delivery::MAX_QUEUED_BYTES)),
+                faults: Arc::default(),
+            },
             news: teller,
             access,
             quotas,
             next_connection: AtomicU64::new(first_connection(address)),
             is_refusing: AtomicBool::new(false),
-            unauthorized: AtomicU64::new(0),
             closing: watch::Sender::new(false),
             connections: AtomicUsize::new(0),
-            refused_connections: AtomicU64::new(0),
-            malformed_frames: AtomicU64::new(0),
         });
         let (accepting, alive) = watch::channel(());
         let acceptor = tokio::spawn(accept(endpoint.clone(), shared.clone(), alive));
@@ -162,9 +160,9 @@ impl Server {
 
     pub fn counters(&self) -> Counters {
         Counters {
-            refused_connections: self.shared.refused_connections.load(Relaxed),
-            malformed_frames: self.shared.malformed_frames.load(Relaxed),
-            unauthorized: self.shared.unauthorized.load(Relaxed),
+            refused_connections: self.shared.intake.counted(Fault::RefusedConnection),
+            malformed_frames: self.shared.intake.counted(Fault::Malformed),
+            unauthorized: self.shared.intake.counted(Fault::Unauthorized),
         }
     }
 
@@ -238,7 +236,7 @@ async fn accept(endpoint: Endpoint, shared: Arc<Shared>, _alive: watch::Receiver
         match places() {
             Some(places) => drop(tokio::spawn(connection::serve(Box::new(incoming), shared.clone(), places))),
             None => {
-                shared.refused_connections.fetch_add(1, Relaxed);
+                shared.intake.count(Fault::RefusedConnection);
                 incoming.refuse();
             }
         }

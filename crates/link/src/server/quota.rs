@@ -120,6 +120,11 @@ impl Turnstile {
 }
 
 impl Pass {
+    /// Its IPv4 address or IPv6 /64.
+    pub fn host(&self) -> IpAddr {
+        self.host
+    }
+
     /// The connection has said who it is.
     pub fn settle(&mut self) {
         self.update(0);

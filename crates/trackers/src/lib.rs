@@ -1,0 +1,20 @@
+//! Takes positions from tracker apps over HTTP: the OsmAnd protocol and OwnTracks. Internal to Throng: not a stable API.
+//!
+//! `docs/trackers.md` describes what apps send and what they are told. A gateway runs a [`Listener`], which hands each
+//! fix to the same queue as the link's events.
+
+mod answer;
+mod connection;
+mod credentials;
+mod exchange;
+mod fix;
+mod limits;
+mod listener;
+mod message;
+mod osmand;
+mod owntracks;
+mod pace;
+mod parameters;
+mod time;
+
+pub use listener::Listener;
