@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from common import Failure, conclude, count, machine, options, print_header, print_row
-from live import LATENESS_MS, Deployment, Process, deployment
+from live import LATENESS_MS, Process, deployment, with_nodes
 
 TARGET_RATIO = 1.3
 WINDOW_SECONDS = 10
@@ -134,21 +134,6 @@ def traffic(arguments: argparse.Namespace) -> list[str]:
             received = [bytes_received(node) / 1e6 for node in nodes]
         print_row(number, *(f"{size:.2f} MB" for size in (mean(received), max(received), sum(received))))
     return misses
-
-
-def with_nodes(live: Deployment, gateways: int, count: int) -> list[Process]:
-    """Starts the roles one by one, so that nothing restarts them."""
-    nodes = [live.throng("node") for _ in range(count)]
-    for role in ["balancer"] + ["gateway"] * gateways:
-        live.throng(role)
-
-    def all_work() -> bool:
-        status = live.status()
-        working = [node["slices"] > 0 for node in status["nodes"]] + [gateway["open"] for gateway in status["gateways"]]
-        return working == [True] * (count + gateways)
-
-    live.watch.await_start(all_work)
-    return nodes
 
 
 def thread_seconds(pid: int) -> float:

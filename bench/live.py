@@ -135,6 +135,21 @@ def deployment(binary: Path) -> Iterator[Deployment]:
         yield Deployment(stack, binary, Path(name))
 
 
+def with_nodes(live: Deployment, gateways: int, count: int) -> list[Process]:
+    """Starts the roles one by one, so that nothing restarts them."""
+    nodes = [live.throng("node") for _ in range(count)]
+    for role in ["balancer"] + ["gateway"] * gateways:
+        live.throng(role)
+
+    def all_work() -> bool:
+        status = live.status()
+        working = [node["slices"] > 0 for node in status["nodes"]] + [gateway["open"] for gateway in status["gateways"]]
+        return working == [True] * (count + gateways)
+
+    live.watch.await_start(all_work)
+    return nodes
+
+
 def last_time(record: Path) -> int:
     with record.open(newline="") as file:
         times = [int(row["ts"]) for row in csv.DictReader(file)]

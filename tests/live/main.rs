@@ -18,5 +18,6 @@ mod members;
 mod pins;
 mod promise;
 mod security;
+mod sim;
 mod tables;
 mod trackers;

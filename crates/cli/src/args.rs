@@ -1,19 +1,21 @@
 //! The command line. Its names and meanings must keep working in every later release.
 
+mod sim;
+
 use std::net::SocketAddr;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use throng_formats::ColumnMap;
-use throng_link::Fingerprint;
 use throng_model::geo::parse_distance;
 use throng_model::time::{PeriodError, parse_period};
 use throng_model::{Geometry, Surface};
 use throng_repo::member_name;
 use throng_slicing::MAX_SLICES;
+
+pub use sim::{Attractor, Crowd, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
 #[derive(Parser)]
@@ -296,80 +298,6 @@ pub struct Gateway {
     pub retire: bool,
 }
 
-#[derive(Subcommand)]
-pub enum Sim {
-    /// Connect mobile nodes that gather in small squares and leave again
-    Attractor(Attractor),
-    /// Send a file's reports, with their times moved to the present
-    Replay {
-        #[command(flatten)]
-        input: Input,
-        /// Send this many times as fast as the file's times say
-        #[arg(long, default_value_t = 1.0, value_name = "FACTOR")]
-        speed: f64,
-        #[command(flatten)]
-        sending: Sending,
-    },
-}
-
-#[derive(Args)]
-pub struct Attractor {
-    /// How many mobile nodes, each with a connection of its own
-    #[arg(long, default_value_t = 500, value_name = "N")]
-    pub nodes: usize,
-    /// The time between two reports of one node
-    #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration)]
-    pub period: Duration,
-    /// How long they report, once all are connected
-    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
-    pub duration: Duration,
-    /// The same seed gives the same movements
-    #[arg(long, default_value_t = 1)]
-    pub seed: u64,
-    /// The middle of the region, and of the first square
-    #[arg(long, default_value = "-22.9711,-43.1822", value_name = "LAT,LON", allow_hyphen_values = true, value_parser = position)]
-    pub centre: (f64, f64),
-    /// The side of the region
-    #[arg(long, default_value = "10km", value_name = "DISTANCE", value_parser = parse_distance)]
-    pub region: f64,
-    /// How many squares; the nodes are dealt evenly among them
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    pub attractors: usize,
-    /// The side of each square
-    #[arg(long, default_value = "20m", value_name = "DISTANCE", value_parser = parse_distance)]
-    pub square: f64,
-    /// How far the squares move east each second
-    #[arg(long, default_value = "0m", value_name = "DISTANCE", value_parser = parse_distance)]
-    pub drift: f64,
-    /// For how many periods a node stays in its square, and then away from it
-    #[arg(long, default_value = "1..10", value_name = "MIN..MAX", value_parser = range)]
-    pub stay: RangeInclusive<u32>,
-    /// How many periods pass before a node is first drawn in
-    #[arg(long, default_value = "0", value_name = "MIN..MAX", value_parser = range)]
-    pub arrive: RangeInclusive<u32>,
-    /// The accuracy that each report gives [default: none]
-    #[arg(long, value_name = "DISTANCE", value_parser = parse_distance)]
-    pub accuracy: Option<f64>,
-    #[command(flatten)]
-    pub sending: Sending,
-}
-
-#[derive(Args)]
-pub struct Sending {
-    /// Write each report that was acknowledged as on time, as CSV that `run` reads
-    #[arg(long, value_name = "FILE")]
-    pub record: Option<PathBuf>,
-    /// Connect here, to a deployment that the repository does not reach
-    #[arg(long = "gateway", value_name = "ADDRESS", requires = "fingerprint")]
-    pub gateways: Vec<SocketAddr>,
-    /// The fingerprint of those gateways' certificate, as `status` shows it
-    #[arg(long, value_name = "HEX", requires = "gateways")]
-    pub fingerprint: Option<Fingerprint>,
-    /// A file with a token for each node, as `token issue` prints them [default: made as needed, for the repository's own gateways]
-    #[arg(long, value_name = "FILE")]
-    pub tokens: Option<PathBuf>,
-}
-
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most as u64)
 }
@@ -398,11 +326,6 @@ fn circle(text: &str) -> Result<String, String> {
     let (centre, radius) = text.rsplit_once(',').ok_or("write it as LAT,LON,RADIUS")?;
     let ((lat, lon), radius) = (position(centre)?, parse_distance(radius).map_err(|error| error.to_string())?);
     Ok(Geometry::circle(Surface::Globe, [lon, lat], radius).ok_or("that is no circle on the globe")?.to_string())
-}
-
-fn range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (least, most) = text.split_once("..").unwrap_or((text, text));
-    least.parse().and_then(|least| Ok(least..=most.parse()?)).map_err(|_| "write it as N, or as MIN..MAX")
 }
 
 /// More would not fit among the ports that DDS has for one host.

@@ -125,7 +125,7 @@ impl Decoder {
         }
         let Some(end) = end else { return Ok(()) };
         let next_line = self.lines + count_line_ends(&self.unfinished) as u64 + 1;
-        end.map_err(|fault| fault.cause.at(next_line))?;
+        end.map_err(|fault| fault.cause.at(fault.line.unwrap_or(next_line)))?;
         self.ended = true;
         let text = mem::take(&mut self.unfinished);
         self.accept(parse(&self.format, &text, true, self.dates.order(), context), text, true, false, context)?;

@@ -1,5 +1,7 @@
 use std::{fmt, io};
 
+use crate::fcd::Flaw;
+
 /// Why an input cannot be read. Its text is safe to print on a terminal.
 #[derive(Debug, thiserror::Error)]
 pub struct Error {
@@ -53,6 +55,9 @@ pub enum Cause {
     ReorderedHeader,
     #[error("{0}; without --strict this is counted, and reading goes on")]
     Strict(String),
+    /// Why SUMO's floating-car data cannot be read.
+    #[error("{0}")]
+    Fcd(String),
     /// Why a reference table cannot be read.
     #[error("{0}")]
     Table(String),
@@ -90,7 +95,10 @@ impl From<Cause> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Cause::Io(error).into()
+        match error.downcast() {
+            Ok(Flaw { line, why }) => Cause::Fcd(why).at(line),
+            Err(error) => Cause::Io(error).into(),
+        }
     }
 }
 

@@ -43,8 +43,8 @@ pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
             [b'{', ..] if dense_holds(r#""type":"Feature""#) && holds("geometry") => ("GeoJSON", CONVERT),
             [b'{', ..] if first_line.trim_ascii() == b"{" => ("indented JSON", "put each object on one line: jq -c ."),
             [b'[', b'{' | b'[' | b']', ..] => ("a JSON array", "put each object on a line of its own: jq -c '.[]'"),
-            [b'<', b'?' | b'!', ..] => ("XML or HTML", CONVERT),
-            [b'<', ..] if holds("</") || holds("xmlns") => ("XML or HTML", CONVERT),
+            [b'<', b'?' | b'!', ..] => (XML, CONVERT),
+            [b'<', ..] if holds("</") || holds("xmlns") || holds("<fcd-exp") => (XML, CONVERT),
             [b'$', b'G', _, _, _, _, b',', ..] | [b'!', b'A', b'I', b'V', b'D', ..] => ("NMEA sentences", CONVERT),
             _ => return None,
         },
@@ -56,6 +56,7 @@ fn is_event(dense: &[u8]) -> bool {
     dense.starts_with(br#"{"ts":"#) || dense.starts_with(br#"{"type":""#) && !dense.starts_with(br#"{"type":"Feature"#)
 }
 
+pub(crate) const XML: &str = "XML or HTML";
 pub(crate) const ZIP: &str = "a zip archive";
 pub(crate) const SQLITE: &str = "an SQLite database";
 

@@ -2,13 +2,14 @@
 //!
 //! `source` and `blocks` turn bytes into blocks of whole lines. `decode` finds the format, and has `table` or `json`
 //! parse each block into a `batch`. Then `replay` (a file) or `reorder` (a stream) puts the events in order of time.
-//! `reference` reads the tables that rules join against.
+//! `fcd` first turns SUMO's XML into a table. `reference` reads the tables that rules join against.
 
 mod batch;
 mod blocks;
 mod columns;
 mod decode;
 mod error;
+mod fcd;
 mod foreign;
 mod json;
 mod options;

@@ -9,7 +9,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Fault, escaped};
-use crate::foreign;
+use crate::fcd::Fcd;
+use crate::{Cause, foreign};
 
 /// Where an input comes from.
 pub enum Source {
@@ -86,8 +87,15 @@ impl Read for Counted {
 /// Unwraps an input, and refuses what is plainly another format.
 pub(crate) fn unwrap_text(bytes: Bytes) -> Result<Bytes, Fault> {
     let (head, rest) = unwrap(bytes)?;
-    foreign::refuse(head.get_ref())?;
-    Ok(Box::new(head.chain(rest)))
+    let verdict = foreign::refuse(head.get_ref());
+    let bytes = Box::new(head.chain(rest));
+    match verdict {
+        Ok(()) => Ok(bytes),
+        Err(refusal @ Cause::Foreign { looks_like: foreign::XML, .. }) => {
+            Ok(Box::new(Fcd::open(bytes)?.ok_or(refusal)?))
+        }
+        Err(refusal) => Err(refusal.into()),
+    }
 }
 
 /// Takes off gzip, UTF-16 and a byte-order mark. Gives the first bytes, and the rest.

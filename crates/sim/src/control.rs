@@ -3,6 +3,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tokio::sync::watch;
 
+use crate::{Conditions, Tokens};
+
 /// How a caller steers and watches a simulation.
 #[derive(Clone, Debug, Default)]
 pub struct Control {
@@ -10,6 +12,8 @@ pub struct Control {
     pub progress: Arc<Progress>,
     /// Whether to keep the events that were on time.
     pub record: bool,
+    pub tokens: Tokens,
+    pub conditions: Conditions,
 }
 
 /// Ends a simulation early: it stops sending, waits briefly for acknowledgements, and returns its outcome.

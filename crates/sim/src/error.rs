@@ -1,4 +1,7 @@
+use std::time::Duration;
+
 use throng_client::Failure;
+use throng_link::WireError;
 
 use crate::{MAX_RECORDED, Outcome};
 
@@ -18,6 +21,15 @@ pub enum Error {
     GatewaysLost { failures: Vec<Failure>, outcome: Box<Outcome> },
     #[error("cannot read the events: {0}")]
     Input(String),
+    /// It does not show the line, which may be a secret with one letter wrong.
+    #[error("{file}, line {line}: this is not a token, as `throng token issue` prints them")]
+    NotAToken { file: String, line: u64 },
+    #[error("{0} has no tokens")]
+    NoTokens(String),
+    #[error("{file} has no token for the node {id:?}; `throng token issue` makes one")]
+    NoTokenFor { file: String, id: String },
+    #[error("cannot make a token: {0}")]
+    Issue(WireError),
 }
 
 /// Refuses a value for which `holds` is false.
@@ -30,6 +42,16 @@ pub(crate) fn require(
     if holds { Ok(()) } else { Err(Error::Invalid { name, value: format!("{value:?}"), expected: expected.into() }) }
 }
 
+pub(crate) fn require_span(name: &'static str, span: Duration) -> Result<(), Error> {
+    require((MIN_SPAN..=MAX_SPAN).contains(&span), name, span, "1 ms to 3650 days")
+}
+
 fn list(failures: &[Failure]) -> String {
     failures.iter().map(|failure| format!("; {failure}")).collect()
 }
+
+/// The resolution of event time.
+const MIN_SPAN: Duration = Duration::from_millis(1);
+
+/// As good as forever, and far from overflowing a clock.
+const MAX_SPAN: Duration = Duration::from_secs(3_650 * 86_400);

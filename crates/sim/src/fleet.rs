@@ -1,43 +1,29 @@
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use throng_client::{Client, Socket, Verdict};
-use tokio::sync::Notify;
+use throng_client::{Builder, Client, Socket};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
-use crate::{Control, Error, Event, Gateway, Outcome, Progress, Recorded};
+use crate::mishaps::{change_address, suffer_outages};
+use crate::node::Node;
+use crate::tally::{Counts, Tally};
+use crate::tokens::Terms;
+use crate::{Conditions, Control, Error, Gateway, Outcome, Tokens};
 
 /// The nodes of one simulation, from the first look at the gateways to the outcome.
 pub(crate) struct Fleet {
     gateways: Vec<Gateway>,
-    socket: Socket,
+    tokens: Tokens,
+    terms: Terms,
+    conditions: Conditions,
+    sockets: Vec<Socket>,
     nodes: Vec<Arc<Node>>,
-    /// All that holds a node, other than `nodes`.
+    /// The simulation's own. These three sets are all that holds a node, other than `nodes`.
     tasks: JoinSet<()>,
+    mishaps: JoinSet<()>,
+    upkeep: JoinSet<()>,
     pub tally: Arc<Tally>,
-}
-
-pub(crate) struct Node {
-    id: Arc<str>,
-    pub client: Client,
-    tally: Arc<Tally>,
-}
-
-/// Counts for all nodes.
-#[derive(Default)]
-pub(crate) struct Tally {
-    counts: Mutex<Counts>,
-    changed: Notify,
-    progress: Arc<Progress>,
-    pub record: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Counts {
-    pub outcome: Outcome,
-    nodes: u64,
 }
 
 impl Fleet {
@@ -45,14 +31,22 @@ impl Fleet {
     pub async fn run(
         gateways: &[Gateway],
         control: Control,
+        terms: Terms,
         simulation: impl AsyncFnOnce(&mut Fleet) -> Result<(), Error>,
     ) -> Result<Outcome, Error> {
-        let tally = Arc::new(Tally { progress: control.progress, record: control.record, ..Tally::default() });
-        let (socket, tasks) = (Socket::new(), JoinSet::new());
-        let mut fleet = Fleet { gateways: gateways.to_vec(), socket, nodes: Vec::new(), tasks, tally: tally.clone() };
+        let Control { stop, progress, record, tokens, conditions } = control;
+        conditions.validate()?;
+        let tally = Arc::new(Tally::new(progress, record));
+        let (gateways, sockets, nodes) = (gateways.to_vec(), Vec::new(), Vec::new());
+        let [tasks, mishaps, upkeep] = [(); 3].map(|()| JoinSet::new());
+        let mut fleet =
+            Fleet { gateways, tokens, terms, conditions, sockets, nodes, tasks, mishaps, upkeep, tally: tally.clone() };
+        // Gateways owe nothing to a node in an outage.
+        let patience = PATIENCE + conditions.outages.map_or(Duration::ZERO, |outages| outages.length);
         let work = async {
             fleet.probe().await?;
             simulation(&mut fleet).await?;
+            fleet.end_mishaps().await;
             tokio::select! {
                 () = tally.until(Counts::all_acknowledged) => {}
                 () = tally.silence(FINAL_PATIENCE) => {}
@@ -63,11 +57,12 @@ impl Fleet {
         let mut result = Ok(());
         tokio::select! {
             biased;
-            () = control.stop.stopped() => stopped = true,
+            () = stop.stopped() => stopped = true,
             ended = work => result = ended,
-            () = tally.silence(PATIENCE) => lost = true,
+            () = tally.silence(patience) => lost = true,
         }
         fleet.tasks.shutdown().await;
+        fleet.end_mishaps().await;
         if stopped {
             timeout(STOP_PATIENCE, tally.until(Counts::all_acknowledged)).await.ok();
         }
@@ -78,17 +73,19 @@ impl Fleet {
 
     /// Starts a node, which connects in the background. Nodes take turns in which gateway they prefer.
     pub fn add(&mut self, id: &str) -> Result<Arc<Node>, Error> {
+        let socket = self.socket(self.nodes.len());
         let (before, from) = self.gateways.split_at(self.nodes.len() % self.gateways.len());
-        let client = Client::builder(id).gateways(from.iter().chain(before).cloned()).socket(&self.socket).start()?;
+        let client = self.builder(id)?.gateways(from.iter().chain(before).cloned()).socket(&socket).start()?;
         let node = Arc::new(Node { id: id.into(), client, tally: self.tally.clone() });
         self.nodes.push(node.clone());
         self.tally.update(|counts| counts.nodes += 1);
-        let watched = node.clone();
-        self.spawn(async move {
-            watched.client.connected().await;
-            watched.tally.progress.connected.fetch_add(1, Relaxed);
-            watched.tally.update(|counts| counts.outcome.connected += 1);
-        });
+        self.upkeep.spawn(node.clone().watch_link());
+        if matches!(self.tokens, Tokens::Made(_)) {
+            self.upkeep.spawn(node.clone().renew_token(self.tokens.clone(), self.terms));
+        }
+        if let Some(outages) = self.conditions.outages {
+            self.mishaps.spawn(suffer_outages(node.clone(), outages, self.conditions.seed));
+        }
         Ok(node)
     }
 
@@ -107,13 +104,37 @@ impl Fleet {
     /// Waits until all nodes have connected, and notes that reporting begins.
     pub async fn begin(&self) {
         self.tally.until(|counts| counts.outcome.connected == counts.nodes).await;
-        self.tally.update(|counts| counts.outcome.started_at = throng_model::time::now());
-        self.tally.progress.reporting.store(true, Relaxed);
+        self.tally.begin();
+    }
+
+    fn builder(&self, id: &str) -> Result<Builder, Error> {
+        let token = self.tokens.of(id, self.terms)?;
+        Ok(token.iter().fold(Client::builder(id), |builder, token| builder.token(token.reveal())))
+    }
+
+    /// The socket of the node with this number. Nodes ask in order.
+    fn socket(&mut self, node: usize) -> Socket {
+        let Conditions { seed, address_change_every, .. } = self.conditions;
+        let number = address_change_every.map_or(0, |_| node % MAX_SOCKETS);
+        if number == self.sockets.len() {
+            let socket = Socket::new();
+            if let Some(every) = address_change_every {
+                self.mishaps.spawn(change_address(socket.clone(), number, every, seed, self.tally.clone()));
+            }
+            self.sockets.push(socket);
+        }
+        self.sockets[number].clone()
+    }
+
+    /// So that what waits in outboxes can still be acknowledged.
+    async fn end_mishaps(&mut self) {
+        self.mishaps.shutdown().await;
+        self.nodes.iter().for_each(|node| node.client.resume());
     }
 
     /// Tries all gateways at once, so that it takes one timeout to learn that none answers.
-    async fn probe(&self) -> Result<(), Error> {
-        let builder = Client::builder(PROBE_ID).socket(&self.socket);
+    async fn probe(&mut self) -> Result<(), Error> {
+        let builder = self.builder(self.tokens.probe_id())?.socket(&self.socket(0));
         if self.gateways.is_empty() {
             return builder.start().map(drop).map_err(Error::from);
         }
@@ -136,11 +157,12 @@ impl Fleet {
     }
 
     async fn disband(mut self) -> Outcome {
+        self.upkeep.shutdown().await;
         while !self.nodes.is_empty() {
             self.nodes.truncate(self.nodes.len().saturating_sub(GOODBYES_AT_ONCE));
             sleep(Duration::from_millis(1)).await;
         }
-        self.socket.drain().await;
+        JoinSet::from_iter(self.sockets.into_iter().map(|socket| async move { socket.drain().await })).join_all().await;
         let mut outcome = std::mem::take(&mut self.tally.counts().outcome);
         outcome
             .recorded
@@ -149,88 +171,9 @@ impl Fleet {
     }
 }
 
-impl Node {
-    /// Waits only for room in the outbox. The verdict is counted when it comes.
-    pub async fn report(&self, event: Event) {
-        let kept = self.tally.record.then(|| event.clone());
-        let receipt = self.client.send(event).await;
-        self.tally.progress.sent.fetch_add(1, Relaxed);
-        self.tally.counts().outcome.sent += 1;
-        let receipt = match receipt {
-            Ok(receipt) => receipt,
-            Err(error) => return self.tally.settle(|outcome| outcome.refuse(error.to_string())),
-        };
-        let (run, sequence) = (self.client.run(), receipt.sequence());
-        let recorded = kept.map(|event| Recorded { client: self.id.clone(), run, sequence, event });
-        let tally = self.tally.clone();
-        // It ends with the client at the latest.
-        tokio::spawn(async move {
-            let Ok(verdict) = receipt.await else { return };
-            tally.settle(|outcome| match verdict {
-                Verdict::OnTime => {
-                    outcome.on_time += 1;
-                    outcome.recorded.extend(recorded);
-                }
-                Verdict::Late => outcome.late += 1,
-                Verdict::Refused { reason, .. } => outcome.refuse(reason),
-                other => outcome.refuse(format!("{other:?}")),
-            });
-        });
-    }
-}
-
-impl Tally {
-    pub fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Waits for a condition that a connection or a verdict will bring about.
-    pub async fn until(&self, holds: impl Fn(&Counts) -> bool) {
-        loop {
-            let changed = self.changed.notified();
-            if holds(&self.counts()) {
-                return;
-            }
-            changed.await;
-        }
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Counts)) {
-        change(&mut self.counts());
-        self.changed.notify_waiters();
-    }
-
-    fn settle(&self, verdict: impl FnOnce(&mut Outcome)) {
-        self.progress.acked.fetch_add(1, Relaxed);
-        self.update(|counts| {
-            counts.outcome.acked += 1;
-            verdict(&mut counts.outcome);
-        });
-    }
-
-    /// Returns once the gateways have owed a welcome or a verdict for `patience`, and given none.
-    async fn silence(&self, patience: Duration) {
-        let (mut since, mut answers) = (Instant::now(), 0);
-        while since.elapsed() < patience {
-            sleep(SILENCE_CHECK).await;
-            let counts = self.counts();
-            let owed = counts.outcome.connected < counts.nodes || !counts.all_acknowledged();
-            let answered = counts.outcome.connected + counts.outcome.acked;
-            if !owed || answered != answers {
-                (since, answers) = (Instant::now(), answered);
-            }
-        }
-    }
-}
-
-impl Counts {
-    fn all_acknowledged(&self) -> bool {
-        self.outcome.acked == self.outcome.sent
-    }
-}
-
-/// The client that looks whether any gateway answers. It sends nothing.
-const PROBE_ID: &str = "sim";
+/// Where addresses change. The nodes of a socket change together, and each socket has handshakes of its own under way:
+/// 16 sockets' worth still fit in a gateway's queue.
+const MAX_SOCKETS: usize = 16;
 
 /// How long the other gateways get to answer after the first.
 const PROBE_GRACE: Duration = Duration::from_millis(200);
@@ -244,25 +187,5 @@ const FINAL_PATIENCE: Duration = Duration::from_secs(10);
 /// For the last verdicts, when someone is waiting at the keyboard.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
-const SILENCE_CHECK: Duration = Duration::from_millis(250);
-
 /// A goodbye is not repeated, so they must not overflow a gateway's socket buffer.
 const GOODBYES_AT_ONCE: usize = 32;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn silence_counts_only_while_something_is_owed_and_nothing_comes() {
-        let (tally, start) = (Tally::default(), Instant::now());
-        let gateway = async {
-            sleep(Duration::from_secs(100)).await;
-            tally.counts().outcome.sent = 2;
-            sleep(Duration::from_secs(20)).await;
-            tally.settle(|outcome| outcome.late += 1);
-        };
-        tokio::join!(gateway, tally.silence(PATIENCE));
-        assert_eq!(start.elapsed().as_secs(), 150);
-    }
-}

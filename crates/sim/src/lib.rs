@@ -1,16 +1,32 @@
 //! Simulated mobile nodes, on the real client. Internal to Throng: not a stable API.
 
 mod attractor;
+mod chance;
+mod conditions;
 mod control;
+mod crowd;
 mod error;
 mod fleet;
+mod mishaps;
+mod node;
+mod noise;
 mod outcome;
+mod plane;
 mod replay;
+mod tally;
+mod timings;
+mod tokens;
+mod waypoint;
 
-pub use attractor::{Attractor, MAX_ATTRACTORS, MAX_NODES, attractor};
+pub use attractor::{Attractor, MAX_ATTRACTORS, attractor};
+pub use conditions::{Conditions, Outages};
 pub use control::{Control, Progress, Stop};
+pub use crowd::MAX_NODES;
 pub use error::Error;
-pub use outcome::{MAX_RECORDED, Outcome, Recorded};
+pub use outcome::{Links, MAX_RECORDED, Outcome, Recorded};
 pub use replay::{MAX_CONNECTIONS, replay};
-pub use throng_client::Gateway;
+pub use throng_client::{Gateway, Trust};
 pub use throng_link::{Event, Value};
+pub use timings::Timings;
+pub use tokens::{TokenList, Tokens};
+pub use waypoint::{Waypoint, waypoint};

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::Event;
+use crate::{Event, Timings};
 
 /// What a simulation did. Where `acked` is less than `sent`, the rest had no verdict when it ended.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,8 +17,30 @@ pub struct Outcome {
     pub first_refusal: Option<String>,
     /// When reporting began, in epoch milliseconds, or 0 if it never did.
     pub started_at: i64,
+    /// From handing an event to its client to a gateway's verdict.
+    pub acknowledging: Timings,
+    pub outages: u64,
+    /// Each moves all the nodes of one socket.
+    pub address_changes: u64,
+    /// Those for which no new socket could be opened.
+    pub failed_address_changes: u64,
+    pub links: Links,
     /// The events that were on time, if they were asked for, in order of time, client and sequence number.
     pub recorded: Vec<Recorded>,
+}
+
+/// What became of the nodes' connections, outages apart. Times are in epoch milliseconds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Links {
+    /// How often a node noticed that its connection was gone.
+    pub losses: u64,
+    pub last_loss_at: Option<i64>,
+    /// From noticing that to the next welcome.
+    pub reconnecting: Timings,
+    pub last_reconnection_at: Option<i64>,
+    /// How often a node changed its gateway with no time between.
+    pub moves: u64,
+    pub last_move_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,10 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use throng_link::{Access, Arrival, Certificate, Identity, Quotas, Server, Verdict};
+use throng_link::{Access, Arrival, Certificate, Grant, Identity, Quotas, Server, TokenKey, Verdict};
 use throng_model::geo::distance;
 use throng_model::time::now;
-use throng_sim::{Attractor, Control, Error, Event, Gateway, Recorded, Value, attractor, replay};
+use throng_sim::{
+    Attractor, Conditions, Control, Error, Event, Gateway, Outages, Recorded, TokenList, Tokens, Value, attractor,
+    replay,
+};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
@@ -21,8 +24,12 @@ struct Station {
 
 impl Station {
     fn new(judge: fn(&Recorded) -> Verdict) -> Station {
+        Station::guarded(Access::open(), judge)
+    }
+
+    fn guarded(access: Access, judge: fn(&Recorded) -> Verdict) -> Station {
         let identity = Identity::generate().unwrap();
-        let (certificate, access) = (Certificate::new(identity.clone()), Arc::new(Access::open()));
+        let (certificate, access) = (Certificate::new(identity.clone()), Arc::new(access));
         let mut server = Server::bind(([127, 0, 0, 1], 0).into(), &certificate, access, Quotas::default()).unwrap();
         let gateway = Gateway::new(server.local_addr(), identity.fingerprint());
         let log = Arc::new(Mutex::new(Vec::new()));
@@ -250,4 +257,65 @@ async fn an_empty_input_is_no_error_but_a_broken_one_is() {
     assert_eq!(replay(std::iter::empty(), 1.0, &gateways, recording()).await.unwrap().sent, 0);
     let broken = std::iter::from_fn(|| panic!("a fault in the reader"));
     assert!(matches!(replay(broken, 1.0, &gateways, recording()).await, Err(Error::Input(_))));
+}
+
+#[tokio::test]
+async fn nodes_get_in_with_made_or_listed_tokens_and_not_without() {
+    let (key, access) = (TokenKey::generate(), Access::closed());
+    access.require(key.clone(), [].into());
+    let gateways = Station::guarded(access, |_| Verdict::OnTime).list();
+    let line = |id: &str| key.issue(&Grant { holder: id.into(), ..Grant::default() }).unwrap().reveal().to_owned();
+    let listed = Tokens::Listed(TokenList::parse("list", &["n1", "n0"].map(line).join("\n")).unwrap());
+    let run = async |nodes, tokens| {
+        let outcome = attractor(&crowd(nodes, 20, 2), &gateways, Control { tokens, ..Control::default() }).await;
+        outcome.map(|outcome| outcome.on_time).map_err(|error| error.to_string())
+    };
+    assert_eq!(run(3, Tokens::Made(key.clone())).await, Ok(6));
+    assert_eq!(run(2, listed.clone()).await, Ok(4));
+    assert!(run(3, listed).await.unwrap_err().starts_with("list has no token for the node \"n2\""));
+    assert!(run(3, Tokens::None).await.unwrap_err().ends_with("this gateway needs a token"));
+}
+
+#[tokio::test]
+async fn mishaps_delay_reports_but_change_none() {
+    let station = Station::accepting();
+    let (every, length) = (Duration::from_millis(300), Duration::from_millis(400));
+    let noisy = Conditions { seed: 7, noise: Some(10.0), ..Conditions::default() };
+    let rough = Conditions { outages: Some(Outages { every, length }), address_change_every: Some(every), ..noisy };
+    let run = async |conditions| {
+        let outcome = attractor(&crowd(20, 100, 15), &station.list(), Control { conditions, ..recording() }).await;
+        let mut outcome = outcome.unwrap();
+        let reports = outcome.recorded.drain(..).map(|sent| ((sent.client, sent.sequence), sent.event.fields));
+        (BTreeMap::from_iter(reports), outcome)
+    };
+    let ((exact, _), (expected, calm), (reports, outcome)) =
+        tokio::join!(run(Conditions::default()), run(noisy), run(rough));
+    assert!(reports.len() == 300 && reports == expected);
+    assert!(reports.iter().all(|(key, fields)| fields[..3] != exact[key][..3] && fields[3].1 == Value::Float(10.0)));
+    assert_eq!((calm.outages, calm.address_changes, outcome.acknowledging.count()), (0, 0, 300));
+    assert!(outcome.outages >= 20 && outcome.address_changes >= 16, "{outcome:?}");
+    assert!(outcome.acknowledging.percentile(100) >= Some(length / 2));
+}
+
+#[tokio::test]
+async fn an_outage_neither_holds_a_replay_up_nor_outlasts_it() {
+    let outages = Some(Outages { every: Duration::from_millis(1), length: Duration::from_secs(3_600) });
+    let control = Control { conditions: Conditions { outages, ..Conditions::default() }, ..recording() };
+    let events = (0..6_000).map(|time| event(Value::Int(time % 3), time));
+    let outcome = replay(events, 5.0, &Station::accepting().list(), control).await.unwrap();
+    assert_eq!((outcome.outages, outcome.on_time), (3, 6_000));
+}
+
+#[tokio::test]
+async fn the_nodes_of_a_dead_gateway_count_their_fail_over() {
+    let (stations, control) = ([Station::accepting(), Station::accepting()], Control::default());
+    let (spec, gateways) = (crowd(6, 100, 10), stations.each_ref().map(|station| station.gateway.clone()));
+    let killing = async {
+        first_verdict(&control).await;
+        stations[0].task.abort();
+    };
+    let outcome = tokio::join!(attractor(&spec, &gateways, control.clone()), killing).0.unwrap();
+    let links = outcome.links;
+    assert_eq!([outcome.on_time, links.losses, links.reconnecting.count(), links.moves], [60, 3, 3, 0]);
+    assert!(Some(outcome.started_at) <= links.last_loss_at && links.last_loss_at < links.last_reconnection_at);
 }

@@ -11,6 +11,7 @@ use throng_sim::{Attractor, Control};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::edition::Edition;
+use super::entrance;
 use super::up::Family;
 use super::watch::Subscription;
 use crate::args::{Demo, Up};
@@ -53,9 +54,11 @@ async fn show(edition: &Edition, family: &mut Family, demo: &Demo) -> Result<()>
     note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
     let outputs = edition.outputs.iter().map(|&stream| edition.layout.plan.program.name(stream).to_owned());
     let mut subscription = Subscription::new(&edition.repository, outputs.collect())?;
-    let gateways = super::sim::gateways(&family.start(edition, true, &Up { gateways: 1, nodes: 2 }).await?);
+    let members = family.start(edition, true, &Up { gateways: 1, nodes: 2 }).await?;
+    let (gateways, tokens) =
+        (entrance::gateways(&members), entrance::made_tokens(&edition.repository, &members).await?);
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
-    let control = Control::default();
+    let control = Control { tokens, ..Control::default() };
     let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));
     loop {
         tokio::select! {

@@ -19,6 +19,7 @@ mod credentials;
 mod deployment;
 mod edition;
 mod edits;
+mod entrance;
 mod record;
 mod sink;
 

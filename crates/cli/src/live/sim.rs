@@ -11,13 +11,12 @@ use throng_epl::Program;
 use throng_formats::{Reader, Summary};
 use throng_model::{Chunk, Schema};
 use throng_repo::{Choice, Repository};
-use throng_sim::{Control, Event, Gateway, Outcome};
-use throng_slicing::wire::{Member, Role};
+use throng_sim::{Conditions, Control, Event, Gateway, Outages, Outcome, Timings};
 use tokio::sync::watch;
 
-use super::deployment::{Members, Observer};
+use super::entrance;
 use super::record::Record;
-use crate::args::{Attractor, Sending, Sim};
+use crate::args::{Attractor, Crowd, Sending, Sim, Waypoint};
 use crate::progress::Progress;
 use crate::replay::input;
 use crate::signal::Interrupts;
@@ -27,12 +26,32 @@ use crate::terminal::{harmless, note, say};
 pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
     let program = Tables::new(&repository).rules(&Choice::default())?.program;
     match sim {
-        Sim::Attractor(arguments) => {
-            let spec = spec(&arguments);
+        Sim::Attractor(Attractor { crowd, attractors, square, drift, stay, arrive, sending }) => {
+            let (Crowd { nodes, period, duration, centre, region, accuracy }, seed) = (crowd, sending.seed);
+            let spec = throng_sim::Attractor {
+                nodes,
+                period,
+                duration,
+                seed,
+                centre,
+                region,
+                attractors,
+                square,
+                drift,
+                stay,
+                arrive,
+                accuracy,
+            };
             spec.validate()?;
-            let expected = spec.nodes as f64 * spec.duration.div_duration_f64(spec.period);
             let send = async |gateways: &[Gateway], control| throng_sim::attractor(&spec, gateways, control).await;
-            simulate(&repository, &program, &arguments.sending, Some(expected), send, || Ok(())).await
+            simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
+        }
+        Sim::Waypoint(Waypoint { crowd, speed, pause, sending }) => {
+            let (Crowd { nodes, period, duration, centre, region, accuracy }, seed) = (crowd, sending.seed);
+            let spec = throng_sim::Waypoint { nodes, period, duration, seed, centre, region, speed, pause, accuracy };
+            spec.validate()?;
+            let send = async |gateways: &[Gateway], control| throng_sim::waypoint(&spec, gateways, control).await;
+            simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
         }
         Sim::Replay { input, speed, sending } => {
             let real = |path: &Path| path.canonicalize().ok();
@@ -61,24 +80,8 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
     }
 }
 
-fn spec(arguments: &Attractor) -> throng_sim::Attractor {
-    let &Attractor { nodes, period, duration, seed, centre, region, attractors, square, drift, accuracy, .. } =
-        arguments;
-    let (stay, arrive) = (arguments.stay.clone(), arguments.arrive.clone());
-    throng_sim::Attractor {
-        nodes,
-        period,
-        duration,
-        seed,
-        centre,
-        region,
-        attractors,
-        square,
-        drift,
-        stay,
-        arrive,
-        accuracy,
-    }
+fn reports(crowd: Crowd) -> f64 {
+    crowd.nodes as f64 * crowd.duration.div_duration_f64(crowd.period)
 }
 
 /// `expected` is how many events will be sent, for the progress bar.
@@ -90,12 +93,13 @@ async fn simulate(
     send: impl AsyncFnOnce(&[Gateway], Control) -> Result<Outcome, throng_sim::Error>,
     report_input: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let gateways = match sending.fingerprint {
-        Some(fingerprint) => sending.gateways.iter().map(|&address| Gateway::new(address, fingerprint)).collect(),
-        None => serving_gateways(repository).await?,
-    };
+    let &Sending { seed, noise, address_change_every, .. } = sending;
+    let outages = sending.outage_every.map(|every| Outages { every, length: sending.outage_length });
+    let conditions = Conditions { seed, noise, outages, address_change_every };
+    conditions.validate()?;
+    let (gateways, tokens) = entrance::find(repository, sending).await?;
     let record = sending.record.as_deref().map(Record::create).transpose()?;
-    let control = Control { record: record.is_some(), ..Control::default() };
+    let control = Control { record: record.is_some(), tokens, conditions, ..Control::default() };
     let (counts, stop, mut interrupts) = (control.progress.clone(), control.stop.clone(), Interrupts::new()?);
     tokio::spawn(async move {
         interrupts.next().await;
@@ -126,40 +130,27 @@ async fn simulate(
 }
 
 fn summarize(outcome: &Outcome) -> Result<()> {
-    let Outcome { connected, sent, acked, on_time, late, refused, started_at, .. } = outcome;
+    let Outcome { connected, sent, acked, on_time, late, refused, started_at, links, .. } = outcome;
     if let Some(cause) = &outcome.first_refusal {
         note!("{refused} refused, the first because {}", harmless(cause));
     }
+    if outcome.failed_address_changes > 0 {
+        note!("{} changes of address were left out, as no socket could be opened", outcome.failed_address_changes);
+    }
     let counts = json!({
         "connected": connected, "sent": sent, "acked": acked, "on_time": on_time, "late": late, "refused": refused,
-        "started_at": started_at,
+        "started_at": started_at, "ack_ms": percentiles(&outcome.acknowledging),
+        "outages": outcome.outages, "address_changes": outcome.address_changes,
+        "losses": links.losses, "last_loss_at": links.last_loss_at,
+        "reconnections": links.reconnecting.count(), "last_reconnection_at": links.last_reconnection_at,
+        "reconnect_ms": percentiles(&links.reconnecting), "moves": links.moves, "last_move_at": links.last_move_at,
     });
     Ok(say!("{counts}")?)
 }
 
-async fn serving_gateways(repository: &Repository) -> Result<Vec<Gateway>> {
-    let members = Observer::roll_call(repository).await?;
-    let runs = |has_role: fn(&Member) -> bool| members.values().any(has_role);
-    let missing = [
-        ("gateway", runs(|member| matches!(member.role, Role::Gateway(_)))),
-        ("processing node", runs(|member| matches!(member.role, Role::Node(_)))),
-        ("balancer", runs(|member| member.epoch > 0 || matches!(member.role, Role::Balancer(_)))),
-    ];
-    match missing.iter().find(|(_, runs)| !runs) {
-        Some((role, _)) => bail!("no {role} runs for {}; `throng up` starts all roles", repository.folder()?.display()),
-        None => Ok(gateways(&members)),
-    }
-}
-
-/// In order of address.
-pub fn gateways(members: &Members) -> Vec<Gateway> {
-    let gateway = |role: &Role| match role {
-        Role::Gateway(state) => Some(Gateway::new(state.address.parse().ok()?, state.fingerprint.parse().ok()?)),
-        _ => None,
-    };
-    let mut gateways: Vec<_> = members.values().filter_map(|member| gateway(&member.role)).collect();
-    gateways.sort_by(|a, b| a.address().cmp(b.address()));
-    gateways
+fn percentiles(timings: &Timings) -> serde_json::Value {
+    let millis = |percent| timings.percentile(percent).map(|time| time.as_micros() as f64 / 1e3);
+    json!({"p50": millis(50), "p90": millis(90), "p99": millis(99), "max": millis(100)})
 }
 
 /// A file's events as a client sends them.

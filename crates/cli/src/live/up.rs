@@ -35,7 +35,7 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
         _ = interrupts.next() => Ok(()),
         failure = async {
             let members = family.start(&edition, is_edited, up).await?;
-            let addresses: Vec<_> = super::sim::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
+            let addresses: Vec<_> = super::entrance::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
             let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
             // The deployment goes on even if nobody reads this.
             let _ = say!("ready: {gateways} at {}, {nodes} and a balancer", addresses.join(", "));

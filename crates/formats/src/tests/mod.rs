@@ -1,5 +1,6 @@
 //! Tests of the whole reader. They are inside the crate so that they can choose where blocks are cut.
 
+mod fcd;
 mod json;
 mod properties;
 mod references;

@@ -1,12 +1,14 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use throng_model::geo::{EARTH_RADIUS, distance};
+use throng_model::geo::distance;
 
 use super::Attractor;
+use crate::chance::generator;
+use crate::plane::{Offset, Position, displace, round, within};
 
 /// One node's path. It depends on the spec and the node's number alone.
 pub(super) struct Walker {
@@ -17,12 +19,6 @@ pub(super) struct Walker {
     away: Option<Offset>,
     periods_left: u32,
 }
-
-/// Latitude and longitude.
-type Position = (f64, f64);
-
-/// Metres east and north of a position.
-type Offset = (f64, f64);
 
 impl Walker {
     pub fn new(spec: Arc<Attractor>, node: usize, attractor: Position) -> Self {
@@ -81,36 +77,6 @@ fn on_lattice(spec: &Attractor, side: f64, random: &mut ChaCha8Rng) -> Vec<Posit
     points.shuffle(random);
     let others = points.iter().map(|&(x, y)| displace(spec.centre, (f64::from(x) * spacing, f64::from(y) * spacing)));
     [spec.centre].into_iter().chain(others).take(spec.attractors).collect()
-}
-
-fn generator(seed: u64, stream: u64) -> ChaCha8Rng {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    random.set_stream(stream);
-    random
-}
-
-fn within(side: f64, random: &mut ChaCha8Rng) -> Offset {
-    let mut coordinate = || (random.random::<f64>() - 0.5) * side;
-    (coordinate(), coordinate())
-}
-
-/// Follows a great circle, in vectors, so that neither the poles nor the antimeridian are special.
-fn displace((lat, lon): Position, (east, north): Offset) -> Position {
-    let length = east.hypot(north);
-    if length == 0.0 {
-        return (lat, lon);
-    }
-    let (sin, up) = (length / EARTH_RADIUS).sin_cos();
-    let (east, north) = (east / length * sin, north / length * sin);
-    let ((sin_lat, cos_lat), (sin_lon, cos_lon)) = (lat.to_radians().sin_cos(), lon.to_radians().sin_cos());
-    let (outward, z) = (up * cos_lat - north * sin_lat, up * sin_lat + north * cos_lat);
-    let (x, y) = (outward * cos_lon - east * sin_lon, outward * sin_lon + east * cos_lon);
-    (z.atan2(x.hypot(y)).to_degrees(), y.atan2(x).to_degrees())
-}
-
-/// To 7 decimals, about a centimetre, as receivers report.
-fn round(degrees: f64) -> f64 {
-    (degrees * 1e7).round() / 1e7
 }
 
 /// In metres per second.

@@ -13,7 +13,9 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::error::require;
-use crate::fleet::{Fleet, Node};
+use crate::fleet::Fleet;
+use crate::node::Node;
+use crate::tokens::Terms;
 use crate::{Control, Error, Event, Gateway, MAX_RECORDED, Outcome, Value};
 use timeline::Timeline;
 
@@ -32,7 +34,15 @@ pub async fn replay(
     if control.record && at_least > MAX_RECORDED.into() {
         return Err(Error::TooManyToRecord(at_least));
     }
-    Fleet::run(gateways, control, async move |fleet| {
+    let noise = control.conditions.noise();
+    let events = events.map(move |mut event| {
+        if let Some(noise) = noise {
+            let (id, time) = (client_id(&event), event.time);
+            noise.blur(&mut event, &id, time);
+        }
+        event
+    });
+    Fleet::run(gateways, control, TERMS, async move |fleet| {
         let input = Some(read_in_thread(events)?);
         let ahead = Ahead { input, timeline: Timeline::new(speed), nodes: HashMap::new(), queue: VecDeque::new() };
         play(ahead, fleet).await
@@ -78,8 +88,8 @@ async fn play(mut ahead: Ahead, fleet: &mut Fleet) -> Result<(), Error> {
             if due > Instant::now() {
                 sleep_until(due).await;
             }
-            timeout(CONNECTION_PATIENCE, node.client.connected()).await.ok();
-            tally.until(|counts| counts.outcome.sent - counts.outcome.acked < MAX_UNACKNOWLEDGED).await;
+            timeout(CONNECTION_PATIENCE, node.settled()).await.ok();
+            tally.until(|counts| counts.under_way < MAX_UNACKNOWLEDGED).await;
             Some(())
         };
         let cue = tokio::select! {
@@ -153,6 +163,9 @@ fn read_in_thread(events: impl Iterator<Item = Event> + Send + 'static) -> Resul
 
 /// A large city's buses, in some hundred megabytes. Further ids share these connections.
 pub const MAX_CONNECTIONS: usize = 10_000;
+
+/// Nobody knows how long a replay lasts, so its tokens are renewed. Ids beyond the limit go through others' clients.
+const TERMS: Terms = Terms { period: Duration::from_secs(3_600), covers_all: true };
 
 /// The client for events whose `id` cannot name one.
 const ANONYMOUS: &str = "replay";
