@@ -96,3 +96,18 @@ def conclude(benchmark: Callable[[], list[str]]) -> None:
         sys.exit(f"error: {failure}")
     if misses:
         sys.exit("\n".join(f"missed: {miss}" for miss in misses))
+
+
+def run_experiments(
+    parser: argparse.ArgumentParser, *experiments: Callable[[argparse.Namespace], list[str]]
+) -> list[str]:
+    """Runs those that the command line chooses, and gives the targets that they missed."""
+    by_name = {experiment.__name__.replace("_", "-"): experiment for experiment in experiments}
+    parser.add_argument("--only", choices=by_name, action="append", help="repeatable (default: all)")
+    arguments = parser.parse_args()
+    print(machine())
+    misses = []
+    for name in arguments.only or by_name:
+        print(f"\n{name}\n")
+        misses += [f"{name}: {miss}" for miss in by_name[name](arguments)]
+    return misses

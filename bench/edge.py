@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from common import Failure, conclude, count, machine, options, print_header, print_row
+from common import Failure, conclude, count, options, print_header, print_row, run_experiments
 from live import Deployment, Line, Process, deployment, with_nodes
 from relay import Datagram, relay
 
@@ -40,26 +40,13 @@ MOVES_PER_SECOND = 500
 
 
 def main() -> list[str]:
-    experiments: dict[str, Callable[[argparse.Namespace], list[str]]] = {
-        "hold": hold,
-        "air": air,
-        "kill": kill,
-        "drain": drain,
-    }
     parser = options(__doc__)
-    parser.add_argument("--only", choices=experiments, action="append", help="repeatable (default: all)")
     parser.add_argument("--connections", type=count, default=50_000, help="that are held (default: 50000)")
     parser.add_argument("--periods", type=count, default=2, help="for which they are held (default: 2)")
     parser.add_argument("--sample", type=count, default=200, help="clients whose bytes are counted (default: 200)")
     parser.add_argument("--clients", type=count, default=10_000, help="that fail over (default: 10000)")
     parser.add_argument("--period", type=count, default=15, help="seconds between a client's reports (default: 15)")
-    arguments = parser.parse_args()
-    print(machine())
-    misses = []
-    for name in arguments.only or experiments:
-        print(f"\n{name}\n")
-        misses += [f"{name}: {miss}" for miss in experiments[name](arguments)]
-    return misses
+    return run_experiments(parser, hold, air, kill, drain)
 
 
 def hold(arguments: argparse.Namespace) -> list[str]:

@@ -14,12 +14,11 @@ import argparse
 import re
 import signal
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean, median
 
-from common import Failure, conclude, count, machine, options, print_header, print_row
+from common import Failure, conclude, count, options, print_header, print_row, run_experiments
 from live import LATENESS_MS, Process, deployment, with_nodes
 
 TARGET_RATIO = 1.3
@@ -33,25 +32,13 @@ CAUGHT_UP_MS = 1_000
 
 
 def main() -> list[str]:
-    experiments: dict[str, Callable[[argparse.Namespace], list[str]]] = {
-        "hot-spot": hot_spot,
-        "recovery": recovery,
-        "traffic": traffic,
-    }
     parser = options(__doc__)
-    parser.add_argument("--only", choices=experiments, action="append", help="repeatable (default: all)")
     parser.add_argument("--crowd", type=count, default=25_000, help="mobile nodes in the hot spot (default: 25000)")
     parser.add_argument("--drift", type=count, default=15, help="of the hot spot, in metres a second (default: 15)")
     parser.add_argument("--cn", type=count, default=220, help="CN of the hot spot's clusters (default: 220)")
     parser.add_argument("--windows", type=count, default=12, help="for which the hot spot is measured (default: 12)")
     parser.add_argument("--live", type=count, default=100_000, help="mobile nodes in a recovery (default: 100000)")
-    arguments = parser.parse_args()
-    print(machine())
-    misses = []
-    for name in arguments.only or experiments:
-        print(f"\n{name}\n")
-        misses += [f"{name}: {miss}" for miss in experiments[name](arguments)]
-    return misses
+    return run_experiments(parser, hot_spot, recovery, traffic)
 
 
 def hot_spot(arguments: argparse.Namespace) -> list[str]:

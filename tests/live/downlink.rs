@@ -1,10 +1,11 @@
 //! Messages to mobile nodes.
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use throng_client::{Client, Event, Interests, LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, each, member};
+use crate::deployment::{Deployment, each, eventually, member};
 use crate::phone::{Phone, gateway, wait};
 use crate::trial::await_checkpoint;
 
@@ -100,14 +101,27 @@ fn mail_waits_through_crashes_for_a_node_that_returns_elsewhere_unless_it_expire
     tell(&deployment, "end");
     let a = phone(&deployment, "gateway-2");
     assert_eq!(a.hear_until("end"), "stored logged");
-    deployment.kill("balancer-1");
+
+    // Its receipt dies with the courier, and it expires before there is another.
+    send(&deployment, "--node a --wait 0s --name taken --expires-in 6s taken");
+    let expired = now() + 9_000;
+    deployment["balancer-1"].signal(Signal::SIGSTOP);
+    assert_eq!(a.hear_until("taken"), "");
     wait(a.0.close());
+    eventually(|| (now() > expired).then_some(()));
+    deployment.kill("balancer-1");
     deployment.add("balancer-2");
     tell(&deployment, "again");
     let a = phone(&deployment, "gateway-1");
     assert_eq!(a.hear_until("again"), "");
-    let expected =
-        ["MNExpired brief", "MNDelivered stored", "MNDelivered logged", "MNDelivered end", "MNDelivered again"];
+    let expected = [
+        "MNExpired brief",
+        "MNDelivered stored",
+        "MNDelivered logged",
+        "MNDelivered end",
+        "MNDelivered taken",
+        "MNDelivered again",
+    ];
     assert_eq!(expected.map(|_| outcome()), expected);
     deployment
         .status_when(|status| each(status, "couriers", "waiting") == [0] && each(status, "couriers", "gaps") == [0]);

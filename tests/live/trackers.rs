@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::json;
@@ -48,7 +49,7 @@ fn exchange(mut stream: impl Read + Write, request: &str) -> std::io::Result<Str
 #[track_caller]
 fn expect(address: &str, request: &str, status: u16) -> String {
     let answer = exchange(connect(address), request).unwrap();
-    assert!(answer.starts_with(&format!("HTTP/1.1 {status}")) && !answer.contains("throng1_"), "{answer}");
+    assert!(answer.split(' ').nth(1) == Some(&status.to_string()) && !answer.contains("throng1_"), "{answer}");
     answer
 }
 
@@ -68,12 +69,17 @@ fn each_form_is_stored_once_and_only_with_its_own_token() {
             "timestamp": jiff::Timestamp::from_second(at + 2).unwrap().to_string(),
             "coords": {"latitude": 10, "longitude": 20, "speed": 3},
         }});
+        let login = BASE64_STANDARD.encode(format!("van:{token}"));
         let owntracks = json!({"_type": "location", "tst": at + 3, "lat": 10, "lon": 20, "vel": 36});
         [
             format!("GET /?id=van&{FIX}&timestamp={at}&speed=0&token={token} HTTP/1.0\r\n\r\n"),
             post("/", &format!("Authorization: Bearer {token}\r\n"), &format!("id=van&{FIX}&timestamp={}", at + 1)),
             post(&format!("/{token}"), "", &traccar.to_string()),
-            post(&format!("/?token={token}"), "X-Limit-U: van\r\nX-Limit-D: phone\r\n", &owntracks.to_string()),
+            post(
+                "/",
+                &format!("Authorization: Basic {login}\r\nX-Limit-U: van\r\nX-Limit-D: phone\r\n"),
+                &owntracks.to_string(),
+            ),
         ]
     };
     let empty = post(&format!("/{probe}"), "", "");
@@ -103,6 +109,18 @@ fn each_form_is_stored_once_and_only_with_its_own_token() {
     let stored = Vec::from_iter(stored.iter().map(|event| json!([event["id"], event["ts"], event["speed"]])));
     let expected = [Some(0.0), None, Some(3.0), Some(10.0)].into_iter().zip(at..);
     assert_eq!(stored, Vec::from_iter(expected.map(|(speed, at)| json!(["van", at * 1_000, speed]))));
+}
+
+#[test]
+fn a_sender_over_its_rate_is_sent_away_and_others_are_not() {
+    let (deployment, address) = start("[link]\nauth = \"tokens\"\nmax_rate = 1", &[]);
+    let tokens = deployment.start("token issue greedy modest").output();
+    let [greedy, modest] = [0, 1].map(|place| format!("/{}", tokens.lines().nth(place).unwrap()));
+    let location =
+        |number: i64| json!({"timestamp": 1_700_000_000 + number, "coords": {"latitude": 10, "longitude": 20}});
+    expect(&address, &post(&greedy, "", &json!({"location": Vec::from_iter((0..200).map(location))}).to_string()), 200);
+    assert!(expect(&address, &post(&greedy, "", FIX), 503).contains("over its rate"));
+    expect(&address, &post(&modest, "", FIX), 200);
 }
 
 #[test]
@@ -137,6 +155,7 @@ fn bad_and_slow_requests_are_counted_and_harm_no_other_client() {
 }
 
 #[test]
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, and nor has the gateway")]
 fn https_shows_a_new_certificate_without_a_restart() {
     let [old, new] = [(); 2].map(|()| Identity::generate().unwrap().to_pem());
     let (deployment, address) = start("tls = true\n[link]\ncertificate = \"own.pem\"", &[("own.pem", &old)]);
@@ -144,7 +163,9 @@ fn https_shows_a_new_certificate_without_a_restart() {
     let is_served = |trusted: &str| {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(trusted.as_bytes()).unwrap()).unwrap();
-        let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config =
+            config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
         let session = ClientConnection::new(Arc::new(config), "throng-gateway".try_into().unwrap()).unwrap();
         exchange(StreamOwned::new(session, connect(&address)), &request).is_ok_and(|answer| answer.contains("200 OK"))
     };

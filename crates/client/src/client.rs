@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::exchange::PARTING;
+use crate::journal::Journal;
 use crate::shared::Shared;
 use crate::{Builder, Error, Event, Failure, Gateway, Interests, LinkState, LinkStates, Message, Receipt, driver};
 
@@ -158,7 +159,7 @@ impl Client {
             // It has been logged, and costs only repeats.
             settled.await.ok();
         }
-        if let Some(released) = self.shared.with_journal(|_, journal| journal.release()) {
+        if let Some(released) = self.shared.with_journal(release) {
             released.await.ok();
         }
         if self.owns_socket {
@@ -224,6 +225,12 @@ impl Client {
             arrived.await;
         }
     }
+}
+
+/// A `receive` that was cancelled may have noted a message that it never gave.
+fn release(shared: &Shared, journal: &mut Journal) -> Result<(), Error> {
+    let taken = shared.books().inbox.taken;
+    if journal.content.taken == taken { Ok(()) } else { journal.take(taken) }.and(journal.release())
 }
 
 impl Drop for Client {

@@ -91,6 +91,9 @@ impl Exchange<'_> {
             let parts = self.has_moved.load(Relaxed) || self.shared.is_suspended();
             let (interests, receipts, batch) = {
                 let books = &mut *self.shared.books();
+                if books.inbox.is_adrift() {
+                    return Err(LinkError::Transport("this device has slept, or its clock was set".into()));
+                }
                 let interests = books.listening.as_mut().filter(|listening| !listening.is_told).map(|listening| {
                     (listening.is_told, listening.unanswered) = (true, listening.unanswered + 1);
                     listening.asked.clone()

@@ -1,5 +1,5 @@
 use std::collections::VecDeque;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use throng_link::limits::MESSAGE_WINDOW;
 use throng_link::{Letter, Receipt, WireError};
@@ -8,7 +8,7 @@ use throng_link::{Letter, Receipt, WireError};
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
     /// The number of the last that it has taken, on any connection.
-    taken: u64,
+    pub taken: u64,
     letters: VecDeque<Letter>,
     receipts: Vec<Receipt>,
     /// The gateway's clock at its welcome, and this device's two. Only their pace is trusted.
@@ -39,13 +39,21 @@ impl Inbox {
 
     /// The oldest that has not expired.
     pub fn peek(&mut self) -> Option<Letter> {
-        let (clock, steady, wall) = self.welcome?;
-        // The steady clock stands still while the device sleeps.
-        let now = clock.saturating_add(steady.elapsed().max(wall.elapsed().unwrap_or_default()).as_millis() as i64);
+        let (clock, steady, _) = self.welcome.filter(|_| !self.is_adrift())?;
+        let now = clock.saturating_add(steady.elapsed().as_millis() as i64);
         while let Some(expired) = self.letters.pop_front_if(|letter| letter.expires <= now) {
             self.receipts.push(Receipt { number: expired.number, taken: false });
         }
         self.letters.front().cloned()
+    }
+
+    /// Whether it holds letters whose age it cannot tell, and so needs a new welcome. The steady clock stands still while
+    /// the device sleeps, and the wall clock may have been set instead.
+    pub fn is_adrift(&self) -> bool {
+        let has_jumped = |(_, steady, wall): (i64, Instant, SystemTime)| {
+            wall.elapsed().is_ok_and(|passed| passed > steady.elapsed() + LONGEST_DRIFT)
+        };
+        !self.letters.is_empty() && self.welcome.is_some_and(has_jumped)
     }
 
     /// The connection may have changed since `peek`.
@@ -61,6 +69,9 @@ impl Inbox {
     }
 }
 
+/// A message may be given this long after its expiry, which is less than its sender waits for the receipt.
+const LONGEST_DRIFT: Duration = Duration::from_secs(1);
+
 #[cfg(test)]
 mod tests {
     use throng_link::{EncodedEvent, Event};
@@ -73,6 +84,15 @@ mod tests {
             expires,
             event: EncodedEvent::new(&Event { kind: "T".into(), time: 0, fields: vec![] }).unwrap(),
         }
+    }
+
+    #[test]
+    fn after_a_sleep_or_a_step_of_the_clock_a_letter_is_neither_given_nor_dropped() {
+        let welcome = Some((0, Instant::now(), SystemTime::now() - Duration::from_secs(3_600)));
+        let mut inbox = Inbox { welcome, ..Inbox::default() };
+        assert!(!inbox.is_adrift());
+        inbox.arrive(letter(1, 60_000)).unwrap();
+        assert_eq!((inbox.peek(), inbox.due_receipts(), inbox.is_adrift()), (None, vec![], true));
     }
 
     #[test]

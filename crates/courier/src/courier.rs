@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use throng_bus::Permit;
@@ -26,6 +26,8 @@ pub struct Courier {
     rules: Option<(Arc<Layout>, Terms)>,
     /// What a predecessor posted will have been seen by this frontier.
     quiet_until: Option<Time>,
+    /// Until then it may not have come to their letters yet.
+    early_receipts: BTreeSet<(u64, String)>,
     requests: u64,
     gaps: u64,
 }
@@ -46,7 +48,17 @@ impl Courier {
         let names =
             system::ALL.into_iter().filter(|&name| name != system::LATE).chain(reports).map(String::from).collect();
         let watch = Watch::new(directory, names, stored);
-        Courier { watch, office, stored, is_placed: false, rules: None, quiet_until: None, requests: 0, gaps: 0 }
+        Courier {
+            watch,
+            office,
+            stored,
+            is_placed: false,
+            rules: None,
+            quiet_until: None,
+            early_receipts: BTreeSet::new(),
+            requests: 0,
+            gaps: 0,
+        }
     }
 
     pub fn announcement(&self, fault: Option<&str>, lost_at_desk: u64) -> Member {
@@ -65,6 +77,11 @@ impl Courier {
             match note {
                 Note::Attach { connection, id } => self.office.routes.attach((from, connection), &id),
                 Note::Detach { connection } => self.office.routes.detach((from, connection)),
+                Note::Receipt { id, number } if self.caught_up().is_none() => {
+                    let has_room = self.early_receipts.len() < MAX_EARLY_RECEIPTS;
+                    self.early_receipts.extend(has_room.then_some((number, id)));
+                    self.office.dropped += u64::from(!has_room);
+                }
                 Note::Receipt { id, number } => self.office.receipt(&id, number),
                 Note::Letter { .. } | Note::Post { .. } => {}
             }
@@ -123,9 +140,13 @@ impl Courier {
 
     /// The gateway to post through, the deadline there, and the frontier.
     pub fn posting(&self) -> Option<(MemberId, Time, Time)> {
-        let given =
-            self.watch.subscription.given.filter(|&given| self.quiet_until.is_some_and(|until| given >= until))?;
+        let given = self.caught_up()?;
         Poster::<Key>::gateway(&self.watch.directory).map(|(gateway, deadline)| (gateway, deadline, given))
+    }
+
+    /// Its frontier, once it has seen all that a predecessor did.
+    fn caught_up(&self) -> Option<Time> {
+        self.watch.subscription.given.filter(|&given| self.quiet_until.is_some_and(|until| given >= until))
     }
 
     fn take(&mut self, events: &[Message], outcomes: &mut Vec<Outcome>) {
@@ -157,7 +178,10 @@ impl Courier {
         };
         let gateways = || directory.peers.values().filter_map(|member| Some((member, member.gateway()?)));
         self.quiet_until = self.quiet_until.or(gateways().map(|(_, state)| state.clock + WINDOW).max());
-        self.office.advance(given, terms);
+        if self.caught_up().is_some() {
+            std::mem::take(&mut self.early_receipts).iter().for_each(|(number, id)| self.office.receipt(id, *number));
+            self.office.advance(given, terms);
+        }
         let restarts = gateways().map(|(member, _)| (&member.name, member.started));
         let breaks = plan
             .sources
@@ -171,3 +195,6 @@ impl Courier {
 
 /// Past it, the desk refuses messages. It has room for the outcomes of a message to a million nodes.
 const MAX_UNPUBLISHED_BYTES: usize = 256 << 20;
+
+/// As many as letters can wait.
+const MAX_EARLY_RECEIPTS: usize = 4_000_000;

@@ -39,6 +39,13 @@ pub struct Sender {
     pub addressed: Option<Result<u64, String>>,
 }
 
+/// How much of each limit a letter may fill. Events of streams must leave room for messages.
+#[derive(Clone, Copy)]
+pub enum Share {
+    Whole = 1,
+    Half = 2,
+}
+
 impl Mailboxes {
     /// After they have been read from the store.
     pub fn reindex(&mut self) {
@@ -50,8 +57,8 @@ impl Mailboxes {
         }
     }
 
-    pub fn has_room(&self, bytes: usize, recipients: usize) -> bool {
-        self.bytes + bytes <= MAX_BYTES && self.waiting + recipients <= MAX_WAITING
+    pub fn has_room(&self, bytes: usize, recipients: usize, share: Share) -> bool {
+        self.bytes + bytes <= MAX_BYTES / share as usize && self.waiting + recipients <= MAX_WAITING / share as usize
     }
 
     /// Even for a letter that only tells its sender of a refusal.
@@ -59,8 +66,8 @@ impl Mailboxes {
         self.letters.len() >= MAX_WAITING || self.bytes >= 2 * MAX_BYTES
     }
 
-    pub fn is_full(&self, id: &str) -> bool {
-        self.untaken.get(id).is_some_and(|numbers| numbers.len() >= MAX_PER_NODE)
+    pub fn is_full(&self, id: &str, share: Share) -> bool {
+        self.untaken.get(id).is_some_and(|numbers| numbers.len() >= MAX_PER_NODE / share as usize)
     }
 
     pub fn add(&mut self, number: u64, letter: Letter) {

@@ -9,7 +9,7 @@ use throng_model::report::REPORT_TYPE;
 use throng_model::{Time, Value, system};
 
 use crate::audience::{Address, Audience, Connection, Listener};
-use crate::mailboxes::{Letter, Mailboxes, Sender};
+use crate::mailboxes::{Letter, Mailboxes, Sender, Share};
 use crate::routes::Routes;
 use crate::{Fields, Id, Poster, sent_fields};
 
@@ -71,11 +71,14 @@ impl Office {
                 return;
             }
             let (number, all) = (self.next_number(at), recipients.len());
-            recipients.retain(|id| !self.mailboxes.is_full(id));
+            recipients.retain(|id| !self.mailboxes.is_full(id, Share::Half));
             let encoded =
                 EncodedEvent::new(&Event { kind: stream.clone(), time: at, fields: sent_fields(event.0, event.1) });
             match encoded.map(|event| event.as_bytes().to_vec()) {
-                Ok(event) if !recipients.is_empty() && self.mailboxes.has_room(event.len(), recipients.len()) => {
+                Ok(event)
+                    if !recipients.is_empty()
+                        && self.mailboxes.has_room(event.len(), recipients.len(), Share::Half) =>
+                {
                     self.dropped += (all - recipients.len()) as u64;
                     let recipients = recipients.into_iter().map(|id| (id, false)).collect();
                     self.add(number, Letter { event, expires: at + terms.event_expiry, recipients, sender: None });
@@ -199,10 +202,11 @@ impl Office {
         let event = EncodedEvent::new(&Event { kind: system::MESSAGE.into(), time: at, fields });
         let event = event.map_err(|_| format!("it takes more than {MAX_EVENT_BYTES} bytes"))?.as_bytes().to_vec();
         let recipients = self.audience.resolve(address, terms, at);
-        if !self.mailboxes.has_room(event.len(), recipients.len()) {
+        if !self.mailboxes.has_room(event.len(), recipients.len(), Share::Whole) {
             return Err("too many messages wait".into());
         }
-        let recipients = recipients.into_iter().map(|id| (id.clone(), self.mailboxes.is_full(&id))).collect();
+        let recipients =
+            recipients.into_iter().map(|id| (id.clone(), self.mailboxes.is_full(&id, Share::Whole))).collect();
         Ok(Letter { event, expires, recipients, sender: None })
     }
 
@@ -242,9 +246,14 @@ impl Office {
 
     /// It goes by the time, so that a courier which has lost its mail still gives numbers that clients have not seen.
     fn next_number(&mut self, at: Time) -> u64 {
-        self.last_number = (self.last_number + 1).max(at.max(0) as u64 * NUMBERS_PER_MILLISECOND);
+        self.last_number = (self.last_number + 1).max(first_number(at));
         self.last_number
     }
+}
+
+/// No message from before this time has so high a number, unless thousands came in one millisecond.
+pub fn first_number(at: Time) -> u64 {
+    at.max(0) as u64 * NUMBERS_PER_MILLISECOND
 }
 
 fn outcome<'a>(

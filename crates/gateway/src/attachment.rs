@@ -19,6 +19,8 @@ pub struct Manager {
     points: Vec<Point>,
     /// The moves that the announced loads may not show yet, each with its time.
     recent: VecDeque<(Time, MemberId)>,
+    /// Its own recent loads. The others' are as old, so while all fill up, only the least of these compares with them.
+    loads: VecDeque<(Time, u64)>,
 }
 
 struct Point {
@@ -41,6 +43,7 @@ impl Manager {
         now: Time,
     ) {
         while self.recent.pop_front_if(|(asked, _)| now - *asked > NEWS_AGE).is_some() {}
+        while self.loads.pop_front_if(|(at, _)| now - *at > NEWS_AGE).is_some() {}
         let (mut old, mut has_changed) = (std::mem::take(&mut self.points), false);
         for (id, state) in gateways.filter(|(_, state)| !state.advertised.is_empty()) {
             let Ok(fingerprint) = state.fingerprint.parse() else { continue };
@@ -50,7 +53,11 @@ impl Manager {
             let parse = || Geometry::parse(&state.region, Surface::Globe).ok();
             let region = known.map_or_else(parse, |point| point.region);
             let load = match id == me {
-                true => state.connections.saturating_sub(self.recent.len() as u64),
+                true => {
+                    self.loads.push_back((now, state.connections));
+                    let least = self.loads.iter().map(|(_, load)| *load).fold(u64::MAX, u64::min);
+                    least.saturating_sub(self.recent.len() as u64)
+                }
                 false => state.connections + self.recent.iter().filter(|(_, to)| *to == id).count() as u64,
             };
             self.points.push(Point { id, attachment, region, load, is_open: state.open });
@@ -155,6 +162,16 @@ mod tests {
                 }
             }
             assert_eq!(states.each_ref().map(|(_, state)| state.connections), expected);
+        }
+    }
+
+    #[test]
+    fn nobody_moves_while_all_fill_up_alike() {
+        let mut manager = Manager::default();
+        for step in 0..20 {
+            let states = [state(0, 100 * (step + 1), ""), state(1, 100 * step.max(1), "")];
+            manager.observe(0, states.iter().map(|(id, state)| (*id, state)), 500 * step as i64);
+            assert_eq!(manager.relocate(None, false, 500 * step as i64), None);
         }
     }
 

@@ -52,6 +52,7 @@ impl Edge {
 
     pub fn connect(&mut self, peer: Peer) {
         let connection = peer.caller.connection;
+        tracing::debug!(id = ?peer.caller.hello.id, from = %peer.address(), connection, "a client has connected");
         self.roll.connect(peer);
         self.roll.clients.get_mut(&connection).into_iter().for_each(|client| tell(client, &self.manager, None));
     }
@@ -84,7 +85,12 @@ impl Edge {
     pub fn locate(&mut self, Delivery { caller, events, .. }: &Delivery) {
         let Some(report) = events.iter().rfind(|event| event.kind == REPORT_TYPE) else { return };
         let field = |wanted: &str| report.fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-        if let (Some(&Value::Float(lon)), Some(&Value::Float(lat))) = (field("lon"), field("lat"))
+        let degrees = |name| match field(name)? {
+            Value::Float(degrees) => Some(*degrees),
+            Value::Int(degrees) => Some(*degrees as f64),
+            _ => None,
+        };
+        if let Some((lon, lat)) = degrees("lon").zip(degrees("lat"))
             && throng_model::report::check_fix(lat, lon).is_ok()
             && !matches!(field("id"), Some(Value::Text(id)) if *id != caller.hello.id)
             && let Some(client) = self.roll.clients.get_mut(&caller.connection)

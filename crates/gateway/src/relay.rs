@@ -13,17 +13,23 @@ pub struct Relay {
     /// The one that knows, or is being told, who listens here.
     pub courier: Option<MemberId>,
     notes: VecDeque<Note>,
+    /// The latest, for a courier whose predecessor died with them. Their letters may have expired since.
+    receipts: VecDeque<Note>,
 }
 
 impl Relay {
-    /// Without a courier it is dropped: the next one sends again what has no receipt, and is answered again.
+    /// Without a courier it is left out, as the next one is told all that still matters.
     pub fn tell(&mut self, note: Note) {
+        if let Note::Receipt { .. } = note {
+            self.receipts.drain(..(self.receipts.len() + 1).saturating_sub(MAX_RECEIPTS));
+            self.receipts.push_back(note.clone());
+        }
         self.notes.extend(self.courier.map(|_| note));
     }
 
     pub fn lose(&mut self, member: MemberId) {
         if self.courier == Some(member) {
-            *self = Relay::default();
+            (self.courier, self.notes) = Default::default();
         }
     }
 
@@ -32,7 +38,7 @@ impl Relay {
         let couriers = directory.peers.iter().filter(|(_, member)| member.courier().is_some());
         let courier = couriers.max_by_key(|(_, member)| member.started).map(|(&id, _)| id);
         if courier != self.courier || self.notes.len() > MAX_NOTES {
-            *self = Relay { courier, notes: VecDeque::new() };
+            (self.courier, self.notes) = (courier, courier.map(|_| self.receipts.clone()).unwrap_or_default());
             for (&connection, client) in roll.clients.iter().filter(|(_, client)| client.listens) {
                 self.tell(Note::Attach { connection, id: client.peer.caller.hello.id.clone() });
             }
@@ -59,3 +65,6 @@ const NOTES_PER_PARCEL: usize = 1_024;
 
 /// For a courier that takes none. Past it the gateway begins afresh, as with a new one.
 const MAX_NOTES: usize = 2_000_000;
+
+/// Two for each client that it may have. An older one is given again by the client, unless its letter has expired.
+const MAX_RECEIPTS: usize = 200_000;

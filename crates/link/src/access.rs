@@ -20,7 +20,7 @@ pub struct Access(RwLock<Mode>);
 enum Mode {
     Open,
     AwaitingKey,
-    Tokens { key: TokenKey, revoked: HashSet<u64> },
+    Tokens { key: TokenKey, generation: u32, revoked: HashSet<u64> },
 }
 
 /// What a token allows. An entry of a list is a name, or the start of names with a `*` after it.
@@ -34,6 +34,8 @@ pub struct Grant {
     pub groups: Vec<String>,
     pub streams: Vec<String>,
     pub expires: Option<i64>,
+    /// Of the key that it was admitted under. No token holds this.
+    pub generation: u32,
 }
 
 /// A grant and its signature: a secret, which `Debug` does not show.
@@ -73,7 +75,12 @@ impl Access {
     }
 
     pub fn require(&self, key: TokenKey, revoked: HashSet<u64>) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Mode::Tokens { key, revoked };
+        let mut mode = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let generation = match &*mode {
+            Mode::Tokens { key: old, generation, .. } => generation + u32::from(*old != key),
+            _ => 0,
+        };
+        *mode = Mode::Tokens { key, generation, revoked };
     }
 
     /// None if no token is needed, and all is allowed.
@@ -81,7 +88,9 @@ impl Access {
         let grant = match &*self.0.read().unwrap_or_else(PoisonError::into_inner) {
             Mode::Open => return Ok(None),
             Mode::AwaitingKey => return Err(Denial::Unready),
-            Mode::Tokens { key, .. } => key.verify(token.ok_or(Denial::Missing)?).ok_or(Denial::Invalid)?,
+            Mode::Tokens { key, generation, .. } => {
+                Grant { generation: *generation, ..key.verify(token.ok_or(Denial::Missing)?).ok_or(Denial::Invalid)? }
+            }
         };
         self.check(&grant).map(|()| Some(grant))
     }
@@ -89,6 +98,7 @@ impl Access {
     /// Whether a grant that was admitted still holds.
     pub fn check(&self, grant: &Grant) -> Result<(), Denial> {
         match &*self.0.read().unwrap_or_else(PoisonError::into_inner) {
+            Mode::Tokens { generation, .. } if *generation != grant.generation => Err(Denial::Invalid),
             Mode::Tokens { revoked, .. } if revoked.contains(&grant.id) => Err(Denial::Revoked),
             _ if grant.expires.is_some_and(|expires| expires <= now()) => Err(Denial::Expired),
             _ => Ok(()),
@@ -182,7 +192,15 @@ mod tests {
 
     fn grant() -> Grant {
         let (covers, groups) = (vec!["bus-*".into(), "van".into()], vec!["crew".into()]);
-        Grant { id: 7, holder: "depot".into(), covers, groups, streams: Vec::new(), expires: Some(i64::MAX) }
+        Grant {
+            id: 7,
+            holder: "depot".into(),
+            covers,
+            groups,
+            streams: Vec::new(),
+            expires: Some(i64::MAX),
+            generation: 0,
+        }
     }
 
     #[test]
@@ -215,6 +233,8 @@ mod tests {
         assert_eq!((admit(grant()), access.admit(None)), (Ok(Some(grant())), Err(Denial::Missing)));
         assert_eq!(admit(Grant { id: 8, ..grant() }), Err(Denial::Revoked));
         assert_eq!(admit(Grant { expires: Some(now()), ..grant() }), Err(Denial::Expired));
+        access.require(TokenKey::generate(), [].into());
+        assert_eq!(access.check(&grant()), Err(Denial::Invalid));
         let speaks = ["depot", "bus-", "bus-7", "van", "van2", "a-bus-7", ""].map(|id| grant().speaks_for(id));
         assert_eq!(speaks, [true, true, true, true, false, false, false]);
     }

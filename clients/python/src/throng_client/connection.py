@@ -132,13 +132,12 @@ class Connection(QuicConnectionProtocol):
         if self._clock_offset is None and (frame := self.read()):
             if not isinstance(frame, wire.Welcome):
                 raise Malformed("the first frame is not WELCOME")
-            # The wall clock, as the monotonic one stands still while a device is suspended.
-            self._clock_offset = frame.clock - time.time() * 1000
+            self._clock_offset = frame.clock - uptime() * 1000
         return self._clock_offset is not None
 
     def clock(self) -> float:
         """The gateway's time, in milliseconds since the Unix epoch."""
-        return time.time() * 1000 + (self._clock_offset or 0)
+        return uptime() * 1000 + (self._clock_offset or 0)
 
     def read(self) -> wire.Frame | None:
         """The next frame, if it has come. After the last one, this raises the reason for the end."""
@@ -171,3 +170,9 @@ class Connection(QuicConnectionProtocol):
             self.close(CLOSE_DONE)
         if self._transport:
             self._transport.close()
+
+
+def uptime() -> float:
+    """In seconds, on a clock that cannot be set, and that runs on while the device is suspended."""
+    clock = getattr(time, "CLOCK_BOOTTIME", getattr(time, "CLOCK_MONOTONIC", None))
+    return time.monotonic() if clock is None else time.clock_gettime(clock)

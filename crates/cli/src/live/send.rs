@@ -1,8 +1,9 @@
 //! `throng send`.
 
 use anyhow::{Context, Result, anyhow, bail};
-use throng_courier::{Audience, Fields, Request};
+use throng_courier::{Audience, Fields, Request, first_number};
 use throng_engine::{Message, Sink};
+use throng_model::Time;
 use throng_model::system::{ADDRESSED, DELIVERED, EXPIRED, MESSAGE};
 use throng_repo::Repository;
 use tokio::time::{Duration, Instant, timeout_at};
@@ -15,7 +16,8 @@ use crate::terminal::{counted, harmless, note};
 /// What is known of the message so far.
 #[derive(Default)]
 struct Progress {
-    is_logged: bool,
+    /// When it was logged.
+    logged: Option<Time>,
     /// Its number, and how many recipients it has.
     addressed: Option<(i64, usize)>,
     delivered: usize,
@@ -38,7 +40,7 @@ pub async fn send(host: Repository, arguments: args::Send) -> Result<()> {
         let (program, was_addressed) = (&layout.plan.program, progress.addressed.is_some());
         let mut printer = Printer::new(program, &[], None);
         for event @ Message { stream, order, row } in &events {
-            progress.is_logged |= subscription.poster.seen(order.root);
+            progress.logged = progress.logged.or(subscription.poster.seen(order.root).then_some(order.at));
             if row.iter().any(|row| progress.take(Fields(&program.streams[*stream].schema, row), &request.name)) {
                 printer.emit(event);
             }
@@ -62,8 +64,11 @@ fn request(args::Send { body, node, group, area, near, name, expires_in, .. }: a
 impl Progress {
     /// Says whether the event is an outcome of this message. Those of one message may come in any order.
     fn take(&mut self, event: Fields, name: &str) -> bool {
+        let is_own = |&number: &i64| {
+            event.text("name") == Some(name) && self.logged.is_some_and(|at| number as u64 >= first_number(at))
+        };
         let number = event.int("number").filter(|&number| self.addressed.is_none_or(|(own, _)| own == number));
-        let Some(number) = number.filter(|_| self.is_logged && event.text("name") == Some(name)) else { return false };
+        let Some(number) = number.filter(is_own) else { return false };
         match event.0.name.as_str() {
             ADDRESSED => {
                 self.addressed = Some((number, event.int("recipients").unwrap_or(0) as usize));
@@ -83,7 +88,9 @@ impl Progress {
         let follow = format!("`throng watch {DELIVERED} {EXPIRED}` shows the outcomes of {:?}", harmless(name));
         match (&self.refusal, self.waiting()) {
             (Some(why), _) => bail!("the message was refused: {why}"),
-            (_, None) if self.is_logged => bail!("the message is stored, but no courier has taken it up yet; {follow}"),
+            (_, None) if self.logged.is_some() => {
+                bail!("the message is stored, but no courier has taken it up yet; {follow}")
+            }
             (_, None) => bail!("no gateway confirmed the message, so it may or may not be stored"),
             (_, Some(0)) if self.delivered + self.expired == 0 => note!("note: no node that listens has this address"),
             (_, Some(0)) => {}

@@ -10,7 +10,7 @@ use throng_repo::Repository;
 use super::deployment::archive;
 use super::running::make_data_folder;
 use crate::args::{Issue, Token};
-use crate::terminal::{counted, harmless, note, say};
+use crate::terminal::{counted, note, say};
 
 pub async fn token(host: Repository, command: Token) -> Result<()> {
     if host.settings.storage.checkpoints.is_none() {
@@ -35,9 +35,9 @@ async fn issue(archive: &Archive, Issue { holders, covers, groups, streams, expi
     let (mut tokens, mut records) = (Vec::new(), Vec::new());
     for holder in holders {
         let (covers, groups, streams) = (covers.clone(), groups.clone(), streams.clone());
-        let grant = Grant { id: rand::random(), holder, covers, groups, streams, expires };
+        let grant = Grant { id: rand::random(), holder, covers, groups, streams, expires, ..Grant::default() };
         tokens.push(key.issue(&grant).context("cannot issue the token")?);
-        let Grant { id, holder, covers, groups, streams, expires } = grant;
+        let Grant { id, holder, covers, groups, streams, expires, .. } = grant;
         records.push(Issued { id, holder, covers, groups, streams, at, expires });
     }
     // One that is not on record could not be found to be revoked.
@@ -68,8 +68,8 @@ async fn revoke(archive: &Archive, tokens: &[String], holders: &[String]) -> Res
             place + 1
         );
     }
-    if let Some(holder) = holders.iter().find(|&wanted| !issued.iter().any(|token| token.holder == *wanted)) {
-        bail!("no token has been issued for {}, so none was revoked", harmless(holder));
+    if let Some(place) = holders.iter().position(|wanted| !issued.iter().any(|token| token.holder == *wanted)) {
+        bail!("no token has been issued for --holder number {}, so none was revoked", place + 1);
     }
     let chosen = issued.iter().filter(|token| tokens.contains(&number(token.id)) || holders.contains(&token.holder));
     for token in chosen.clone() {

@@ -141,3 +141,12 @@ fn the_sender_is_told_of_each_refusal_and_of_a_full_mailbox() {
     assert_eq!(publish(&mut office).last().unwrap(), "MNExpired a mailbox_full");
     assert_eq!((office.mailboxes.waiting, office.dropped), (MAX_PER_NODE, 0));
 }
+
+#[test]
+fn the_events_of_a_stream_leave_room_for_messages() {
+    let mut office = Office::default();
+    listen(&mut office, "a", &[], &["News"]);
+    (0..MAX_PER_NODE).for_each(|_| give(&mut office, 1, "News", &[]));
+    send(&mut office, 2, ("to_node", "a".into()));
+    assert_eq!((publish(&mut office), office.dropped), (vec!["MNAddressed".into()], MAX_PER_NODE as u64 / 2));
+}

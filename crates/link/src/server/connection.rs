@@ -1,7 +1,7 @@
 //! One client's connection, from its handshake to its end.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use quinn::{Connection, ConnectionError, Incoming, RecvStream, SendStream};
@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::delivery::{MIN_COST, Reply};
 use super::peer::Outgoing;
-use super::{Arrival, Bucket, Caller, Dismissal, Ending, Fault, Pass, Peer, Shared};
+use super::{Arrival, Caller, Dismissal, Ending, Fault, Pass, Peer, Shared};
 use crate::stream::{StreamError, pause, read_frame};
 use crate::transport::Close;
 use crate::wire::{Frame, Kind, Upward};
@@ -113,10 +113,15 @@ async fn read(
     replies: mpsc::Sender<(u64, Reply)>,
     shared: &Shared,
 ) -> Result<(), End> {
-    let (mut next_sequence, mut bucket) = (None, Bucket::new(Instant::now().into()));
-    let mut spend = |units: usize| bucket.spend(units.max(1), shared.quotas.events, Instant::now().into());
+    let account =
+        shared.accounts.lock().unwrap_or_else(PoisonError::into_inner).of(&caller.hello.id, Instant::now().into());
+    let spend = |units: usize| {
+        account.lock().unwrap_or_else(PoisonError::into_inner).spend(units, shared.quotas.events, Instant::now().into())
+    };
+    let mut next_sequence = None;
+    pause(spend(0)).await;
     while let Ok(slot) = replies.reserve().await {
-        let frame = match read_frame(stream, |bytes| spend(bytes / MIN_COST)).await {
+        let frame = match read_frame(stream, |bytes| spend(1 + bytes / MIN_COST)).await {
             Err(StreamError::Finished) => break,
             frame => frame?,
         };

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use quinn::{AsyncUdpSocket, Endpoint, Runtime, TokioRuntime};
@@ -94,6 +94,7 @@ struct Shared {
     news: mpsc::Sender<Arrival>,
     access: Arc<Access>,
     quotas: Quotas,
+    accounts: Mutex<quota::Accounts>,
     next_connection: AtomicU64,
     is_refusing: AtomicBool,
     closing: watch::Sender<bool>,
@@ -139,6 +140,7 @@ impl Server {
             news: teller,
             access,
             quotas,
+            accounts: Mutex::default(),
             next_connection: AtomicU64::new(first_connection(address)),
             is_refusing: AtomicBool::new(false),
             closing: watch::Sender::new(false),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quotas {
     pub connections: usize,
-    /// For each connection, in a second. A small frame counts as one event, and so do each 256 bytes.
+    /// For each id, in a second. A small frame counts as one event, and so do each 256 bytes.
     pub events: u32,
     /// For each IPv4 address or IPv6 /64. Without it there is a default, from which loopback is exempt.
     pub connections_per_host: Option<usize>,
@@ -21,6 +21,13 @@ pub struct Quotas {
 pub struct Bucket {
     /// When all that was spent will have been earned.
     repaid: Instant,
+}
+
+/// A bucket for each id, which its connections share and which outlives them until it is full.
+#[derive(Debug, Default)]
+pub(super) struct Accounts {
+    by_id: HashMap<String, Arc<Mutex<Bucket>>>,
+    next_sweep: usize,
 }
 
 /// Counts the connections and handshakes of each host.
@@ -77,6 +84,17 @@ impl Bucket {
     /// Whether it is as good as new.
     pub fn is_full(&self, now: Instant) -> bool {
         self.repaid <= now
+    }
+}
+
+impl Accounts {
+    pub fn of(&mut self, id: &str, now: Instant) -> Arc<Mutex<Bucket>> {
+        if self.by_id.len() >= self.next_sweep {
+            let is_owing = |bucket: &Mutex<Bucket>| bucket.lock().is_ok_and(|bucket| !bucket.is_full(now));
+            self.by_id.retain(|_, bucket| Arc::strong_count(bucket) > 1 || is_owing(bucket));
+            self.next_sweep = 2 * self.by_id.len() + SWEEP_FROM;
+        }
+        self.by_id.entry(id.to_owned()).or_insert_with(|| Arc::new(Mutex::new(Bucket::new(now)))).clone()
     }
 }
 

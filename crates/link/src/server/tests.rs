@@ -319,10 +319,13 @@ async fn only_a_good_token_of_the_same_id_is_let_in_and_only_while_it_holds() {
 #[tokio::test]
 async fn a_client_past_its_rate_is_not_read_while_others_are() {
     let mut rig = Rig::with(Access::open(), Quotas { events: 1, ..Quotas::default() });
-    let (mut greedy, mut modest) = (rig.dial().await.unwrap(), rig.dial().await.unwrap());
+    let other = Greeting { hello: Hello { id: "tram".into(), run: 1 }, ..greeting() };
+    let (mut greedy, mut modest) = (rig.dial().await.unwrap(), rig.dial_as(&other).await.unwrap());
     greedy.writer.events(&batch(0, 1_000, 1)).await.unwrap();
     greedy.writer.events(&batch(1_000, 1, 1)).await.unwrap();
     let first = rig.next().await;
+    let mut again = rig.dial().await.unwrap();
+    again.writer.events(&batch(1_000, 1, 1)).await.unwrap();
     for sequence in [7, 8, 9] {
         modest.writer.events(&batch(sequence, 1, 1)).await.unwrap();
         let delivery = rig.next().await;

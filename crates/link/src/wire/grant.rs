@@ -21,7 +21,7 @@ impl Grant {
         let (id, holder, expires) = (u64::from_be_bytes(reader.fixed()?), reader.name(HOLDER)?, reader.int()?);
         let mut list = || reader.list(MAX_TOKEN_BYTES, |reader| reader.name(ENTRY));
         let expires = Some(expires).filter(|&expires| expires != NEVER);
-        Ok(Grant { id, holder, covers: list()?, groups: list()?, streams: list()?, expires })
+        Ok(Grant { id, holder, covers: list()?, groups: list()?, streams: list()?, expires, generation: 0 })
     }
 }
 

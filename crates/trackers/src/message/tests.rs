@@ -150,7 +150,7 @@ fn no_token_becomes_part_of_an_event() {
 fn a_digest_is_fixed_and_depends_on_all_of_a_fix() {
     let digest = |query: &str| fix(query, "").unwrap().digest();
     let plain = "id=van&timestamp=1700000000&lat=1&lon=2";
-    assert_eq!(digest(plain), 0);
+    assert_eq!(digest(plain), 3_291_065_224_662_905_950);
     for change in ["id=bus", "timestamp=1700000001", "lat=2", "alarm=sos"] {
         assert_ne!(digest(&format!("{change}&{plain}")), digest(plain), "{change}");
     }
