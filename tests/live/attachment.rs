@@ -24,13 +24,13 @@ fn clients_spread_to_a_new_gateway_prefer_their_region_and_leave_a_drained_one_a
     let phone = |number| Phone::connect(Client::builder(format!("n{number}")).gateway(first.clone()).socket(&socket));
     let phones = Vec::from_iter((0..100).map(phone));
     let report = || {
-        let send = async |(number, Phone(client)): (usize, &Phone)| {
+        let mut receipts = Vec::new();
+        for (number, Phone(client)) in phones.iter().enumerate() {
             let lat = if number < 10 { 45.0 } else { 5.0 };
-            client.send(LocationReport::new(client.id(), Timestamp::from_millis(now()), lat, 5.0)).await.unwrap()
-        };
-        Vec::from_iter(phones.iter().enumerate().map(|phone| wait(send(phone))))
-            .into_iter()
-            .for_each(|sent| drop(wait(sent).unwrap()));
+            let report = LocationReport::new(client.id(), Timestamp::from_millis(now()), lat, 5.0);
+            receipts.push(wait(client.send(report)).unwrap());
+        }
+        receipts.into_iter().for_each(|receipt| drop(wait(receipt).unwrap()));
     };
     let load = |status: &Value, name| member(status, name)["connections"].as_u64().unwrap_or(0);
     report();
