@@ -112,6 +112,7 @@ async fn with_a_folder_nothing_is_lost_or_repeated_across_a_restart() {
     let again = peer(&mut station).await;
     assert_eq!((again.caller.hello.run, accept(station.next().await)), (run, vec![1, 2, 3]));
     assert_eq!(soon(client.send(numbered(4))).await.unwrap().sequence(), 4);
+    assert_eq!(accept(station.next().await), [4]);
     [1, 2].into_iter().for_each(|number| again.deliver(letter(number)));
     assert_eq!(body(&client).await, "2");
     assert_eq!(receipts(&mut station, 2).await, [1, 2].map(|number| Receipt { number, taken: true }));

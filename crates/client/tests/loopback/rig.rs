@@ -63,13 +63,16 @@ impl Station {
         self.until(|arrival| if let Arrival::Events(delivery) = arrival { Some(delivery) } else { None }).await
     }
 
-    /// Skips all that comes before.
+    /// Skips all that comes before. Skipped events get no verdict, which ends their connection.
     pub async fn until<T>(&mut self, pick: impl Fn(Arrival) -> Option<T>) -> T {
-        loop {
-            if let Some(picked) = pick(soon(self.arrivals.recv()).await.unwrap()) {
-                return picked;
+        soon(async {
+            loop {
+                if let Some(picked) = pick(self.arrivals.recv().await.unwrap()) {
+                    return picked;
+                }
             }
-        }
+        })
+        .await
     }
 
     /// The way to this station through a relay for one client, and the count of the packets that it has lost.
