@@ -68,3 +68,17 @@ const TOKENS: &str = "tokens";
 const KEY: &str = "tokens/key";
 const ISSUED: &str = "tokens/issued";
 const REVOKED: &str = "tokens/revoked";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_version_1_opens_whole() {
+        let record = decode::<Vec<Issued>>(b"\x01\x07\x03bus\x01\x01a\x01\x01b\x01\x01c\x02\x01\x04").unwrap();
+        let [Issued { id: 7, holder, covers, groups, streams, at: 1, expires: Some(2) }] = &record[..] else {
+            panic!("{record:?}");
+        };
+        assert_eq!([holder, &covers.concat(), &groups.concat(), &streams.concat()], ["bus", "a", "b", "c"]);
+    }
+}

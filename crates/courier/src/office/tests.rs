@@ -150,3 +150,15 @@ fn the_events_of_a_stream_leave_room_for_messages() {
     send(&mut office, 2, ("to_node", "a".into()));
     assert_eq!((publish(&mut office), office.dropped), (vec!["MNAddressed".into()], MAX_PER_NODE as u64 / 2));
 }
+
+#[test]
+fn mail_of_version_1_opens_whole() {
+    let office = &mut Office::restore(include_bytes!("../../tests/mail-1")).unwrap();
+    office.routes.attach((9, 1), "a");
+    assert_eq!((letters(office), publish(office)), (vec![1_000, 2_000], vec!["MNAddressed".into()]));
+    let area = Value::Geometry(Geometry::rectangle(Surface::Globe, [0.0; 2], [1.0; 2]).unwrap());
+    assert_eq!(send(office, 3, ("to_group", "crew".into())), "ab");
+    assert_eq!(send(office, 3, ("to_area", area)), "b");
+    let connection = &office.audience.connections[&0];
+    assert_eq!((&*connection.id, &*connection.gateway), ("a", "north"));
+}
