@@ -25,7 +25,9 @@ fn a_cluster_on_a_slice_border_is_found_as_in_a_replay() {
     let deployment = Deployment::up("--gateways 2 --nodes 3", &[SETTINGS, ("networks/clusters/Leaders.epl", fourth)]);
     let watch = deployment.watch("ClusterList Leaders");
     let sim = deployment.start(&format!("{CROWD} --duration 6s"));
-    let status = deployment.status_when(|status| each(status, "gateways", "connections") == [100, 100]);
+    let status = deployment
+        .status_when(|status| each(status, "gateways", "on_time").iter().all(|count| count.as_u64() >= Some(100)));
+    assert_eq!(each(&status, "gateways", "pid").len(), 2);
     assert!(each(&status, "nodes", "slices").iter().all(|slices| slices.as_u64() > Some(0)));
     assert_eq!((each(&status, "nodes", "pid").len(), each(&status, "balancers", "pid").len()), (3, 1));
     let counts = sim.finish().pop().unwrap();
