@@ -109,11 +109,17 @@ fn deploy_and_rollback_switch_at_one_time_and_unchanged_agents_keep_their_state(
     trial.assert_exact(&deployment);
 
     // Each version gives, in its time, what it would have given had it always run.
-    let since = |rules: &Value| rules["since"].as_i64().unwrap();
-    for (seconds, era) in [(3, 0..since(&second)), (6, since(&second)..since(&third)), (3, since(&third)..i64::MAX)] {
+    let stored = deployment.start("export MNLocationReport --on-time").finish();
+    let [second, third] = [second, third].map(|rules| rules["since"].as_i64().unwrap());
+    for (seconds, era) in [(3, [0, second]), (6, [second, third]), (3, [third, i64::MAX])] {
         deployment.write("networks/clusters/Busy.epl", &busy(seconds));
-        let mut expected = replay(&deployment, "--emit Busy");
-        expected.retain(|line| era.contains(&line["at"].as_i64().unwrap()));
+        let replayed = replay(&deployment, "--emit Busy");
+        // A switch comes after the expiries of its time, and before its reports, each of which gives one line.
+        let [from, to] = era.map(|since| {
+            let reports = stored.iter().filter(|report| report["at"] == since).count();
+            replayed.partition_point(|line| line["at"].as_i64() <= Some(since)) - reports
+        });
+        let expected = &replayed[from..to];
         assert!(!expected.is_empty());
         expected.iter().for_each(|expected| assert_eq!(&watch.event(), expected));
     }
