@@ -131,7 +131,7 @@ fn input(world: &World, plan: &Assignment, opener: u64, entries: &[Entry], rules
     input
 }
 
-fn read(seen: &[Seen]) -> (Vec<Outcome>, Vec<(Time, Time)>) {
+pub fn read(seen: &[Seen]) -> (Vec<Outcome>, Vec<(Time, Time)>) {
     let (mut results, mut gaps, mut rules) = (Vec::new(), Vec::new(), None);
     for seen in seen {
         match seen {

@@ -139,3 +139,23 @@ fn a_slow_watcher_is_cut_off_and_slows_nobody() {
     let Core::Watcher { seen, .. } = &world.processes[&slow].core else { unreachable!() };
     assert!(seen.iter().any(|seen| matches!(seen, Seen::CutOff)));
 }
+
+/// The courier learns the streams that are offered only with the rules, when senders may already serve it.
+#[test]
+fn a_newcomer_gets_the_streams_that_it_adds_before_it_has_the_rules() {
+    let rules = Rules::new();
+    let mut world = World::new(&rules, 1);
+    for seat in [Seat::Gateway(0), Seat::Node(0), Seat::Balancer(0)] {
+        world.start(seat);
+    }
+    world.pass(10_000);
+    let newcomer = world.start(Seat::Watcher(&["Traffic"]));
+    world.around.store.down_until = world.around.now + 1_000;
+    world.pass(900);
+    let Core::Watcher { watch, .. } = &mut world.processes.get_mut(&newcomer).unwrap().core else { unreachable!() };
+    watch.subscription.names.push("Totals".into());
+    world.pass(15_000);
+    let Core::Watcher { seen, .. } = &world.processes[&newcomer].core else { unreachable!() };
+    let (results, gaps) = audit::read(seen);
+    assert!(gaps.is_empty() && results.iter().any(|(_, name, _)| name == "Totals"));
+}

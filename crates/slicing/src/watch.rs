@@ -1,5 +1,5 @@
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use throng_engine::Message;
 use throng_model::{Order, Time};
@@ -14,6 +14,8 @@ pub struct Watch<P> {
     pub directory: Directory,
     /// Names may be added at any time. They count from the next epoch on.
     pub subscription: Subscription,
+    /// The names in its first announcement. In an epoch that does not list it, a sender may serve just those.
+    first_names: OnceLock<Vec<String>>,
     /// The epoch that the inbox is for.
     epoch: u64,
     rules: Digest,
@@ -50,6 +52,7 @@ impl<P> Watch<P> {
         Watch {
             directory,
             subscription: Subscription { names, given, behind: false },
+            first_names: OnceLock::new(),
             epoch: 0,
             rules: 0,
             inbox: Inbox::new(Vec::new(), Time::MIN),
@@ -63,6 +66,7 @@ impl<P> Watch<P> {
 
     /// It tells of the state after the last `poll`, which must follow every change in the directory.
     pub fn announcement(&self, role: impl FnOnce(Subscription) -> Role) -> Member {
+        self.first_names.get_or_init(|| self.subscription.names.clone());
         let member = self.directory.announcement(role(self.subscription.clone()), None);
         let sources =
             self.directory.assignment().filter(|now| now.epoch == self.epoch).map_or(0, |now| now.sources.len());
@@ -93,8 +97,8 @@ impl<P> Watch<P> {
             (self.inbox, self.whole_from) = (Inbox::new(senders, Time::MIN), assignment.resume.at);
             let listed = assignment.subscribers.iter().find(|listed| listed.member == self.directory.id);
             let streams = |names| router.layout.streams_matching(names);
-            self.subscription.behind =
-                listed.is_some_and(|listed| streams(&listed.names) != streams(&self.subscription.names));
+            let served = listed.map(|listed| &listed.names).or(self.first_names.get());
+            self.subscription.behind = served.is_some_and(|names| streams(names) != streams(&self.subscription.names));
             if std::mem::replace(&mut self.rules, assignment.era().rules) != assignment.era().rules {
                 seen.push(Seen::Rules(self.rules, router.layout.clone()));
             }
