@@ -25,8 +25,12 @@ fn a_cluster_on_a_slice_border_is_found_as_in_a_replay() {
     let deployment = Deployment::up("--gateways 2 --nodes 3", &[SETTINGS, ("networks/clusters/Leaders.epl", fourth)]);
     let watch = deployment.watch("ClusterList Leaders");
     let sim = deployment.start(&format!("{CROWD} --duration 6s"));
-    let status = deployment
-        .status_when(|status| each(status, "gateways", "on_time").iter().all(|count| count.as_u64() >= Some(100)));
+    // Clients may be moved while they connect, and gateways put up with seven more than the mean.
+    let status = deployment.status_when(|status| {
+        let counts = |name| Vec::from_iter(each(status, "gateways", name).into_iter().filter_map(Value::as_u64));
+        matches!(counts("connections")[..], [first @ 93..=107, second] if first + second == 200)
+            && counts("on_time").iter().all(|&count| count >= 100)
+    });
     assert_eq!(each(&status, "gateways", "pid").len(), 2);
     assert!(each(&status, "nodes", "slices").iter().all(|slices| slices.as_u64() > Some(0)));
     assert_eq!((each(&status, "nodes", "pid").len(), each(&status, "balancers", "pid").len()), (3, 1));
