@@ -22,7 +22,7 @@ pub use event::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, 
 pub use identity::{Certificate, Fingerprint, FingerprintError, Identity, IdentityError};
 pub use server::{
     Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Fault, Intake, Pass, Peer, Quotas,
-    Server, Turnstile,
+    Server, Turnstile, host_of,
 };
 pub use session::{LinkError, Reader, Session, Writer};
 pub use tls::{Authority, Trust};

@@ -1,6 +1,6 @@
 //! One request: who sends it, whether it may, and what becomes of its fixes.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,14 +10,15 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use throng_link::{Access, Caller, Fault, Grant, Hello, Intake, Verdict};
+use throng_http::limits::CLIENT_PATIENCE;
+use throng_link::{Access, Caller, Fault, Grant, Hello, Intake, Verdict, host_of};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::answer::{Answer, Rejection};
 use crate::credentials;
 use crate::fix::Fix;
-use crate::limits::{BYTES_PER_EVENT, CLIENT_PATIENCE, GATEWAY_PATIENCE, MAX_BODY_BYTES, MAX_URL_BYTES};
+use crate::limits::{BYTES_PER_EVENT, GATEWAY_PATIENCE, MAX_BODY_BYTES, MAX_URL_BYTES};
 use crate::message::{Envelope, Message};
 use crate::pace::{Pace, Sender};
 use crate::parameters::Parameters;
@@ -28,7 +29,7 @@ struct Desk {
     pace: Pace,
 }
 
-/// Each request must carry its host as an extension. `rate` is in events a second, for each sender.
+/// `rate` is in events a second, for each sender.
 pub fn routes(access: Arc<Access>, intake: Intake, rate: u32) -> Router {
     let report = get(report).post(report);
     Router::new()
@@ -40,8 +41,10 @@ pub fn routes(access: Arc<Access>, intake: Intake, rate: u32) -> Router {
         .with_state(Arc::new(Desk { access, intake, pace: Pace::new(rate) }))
 }
 
-async fn report(desk: State<Arc<Desk>>, Extension(host): Extension<IpAddr>, request: Request) -> Response {
-    desk.take(host, request).await.map_or_else(|rejection| desk.reject(rejection), Answer::into_response)
+async fn report(desk: State<Arc<Desk>>, client: Extension<SocketAddr>, request: Request) -> Response {
+    desk.take(host_of(client.ip()), request)
+        .await
+        .map_or_else(|rejection| desk.reject(rejection), Answer::into_response)
 }
 
 impl Desk {

@@ -4,7 +4,6 @@
 //! fix to the same queue as the link's events.
 
 mod answer;
-mod connection;
 mod credentials;
 mod exchange;
 mod fix;

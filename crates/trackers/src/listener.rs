@@ -3,24 +3,22 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use throng_link::{Access, Certificate, Fault, Intake, Quotas, Turnstile};
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
-use tokio::task::JoinHandle;
-use tokio::time::sleep;
-use tokio_rustls::TlsAcceptor;
+use axum::http::StatusCode;
+use throng_http::{Doorman, Mishap, Server};
+use throng_link::{Access, Certificate, Fault, Intake, Pass, Quotas, Turnstile};
 
-use crate::connection::Site;
 use crate::exchange;
 use crate::limits::{HOST_SHARE, MAX_CONNECTIONS};
 
 /// Dropping it frees the address. Requests that are under way still get their answer.
 #[derive(Debug)]
-pub struct Listener {
-    address: SocketAddr,
-    acceptor: JoinHandle<()>,
+pub struct Listener(Server);
+
+struct Gate {
+    turnstile: Turnstile,
+    intake: Intake,
 }
 
 impl Listener {
@@ -33,25 +31,40 @@ impl Listener {
         quotas: Quotas,
     ) -> io::Result<Listener> {
         let config = certificate.map(|certificate| certificate.server_config("http/1.1"));
-        let tls = config.transpose().map_err(io::Error::other)?.map(|config| TlsAcceptor::from(Arc::new(config)));
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        // A gateway that restarts must find its port free.
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        let socket = socket.listen(BACKLOG)?;
-        let address = socket.local_addr()?;
-        let site = Site { tls, routes: exchange::routes(access, intake.clone(), quotas.events), intake };
-        Ok(Listener { address, acceptor: tokio::spawn(accept(socket, Arc::new(site), narrowed(quotas, address))) })
+        let tls = config.transpose().map_err(io::Error::other)?.map(Arc::new);
+        let (routes, quotas) = (exchange::routes(access, intake.clone(), quotas.events), narrowed(quotas, address));
+        let gate = Gate { turnstile: Turnstile::new(quotas), intake };
+        Server::bind_with(gate, address, tls, routes, quotas.connections).map(Listener)
     }
 
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.0.local_addr()
     }
 }
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.acceptor.abort();
+impl Doorman for Gate {
+    type Pass = Pass;
+
+    /// A small device may shut its half as soon as it has sent.
+    const HALF_CLOSE: bool = true;
+
+    fn admit(&self, client: SocketAddr) -> Option<Pass> {
+        self.turnstile.enter(client.ip(), Instant::now())
+    }
+
+    /// Whoever is refused must connect again, and so is held to its host's rate of handshakes.
+    fn keeps(&self, pass: &mut Pass, status: StatusCode) -> bool {
+        if status.is_success() {
+            pass.settle();
+        }
+        status.is_success()
+    }
+
+    fn note(&self, mishap: Mishap) {
+        self.intake.count(match mishap {
+            Mishap::Refused | Mishap::Mute => Fault::RefusedConnection,
+            Mishap::Malformed => Fault::Malformed,
+        });
     }
 }
 
@@ -62,38 +75,6 @@ fn narrowed(quotas: Quotas, address: SocketAddr) -> Quotas {
     let connections_per_host = quotas.connections_per_host.into_iter().chain(share).min();
     Quotas { connections, connections_per_host, ..quotas }
 }
-
-async fn accept(socket: TcpListener, site: Arc<Site>, quotas: Quotas) {
-    let (places, turnstile) = (Arc::new(Semaphore::new(quotas.connections)), Turnstile::new(quotas));
-    loop {
-        let (stream, client) = match socket.accept().await {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::debug!(%error, "cannot accept a tracker's connection");
-                site.intake.count(Fault::RefusedConnection);
-                sleep(ACCEPT_PAUSE).await;
-                continue;
-            }
-        };
-        let place = places.clone().try_acquire_owned().ok();
-        let Some((place, pass)) = place.and_then(|place| Some((place, turnstile.enter(client.ip(), Instant::now())?)))
-        else {
-            site.intake.count(Fault::RefusedConnection);
-            continue;
-        };
-        let site = site.clone();
-        tokio::spawn(async move {
-            site.serve(stream, pass).await;
-            drop(place);
-        });
-    }
-}
-
-/// Connections that the kernel holds until they are accepted: a second's worth of handshakes.
-const BACKLOG: u32 = 1024;
-
-/// A lack of memory or descriptors would fail again at once.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 
 #[cfg(test)]
 mod tests {

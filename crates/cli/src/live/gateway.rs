@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use throng_gateway::{Front, Gateway, Limits, Opened, Provisions};
+use throng_http::limits::PORTS_TRIED;
+use throng_http::ports_from;
 use throng_link::{BindError, Quotas, Server, split_address};
 use throng_repo::{Link, Repository};
 use throng_slicing::wire::GatewayState;
@@ -178,14 +180,8 @@ fn bind_first_free(first: SocketAddr, bind: impl Fn(SocketAddr) -> Result<Server
     )
 }
 
-fn ports_from(first: SocketAddr) -> impl Iterator<Item = SocketAddr> {
-    (first.port()..=first.port().saturating_add(PORTS_TRIED - 1)).map(move |port| SocketAddr::new(first.ip(), port))
-}
-
 /// Within the data folder.
 pub const LOGS: &str = "logs";
-
-const PORTS_TRIED: u16 = 64;
 
 /// For the log, the bus, the store and tables, which together hold some dozens.
 const OWN_DESCRIPTORS: usize = 512;

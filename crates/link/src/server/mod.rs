@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 pub use delivery::{Caller, Delivery, Fault, Intake};
 pub use peer::{Dismissal, Peer};
-pub use quota::{Bucket, Pass, Quotas, Turnstile};
+pub use quota::{Bucket, Pass, Quotas, Turnstile, host_of};
 
 use crate::transport::{self, Close};
 use crate::{Access, Certificate, Interests, Receipt, now, tls};

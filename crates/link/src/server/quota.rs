@@ -138,11 +138,6 @@ impl Turnstile {
 }
 
 impl Pass {
-    /// Its IPv4 address or IPv6 /64.
-    pub fn host(&self) -> IpAddr {
-        self.host
-    }
-
     /// The connection has said who it is.
     pub fn settle(&mut self) {
         self.update(0);
@@ -163,7 +158,7 @@ impl Drop for Pass {
 }
 
 /// One subscriber has a whole /64.
-fn host_of(address: IpAddr) -> IpAddr {
+pub fn host_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) if !address.is_loopback() => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,
