@@ -50,7 +50,9 @@ def path(*positions: tuple[float, float]) -> object:
 
 TABLE = {"name": "stops", "versions": 9, "forgotten": 10, "rows": 11, "since": AT, "notes": ["odd"], "fault": "away"}
 COUNTS = {"stored": 1, "repeats": 2, "waiting": 3, "refused": 4, "dropped": 5, "altered": 6, "gaps": 7}
-SINK = {"name": "alerts", "stream": "Speeding", **COUNTS, "fault": "full"}
+SINK = {"name": "alerts", "stream": "Speeding", **COUNTS, "spool_bytes": 8, "fault": "full"}
+READING = {"name": "buses", "origin": "https://a:443", "lateness": 31, "connected": True, "complaint": "no JSON"}
+READING |= {"messages": 32, "repeats": 33, "unreadable": 34, "missed": 35}
 GATEWAY = {
     "address": "127.0.0.1:4747",
     "fingerprint": "ab12",
@@ -81,6 +83,7 @@ GATEWAY = {
     "drained": {"at": AT + 5},
     "damage": "torn",
     "tables": [TABLE],
+    "source": {"reading": READING},
 }
 NODE = {
     "slices": 3,

@@ -43,8 +43,9 @@ impl<K: Clone + Ord> Poster<K> {
     /// The gateway to post through, and the deadline there. The slowest has the deadline that is soonest passed.
     pub fn gateway(directory: &Directory) -> Option<(MemberId, Time)> {
         let gateways = directory.peers.iter().filter(|(_, member)| !member.leaving);
-        let open =
-            gateways.filter_map(|(&id, member)| member.gateway().filter(|state| state.open).map(|state| (id, state)));
+        let open = gateways.filter_map(|(&id, member)| {
+            member.point_of_attachment().filter(|state| state.open).map(|state| (id, state))
+        });
         open.map(|(id, state)| (id, state.clock.max(state.watermark) + WINDOW)).min_by_key(|(_, deadline)| *deadline)
     }
 

@@ -46,7 +46,9 @@ impl Routes {
     }
 
     /// The next letters for one gateway, in order for each connection. One for many of them goes once.
-    pub fn notes(&mut self, gateway: MemberId, mailboxes: &Mailboxes) -> Vec<Note> {
+    ///
+    /// Sources hold all letters up by `delay` milliseconds, which must not count against their expiry.
+    pub fn notes(&mut self, gateway: MemberId, mailboxes: &Mailboxes, delay: i64) -> Vec<Note> {
         let (mut letters, mut bytes) = (BTreeMap::<u64, Vec<u64>>::new(), 0);
         while bytes < BYTES_PER_PARCEL
             && let Some(&route) = self.due.range((gateway, 0)..=(gateway, u64::MAX)).next()
@@ -65,7 +67,12 @@ impl Routes {
         }
         let note = |(number, connections)| {
             let letter = &mailboxes.letters[&number];
-            Note::Letter { number, expires: letter.expires, event: letter.event.clone(), connections }
+            Note::Letter {
+                number,
+                expires: letter.expires.saturating_add(delay),
+                event: letter.event.clone(),
+                connections,
+            }
         };
         letters.into_iter().map(note).collect()
     }

@@ -54,8 +54,11 @@ pub async fn serve(directory: Directory, shell: &mut Shell<Terms>, bus: &Options
             writing.spawn(async move { archive.put_mail(at, mail).await.map(|()| at) });
         }
         let (posting, Courier { watch, office, .. }) = (courier.posting(), &mut courier);
-        for (&gateway, _) in watch.directory.peers.iter().filter(|(_, member)| member.gateway().is_some()) {
-            shell.tell(gateway, || office.routes.notes(gateway, &office.mailboxes))?;
+        let slowest = watch.directory.slowest_source();
+        for (&gateway, member) in &watch.directory.peers {
+            let Some(state) = member.point_of_attachment() else { continue };
+            let delay = slowest.map_or(0, |slowest| state.watermark.saturating_sub(slowest).max(0));
+            shell.tell(gateway, || office.routes.notes(gateway, &office.mailboxes, delay))?;
         }
         if let Some((gateway, deadline, given)) = posting {
             shell.tell(gateway, || office.poster.notes(watch.directory.id, deadline, given))?;

@@ -132,8 +132,10 @@ impl Edge {
     pub fn tend<D, J: Journal>(&mut self, gateway: &mut Gateway<D, J>, now: Time) -> bool {
         let (directory, connections) = (&gateway.directory, self.roll.clients.len());
         let stays = |member: &&Member| !member.leaving && member.epoch != 0;
-        let others =
-            directory.peers.iter().filter_map(|(&id, member)| Some((id, Some(member).filter(stays)?.gateway()?)));
+        let others = directory
+            .peers
+            .iter()
+            .filter_map(|(&id, member)| Some((id, Some(member).filter(stays)?.point_of_attachment()?)));
         let (is_leaving, has_heir) = (directory.me().leaving, others.clone().any(|(_, state)| state.open));
         let own = GatewayState { connections: connections as u64, open: true, ..gateway.state.clone() };
         self.manager.observe(directory.id, others.chain((!is_leaving).then_some((directory.id, &own))), now);

@@ -83,6 +83,13 @@ impl Directory {
         self.layouts.get(&rules)?.as_ref().err().map(String::as_str)
     }
 
+    /// The least watermark of the gateways that are sources. It may be minutes behind the others, and all results wait
+    /// for it.
+    pub fn slowest_source(&self) -> Option<Time> {
+        let sources = self.peers.values().filter_map(Member::gateway).filter(|state| state.source.is_some());
+        sources.map(|state| state.watermark).min()
+    }
+
     /// The versions of the rules that it should have open.
     pub fn wanted(&self) -> BTreeSet<Digest> {
         self.assignment.iter().flat_map(|assignment| assignment.editions()).chain(self.wish).collect()
@@ -187,7 +194,7 @@ impl Directory {
             Role::Gateway(state) => assignment.senders().any(|source| source.log == state.log),
             _ => assignment.nodes.contains(&self.id),
         });
-        let has_heir = stay().any(|peer| discriminant(&peer.role) == discriminant(role));
+        let has_heir = stay().any(|peer| discriminant(&peer.role) == discriminant(role) && peer.source().is_none());
         let can_hand_over = has_heir && stay().any(|peer| peer.balancer().is_some());
         self.me.leaving && (!has_part || self.is_hurried && !can_hand_over)
     }

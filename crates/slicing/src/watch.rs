@@ -147,7 +147,11 @@ impl<P> Watch<P> {
         let gap = given.filter(|&given| given < self.whole_from);
         let is_listed = assignment.subscribers.iter().any(|listed| listed.member == self.directory.id);
         let was_tried = is_listed && self.whole_from == assignment.resume.at;
-        if !was_tried && gap.is_some_and(|given| assignment.checkpoints.iter().any(|saved| saved.at <= given)) {
+        let can_mend = gap.is_some_and(|given| assignment.checkpoints.iter().any(|saved| saved.at <= given));
+        // Gateways run ahead of a slow source. A new epoch makes them begin where the results stand.
+        let is_far_off = |slowest: Time| self.whole_from.saturating_sub(slowest) > LONGEST_WAIT_TO_BEGIN;
+        let would_wait = !is_listed && given.is_none() && self.directory.slowest_source().is_some_and(is_far_off);
+        if !was_tried && can_mend || would_wait {
             self.directory.news |= !std::mem::replace(&mut self.subscription.behind, true);
         }
         let (mut events, from) = (self.inbox.take(frontier), self.whole_from.max(given.unwrap_or(Time::MIN)));
@@ -162,3 +166,6 @@ impl<P> Watch<P> {
         seen.extend((!events.is_empty()).then_some(Seen::Events(events)));
     }
 }
+
+/// In milliseconds. A new epoch holds up all results for a moment, which a shorter wait is not worth.
+const LONGEST_WAIT_TO_BEGIN: i64 = 5_000;

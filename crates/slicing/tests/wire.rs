@@ -11,8 +11,8 @@ use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
     Assignment, BalancerState, Batch, Checkpoint, CourierState, Cuts, Era, Flaw, Folder, GatewayState, Member,
-    NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source, Span,
-    Standing, Subscriber, Subscription, TableState, Target, VERSION,
+    NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source,
+    SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION,
 };
 
 #[test]
@@ -140,6 +140,17 @@ fn gateway() -> GatewayState {
             notes: vec!["odd".into()],
             fault: "away".into(),
         }],
+        source: Some(SourceState {
+            name: "buses".into(),
+            from: "https://a:443".into(),
+            lateness: 31,
+            connected: true,
+            messages: 32,
+            repeats: 33,
+            unreadable: 34,
+            missed: 35,
+            complaint: "no JSON".into(),
+        }),
     }
 }
 
@@ -168,6 +179,7 @@ fn sink() -> SinkState {
         dropped: 5,
         altered: 6,
         gaps: 7,
+        spool_bytes: 8,
         fault: "full".into(),
     }
 }

@@ -49,7 +49,7 @@ async fn serving_members(repository: &Repository) -> Result<Members> {
     let members = Observer::roll_call(repository).await?;
     let runs = |has_role: fn(&Member) -> bool| members.values().any(has_role);
     let missing = [
-        ("gateway", runs(|member| matches!(member.role, Role::Gateway(_)))),
+        ("gateway", runs(|member| member.point_of_attachment().is_some())),
         ("processing node", runs(|member| matches!(member.role, Role::Node(_)))),
         ("balancer", runs(|member| member.epoch > 0 || matches!(member.role, Role::Balancer(_)))),
     ];

@@ -57,9 +57,12 @@ pub async fn drain(host: Repository, name: &str) -> Result<()> {
         bail!("no live member is named {name}; {hint}")
     };
     let others = || members.iter().filter(|(other, member)| **other != id && !member.leaving).map(|(_, member)| member);
-    if !others().any(|other| discriminant(&other.role) == discriminant(&member.role)) {
+    if !others().any(|other| discriminant(&other.role) == discriminant(&member.role) && other.source().is_none()) {
         let role = match member.role {
             Role::Node(_) => "node",
+            Role::Gateway(_) if member.source().is_some() => {
+                bail!("no gateway runs, and time would stop without {name}")
+            }
             Role::Gateway(_) => "gateway",
             Role::Balancer(_) => "balancer",
             _ => "sink",

@@ -162,6 +162,7 @@ impl Storing {
             dropped: told.dropped,
             altered: told.altered,
             gaps: *gaps,
+            spool_bytes: 0,
             fault: told.fault.as_deref().map(brief).unwrap_or_default(),
         };
         let sinks = self.tracks.iter().map(state).collect();

@@ -59,7 +59,7 @@ fn publish(office: &mut Office) -> Vec<String> {
 
 fn letters(office: &mut Office) -> Vec<u64> {
     let number = |note| if let Note::Letter { number, .. } = note { number } else { panic!() };
-    office.routes.notes(9, &office.mailboxes).into_iter().map(number).collect()
+    office.routes.notes(9, &office.mailboxes, 0).into_iter().map(number).collect()
 }
 
 #[test]

@@ -143,6 +143,25 @@ pub struct GatewayState {
     pub damage: String,
     /// Empty but in the gateway that reads them.
     pub tables: Vec<TableState>,
+    /// Only in a gateway that takes its events from another system. It has no address, and no clients.
+    pub source: Option<SourceState>,
+}
+
+/// Of a section `[sources.NAME]`. `docs/connectors.md` tells what the counts mean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceState {
+    pub name: String,
+    /// The scheme, host and port of what it reads.
+    pub from: String,
+    /// In milliseconds.
+    pub lateness: i64,
+    pub connected: bool,
+    pub messages: u64,
+    pub repeats: u64,
+    pub unreadable: u64,
+    pub missed: u64,
+    /// Why the last message was unreadable or its event refused, or empty.
+    pub complaint: String,
 }
 
 /// Of a reference table.
@@ -173,6 +192,7 @@ pub struct SinkState {
     pub dropped: u64,
     pub altered: u64,
     pub gaps: u64,
+    pub spool_bytes: u64,
     /// Why nothing can be stored at present, or empty.
     pub fault: String,
 }
@@ -227,6 +247,15 @@ impl Member {
 
     pub fn gateway(&self) -> Option<&GatewayState> {
         if let Role::Gateway(state) = &self.role { Some(state) } else { None }
+    }
+
+    pub fn source(&self) -> Option<&SourceState> {
+        self.gateway()?.source.as_ref()
+    }
+
+    /// A gateway that is no source, and so takes clients and posts.
+    pub fn point_of_attachment(&self) -> Option<&GatewayState> {
+        self.gateway().filter(|state| state.source.is_none())
     }
 
     pub fn node(&self) -> Option<&NodeState> {

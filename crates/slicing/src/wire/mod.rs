@@ -11,7 +11,7 @@ pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Sourc
 pub use batch::{Batch, Origin, SliceId, Target};
 pub use member::{
     BalancerState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad,
-    Subscription, TableState,
+    SourceState, Subscription, TableState,
 };
 pub use note::{Note, Parcel};
 

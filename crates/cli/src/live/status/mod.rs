@@ -28,6 +28,11 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     }
     let columns = ["pid", "address", "connections", "on_time", "late", "refused", "lag_ms", "log_bytes"];
     table("gateway", list(&all["gateways"]), &columns)?;
+    if !list(&all["sources"]).is_empty() {
+        let columns =
+            ["pid", "from", "lateness_ms", "on_time", "late", "late_share", "repeats", "refused", "unreadable"];
+        table("source", &Vec::from_iter(list(&all["sources"]).iter().map(with_percentage)), &columns)?;
+    }
     table("node", list(&all["nodes"]), &["pid", "slices", "handled", "load", "lag_ms"])?;
     table("balancer", list(&all["balancers"]), &["pid", "leads"])?;
     table("courier", list(&all["couriers"]), &["pid", "listeners", "waiting", "dropped", "gaps"])?;
@@ -38,6 +43,12 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
         table("sink", list(&all["sinks"]), &["pid", "stream", "stored", "waiting", "refused", "dropped", "gaps"])?;
     }
     facts(&all).into_iter().chain(troubles(&all)).try_for_each(|line| Ok(say!("{line}")?))
+}
+
+fn with_percentage(source: &Value) -> Value {
+    let mut source = source.clone();
+    source["late_share"] = format!("{:.1}%", source["late_share"].as_f64().unwrap_or(0.0) * 100.0).into();
+    source
 }
 
 /// A host that cannot reach the checkpoint store can still see the members.
@@ -73,12 +84,17 @@ fn facts(all: &Value) -> Vec<String> {
 
 fn troubles(all: &Value) -> Vec<String> {
     let mut lines = Vec::new();
-    for kind in ["gateway", "node", "balancer", "courier", "table", "sink"] {
+    for kind in ["gateway", "source", "node", "balancer", "courier", "table", "sink"] {
         for member in list(&all[format!("{kind}s")]) {
             let name = cell(&member["name"]);
             lines
                 .extend(member["fault"].as_str().map(|fault| format!("error: the {kind} {name}: {}", harmless(fault))));
             lines.extend(list(&member["faults"]).iter().map(|fault| format!("error: on {name}, {}", cell(fault))));
+            let complaint = member["complaint"].as_str().map(harmless);
+            lines.extend(complaint.map(|why| format!("note: the last that the source {name} left out: {why}")));
+            if let Some(missed) = member["missed"].as_u64().filter(|&missed| missed > 0) {
+                lines.push(format!("warning: the broker deleted {missed} records before the source {name} read them"));
+            }
             if let Some(why) = member["refused_edit"].as_str() {
                 lines.push(format!("error: {name} refused the edit in its folder, and the old rules run on:"));
                 lines.extend(why.lines().map(harmless));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throng_model::Time;
-use throng_slicing::wire::{Assignment, Member, MemberId, Role, Source, Standing};
+use throng_slicing::wire::{Assignment, GatewayState, Member, MemberId, Role, Source, Standing};
 use throng_slicing::{Layout, Stage};
 
 use crate::live::deployment::{Members, assignment};
@@ -15,19 +15,37 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     // Members' news is up to half a second old, so clocks and lags are told against each other, and roughly.
     let clocks: Vec<Time> = members.values().filter_map(|member| Some(member.gateway()?.clock)).collect();
     let now = throng_model::time::now();
-    let watermark = clocks.iter().max().map_or(now, |&clock| clock.min(now)) - lateness;
+    // To wait for a source's watermark is no lag.
+    let of_source = |member: &Member| member.source().and(member.gateway()).map(|state| state.watermark);
+    let slowest_source = members.values().filter_map(of_source).min().unwrap_or(Time::MAX);
+    let watermark = (clocks.iter().max().map_or(now, |&clock| clock.min(now)) - lateness).min(slowest_source);
+    let lag = |state: &GatewayState| {
+        (state.delivered > Time::MIN).then(|| (state.watermark.min(slowest_source) - state.delivered).max(0))
+    };
+    let skew = |state: &GatewayState| Some(state.clock - now).filter(|skew| skew.abs() > SKEW_GRAIN).unwrap_or(0);
+    let mut sources = Vec::new();
     let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
     let (mut tables, mut sinks, mut couriers) = (Vec::new(), Vec::new(), Vec::new());
     for (id, member @ Member { name, pid, leaving, .. }) in listed {
         let (assigned, fault) = (is_assigned(plan, *id, member), text(&member.fault));
         match &member.role {
+            Role::Gateway(state @ GatewayState { source: Some(source), .. }) => sources.push(json!({
+                "name": source.name, "member": name, "pid": pid, "assigned": assigned, "leaving": leaving,
+                "open": state.open, "from": source.from, "connected": source.connected, "lateness_ms": source.lateness,
+                "messages": source.messages, "on_time": state.on_time, "late": state.late,
+                "late_share": late_share(state), "repeats": source.repeats, "refused": state.refused,
+                "unreadable": source.unreadable, "missed": source.missed, "unfit": state.unfit,
+                "dropped_fields": state.dropped_fields, "complaint": text(&source.complaint),
+                "log_bytes": state.log_bytes, "backlog_bytes": state.backlog,
+                "lag_ms": lag(state), "skew_ms": skew(state), "fault": fault.or(text(&state.damage)),
+            })),
             Role::Gateway(state) => gateways.push(json!({
                 "name": name, "pid": pid, "assigned": assigned, "leaving": leaving, "open": state.open,
                 "connections": state.connections, "address": state.address, "fingerprint": state.fingerprint,
-                "on_time": state.on_time, "late": state.late, "refused": state.refused, "unfit": state.unfit,
+                "on_time": state.on_time, "late": state.late, "late_share": late_share(state),
+                "refused": state.refused, "unfit": state.unfit,
                 "dropped_fields": state.dropped_fields, "log_bytes": state.log_bytes, "backlog_bytes": state.backlog,
-                "lag_ms": (state.delivered > Time::MIN).then(|| state.watermark - state.delivered),
-                "skew_ms": Some(state.clock - now).filter(|skew| skew.abs() > SKEW_GRAIN).unwrap_or(0),
+                "lag_ms": lag(state), "skew_ms": skew(state),
                 "refused_connections": state.refused_connections, "malformed_frames": state.malformed_frames,
                 "advertised": text(&state.advertised), "trackers": text(&state.trackers),
                 "needs_tokens": state.needs_tokens, "unauthorized": state.unauthorized, "moved": state.moved,
@@ -46,7 +64,8 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
             Role::Sink { sinks: states, .. } => sinks.extend(states.iter().map(|state| json!({
                 "name": state.name, "pid": pid, "stream": state.stream, "stored": state.stored,
                 "repeats": state.repeats, "waiting": state.waiting, "refused": state.refused,
-                "dropped": state.dropped, "altered": state.altered, "gaps": state.gaps, "fault": text(&state.fault),
+                "dropped": state.dropped, "altered": state.altered, "gaps": state.gaps,
+                "spool_bytes": state.spool_bytes, "fault": text(&state.fault),
             }))),
             Role::Courier(state) => couriers.push(json!({
                 "name": name, "pid": pid, "listeners": state.listeners, "waiting": state.waiting,
@@ -64,7 +83,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let flaws = plan.iter().flat_map(|plan| &plan.flaws).map(|flaw| json!({ "from": flaw.from, "text": flaw.text }));
     json!({
         "gateways": gateways, "nodes": nodes, "balancers": balancers, "tables": tables, "sinks": sinks,
-        "couriers": couriers,
+        "couriers": couriers, "sources": sources,
         "pins": layout.map_or(Vec::new(), |layout| pins(layout, members)),
         "rules": plan.map(rules),
         "checkpoint": plan.map(Assignment::newest).filter(|newest| newest.epoch != 0).map(|newest| newest.at),
@@ -77,6 +96,11 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
 fn is_assigned(plan: Option<&Assignment>, id: MemberId, member: &Member) -> bool {
     let works = member.gateway().is_some_and(|state| state.open) || member.node().is_some_and(|state| state.slices > 0);
     plan.map_or(works, |plan| plan.members().any(|other| other == id))
+}
+
+/// From 0 to 1, of the events that it has logged.
+fn late_share(state: &GatewayState) -> f64 {
+    state.late as f64 / (state.on_time + state.late).max(1) as f64
 }
 
 fn text(text: &str) -> Option<&str> {
