@@ -7,6 +7,8 @@ spec:
   # A pod that has only just become ready may still be catching up.
   minReadySeconds: 10
   template:
+    metadata:
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9747"}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -22,6 +24,8 @@ spec:
       containers:
         - name: throng
           image: throng
+          ports:
+            - {name: monitor, containerPort: 9747}
           envFrom:
             - configMapRef: {name: throng-settings}
             - secretRef: {name: throng-s3}
@@ -31,16 +35,16 @@ spec:
             capabilities: {drop: [ALL]}
           # A gateway first reads the end of its log.
           startupProbe:
-            exec: {command: [throng, health, --alive]}
+            httpGet: {path: /healthz, port: monitor}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 60
           # A restart cures no full disk and no missing peer, so this asks only whether it is stuck.
           livenessProbe:
-            exec: {command: [throng, health, --alive]}
+            httpGet: {path: /healthz, port: monitor}
             periodSeconds: 10
             timeoutSeconds: 5
           readinessProbe:
-            exec: {command: [throng, health]}
+            httpGet: {path: /readyz, port: monitor}
             periodSeconds: 2
             timeoutSeconds: 5

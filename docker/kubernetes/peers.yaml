@@ -25,3 +25,8 @@ spec:
             matchLabels: {app.kubernetes.io/name: throng}
     - ports:
         - {port: 4747, protocol: UDP}
+    # For Prometheus, in whichever namespace it runs.
+    - from:
+        - namespaceSelector: {}
+      ports:
+        - {port: 9747, protocol: TCP}

@@ -25,6 +25,7 @@ def member(name: str, role: object) -> object:
         "lost": [24],
         "leaving": name == "gateway",
         "seen": [-(2**63), AT + 1],
+        "monitor": "http://a:3",
         "role": role,
     }
 
@@ -53,6 +54,21 @@ COUNTS = {"stored": 1, "repeats": 2, "waiting": 3, "refused": 4, "dropped": 5, "
 SINK = {"name": "alerts", "stream": "Speeding", **COUNTS, "spool_bytes": 8, "fault": "full"}
 READING = {"name": "buses", "origin": "https://a:443", "lateness": 31, "connected": True, "complaint": "no JSON"}
 READING |= {"messages": 32, "repeats": 33, "unreadable": 34, "missed": 35}
+BRIDGE = {
+    "serves": True,
+    "writers": 1,
+    "streams": ["ClusterList"],
+    "handed_over": {"at": AT},
+    "mismatched": 2,
+    "received": 3,
+    "undecodable": 4,
+    "lost": 5,
+    "published": 6,
+    "dropped": 7,
+    "altered": 8,
+    "gaps": 9,
+    "complaint": "odd",
+}
 GATEWAY = {
     "address": "127.0.0.1:4747",
     "fingerprint": "ab12",
@@ -60,6 +76,7 @@ GATEWAY = {
     "region": "POINT(1 2)",
     "trackers": "http://a:2",
     "needs_tokens": True,
+    "bridge": {"state": BRIDGE},
     "connections": 1,
     "moved": 21,
     "unauthorized": 22,

@@ -15,6 +15,7 @@ mod downlink;
 mod edge;
 mod hosts;
 mod members;
+mod monitoring;
 mod pins;
 mod promise;
 mod security;

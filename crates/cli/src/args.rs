@@ -15,6 +15,8 @@ use throng_model::{Geometry, Surface};
 use throng_repo::member_name;
 use throng_slicing::MAX_SLICES;
 
+use crate::logs;
+
 pub use sim::{Attractor, Crowd, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
@@ -24,6 +26,9 @@ pub struct Arguments {
     /// The configuration repository [default: the working folder if it is one, else the built-in library]
     #[arg(long, global = true, value_name = "DIR", env = "THRONG_REPO")]
     pub repo: Option<PathBuf>,
+    /// How to write logs and messages on standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = logs::FORMAT_VARIABLE)]
+    pub log_format: logs::Format,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -281,6 +286,9 @@ pub struct Role {
     /// Keep writing its state to this file, for `throng health`
     #[arg(long, value_name = "FILE", env = "THRONG_HEALTH")]
     pub health: Option<PathBuf>,
+    /// Serve /healthz, /readyz and /metrics on just this TCP address [default: the first free port from `monitoring.listen` on]
+    #[arg(long, value_name = "ADDRESS")]
+    pub monitor: Option<SocketAddr>,
     /// Stop when standard input closes, as it does when `up` ends in any way
     #[arg(long, hide = true)]
     pub supervised: bool,

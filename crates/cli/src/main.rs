@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod explain;
 mod live;
+mod logs;
 mod progress;
 mod replay;
 mod rules;
@@ -45,7 +46,8 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn dispatch(Arguments { repo, command }: Arguments) -> Result<()> {
+fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
+    log_format.choose();
     let repository = || repo.as_deref().map_or_else(Repository::here_or_library, Repository::open);
     let running = || live::running::open(repo.as_deref());
     match command {

@@ -5,6 +5,8 @@ use std::io::IsTerminal;
 use throng_epl::{Diagnostic, SourceFile};
 use throng_model::Time;
 
+use crate::logs::Format;
+
 /// Prints a line of results. A closed pipe is an `io::Error`, which ends the command quietly.
 macro_rules! say {
     ($($format:tt)*) => {{
@@ -17,14 +19,15 @@ macro_rules! say {
 macro_rules! note {
     ($($format:tt)*) => {{
         use std::io::Write;
-        let _ = std::io::stderr().write_all(format!("{}\n", format_args!($($format)*)).as_bytes());
+        let _ = std::io::stderr().write_all($crate::logs::line(format!($($format)*)).as_bytes());
     }};
 }
 
 pub(crate) use {note, say};
 
 pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic]) {
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+    let is_for_people = std::io::stderr().is_terminal() && Format::chosen() == Format::Text;
+    let colour = is_for_people && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
     diagnostics.iter().take(MAX_SHOWN).for_each(|diagnostic| note!("{}\n", diagnostic.render(files, colour)));
     if diagnostics.len() > MAX_SHOWN {
         note!("and {} more", diagnostics.len() - MAX_SHOWN);

@@ -3,10 +3,12 @@
 
 mod archive;
 mod mail;
+mod pulse;
 mod shell;
 mod tokens;
 
 pub use archive::{Archive, Latest, StateId, decode, encode};
-pub use shell::{Bus, Opener, Pulse, Shell};
+pub use pulse::Pulse;
+pub use shell::{Bus, Opener, Shell};
 pub use throng_store::vault::Error as StoreError;
 pub use tokens::Issued;

@@ -11,7 +11,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 use tracing::{error, info};
 
-use crate::Archive;
+use crate::{Archive, Pulse};
 
 pub type Bus = throng_bus::Bus<Member, Parcel>;
 
@@ -30,19 +30,15 @@ pub struct Shell<R> {
     pub notes: Vec<(MemberId, Option<Vec<Note>>)>,
     /// Notify it, and the member hands its work over.
     pub farewell: Arc<Notify>,
-    /// Beats with each announcement.
+    /// Beats with each announcement, and each status period.
     pub pulse: watch::Sender<Pulse>,
+    /// The URL of the process's health and metrics, which goes into each announcement.
+    pub monitor: String,
     opener: Opener<R>,
     opening: JoinSet<(Digest, Opened<R>)>,
     /// The rules that are being opened, and those that failed, with the time to try again.
     tried: BTreeMap<Digest, Option<Instant>>,
     next_status: Instant,
-}
-
-#[derive(Default)]
-pub struct Pulse {
-    pub serves: bool,
-    pub fault: String,
 }
 
 impl<R: Send + 'static> Shell<R> {
@@ -55,6 +51,7 @@ impl<R: Send + 'static> Shell<R> {
             notes: Vec::new(),
             farewell: Arc::default(),
             pulse: watch::Sender::default(),
+            monitor: String::new(),
             opener,
             opening: JoinSet::new(),
             tried: BTreeMap::new(),
@@ -80,9 +77,9 @@ impl<R: Send + 'static> Shell<R> {
     }
 
     pub fn announce(&self, member: &Member) {
-        self.bus.announce(member);
-        let serves = member.gateway().map_or(member.rules != 0, |state| state.open);
-        self.pulse.send_replace(Pulse { serves, fault: member.fault.clone() });
+        let member = Member { monitor: self.monitor.clone(), ..member.clone() };
+        self.bus.announce(&member);
+        self.pulse.send_replace(Pulse { member: Some(Arc::new(member)), bus: self.bus.counters(), ..Pulse::default() });
     }
 
     /// Whether a status period has passed since it last said so.
@@ -90,6 +87,7 @@ impl<R: Send + 'static> Shell<R> {
         let passed = Instant::now() >= self.next_status;
         if passed {
             self.next_status = Instant::now() + STATUS_PERIOD;
+            self.pulse.send_modify(|pulse| pulse.beat = Instant::now().into_std());
         }
         passed
     }

@@ -21,6 +21,8 @@ pub use error::Error;
 pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
-pub use settings::{Auth, BalancerSettings, Bus, Downlink, Interface, Link, Settings, StorageSettings, Trackers};
+pub use settings::{
+    Auth, BalancerSettings, Bus, Downlink, Interface, Link, Monitoring, Settings, StorageSettings, Trackers,
+};
 pub use storage::{Login, Sink, Storage};
 pub use table::{Column, Infer, Table};

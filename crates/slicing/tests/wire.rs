@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
-    Assignment, BalancerState, Batch, Checkpoint, CourierState, Cuts, Era, Flaw, Folder, GatewayState, Member,
-    NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source,
+    Assignment, BalancerState, Batch, BridgeState, Checkpoint, CourierState, Cuts, Era, Flaw, Folder, GatewayState,
+    Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source,
     SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION,
 };
 
@@ -43,6 +43,7 @@ fn members_have_the_recorded_bytes() {
             lost: vec![24],
             leaving: name == "gateway",
             seen: vec![Time::MIN, AT + 1],
+            monitor: "http://a:3".into(),
             role,
         };
         (name, member)
@@ -109,6 +110,21 @@ fn gateway() -> GatewayState {
         region: "POINT(1 2)".into(),
         trackers: "http://a:2".into(),
         needs_tokens: true,
+        bridge: Some(BridgeState {
+            serves: true,
+            writers: 1,
+            streams: vec!["ClusterList".into()],
+            handed_over: Some(AT),
+            mismatched: 2,
+            received: 3,
+            undecodable: 4,
+            lost: 5,
+            published: 6,
+            dropped: 7,
+            altered: 8,
+            gaps: 9,
+            complaint: "odd".into(),
+        }),
         connections: 1,
         moved: 21,
         unauthorized: 22,

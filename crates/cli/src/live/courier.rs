@@ -11,9 +11,15 @@ use tracing::{error_span, warn};
 
 use super::deployment::{bus_options, join};
 use super::edition::Edition;
+use super::monitor::Monitor;
 
 /// It has a thread and a place on the bus of its own, so that much mail delays no decision. It ends with `leads`.
-pub fn start(host: Repository, name: String, mut leads: watch::Receiver<bool>) -> Result<std::thread::JoinHandle<()>> {
+pub fn start(
+    host: Repository,
+    name: String,
+    mut leads: watch::Receiver<bool>,
+    monitor: Monitor,
+) -> Result<std::thread::JoinHandle<()>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let span = error_span!(parent: None, "member", name = %name);
     let run = async move {
@@ -21,7 +27,7 @@ pub fn start(host: Repository, name: String, mut leads: watch::Receiver<bool>) -
             tokio::select! {
                 _ = leads.wait_for(|leads| !*leads) => {}
                 () = async {
-                    while let Err(error) = serve(&host, &name).await {
+                    while let Err(error) = serve(&host, &name, &monitor).await {
                         warn!("the courier starts again: {error:#}");
                         sleep(RETRY).await;
                     }
@@ -32,8 +38,9 @@ pub fn start(host: Repository, name: String, mut leads: watch::Receiver<bool>) -
     Ok(std::thread::Builder::new().name("courier".into()).spawn(move || span.in_scope(|| runtime.block_on(run)))?)
 }
 
-async fn serve(host: &Repository, name: &str) -> Result<()> {
+async fn serve(host: &Repository, name: &str, monitor: &Monitor) -> Result<()> {
     let (mut shell, directory) = join(host, name.to_owned(), terms)?;
+    monitor.follow(shell.pulse.subscribe());
     Ok(throng_courier::serve(directory, &mut shell, &bus_options(host)?).await?)
 }
 

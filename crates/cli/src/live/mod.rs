@@ -20,6 +20,7 @@ mod deployment;
 mod edition;
 mod edits;
 mod entrance;
+mod monitor;
 mod record;
 mod sink;
 

@@ -1,13 +1,14 @@
 //! The life of a role's process, and `throng node`, `throng balancer` and `throng sink`.
 
 use std::fs::File;
-use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use throng_balancer::{Balancer, Periods};
+use throng_http::Server;
 use throng_member::Shell;
 use throng_node::Node;
 use throng_repo::Repository;
@@ -15,17 +16,16 @@ use throng_slicing::Directory;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
-use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
 use tracing::{error_span, info, warn};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use super::deployment::{default_name, join};
 use super::edition::Edition;
+use super::monitor::Monitor;
 use super::sink::Storing;
 use super::{courier, edits, health, running};
 use crate::args::Role;
+use crate::logs;
 use crate::signal::{Interrupt, Interrupts};
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
@@ -42,7 +42,8 @@ pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
     let periods =
         Periods { checkpoint_every, patience: own.patience, warm_up: own.warm_up, rotate_every: own.rotate_every };
     let (leads, follower) = watch::channel(false);
-    let courier = courier::start(repository.clone(), format!("{}-courier", directory.me().name), follower)?;
+    let couriers_name = format!("{}-courier", directory.me().name);
+    let courier = courier::start(repository.clone(), couriers_name, follower, life.monitor.clone())?;
     let (edited, edits) = mpsc::channel(1);
     let following = edits::follow(repository.folder()?, own.follow_edits, shell.archive.clone(), edited);
     let serving = async {
@@ -67,6 +68,9 @@ pub async fn sink(repository: Repository, role: &Role) -> Result<()> {
 }
 
 pub struct Life {
+    /// Its routes may be served on a role's own port too.
+    pub(super) monitor: Monitor,
+    monitor_address: Option<SocketAddr>,
     interrupts: Interrupts,
     is_supervised: bool,
     health: Option<PathBuf>,
@@ -74,6 +78,7 @@ pub struct Life {
     /// Puts the member's name on each line of its log.
     _span: Option<EnteredSpan>,
     _presence: Option<File>,
+    _monitor_server: Option<Server>,
 }
 
 /// A child of `up` was drained, and must not be started again.
@@ -84,15 +89,18 @@ impl Life {
     pub fn begin(role: &Role) -> Result<Self> {
         let interrupts = Interrupts::new()?;
         let interrupts = if role.supervised { interrupts.with_standard_input() } else { interrupts };
-        let level = match std::env::var(LOG_VARIABLE) {
-            Ok(level) if !level.is_empty() => level.parse().context(LOG_VARIABLE)?,
-            _ => LevelFilter::INFO,
-        };
-        let lines =
-            tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
-        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("throng", level)).init();
-        let (is_supervised, health) = (role.supervised, role.health.clone());
-        Ok(Life { interrupts, is_supervised, health, farewell: Arc::default(), _span: None, _presence: None })
+        logs::start()?;
+        Ok(Life {
+            monitor: Monitor::new(),
+            monitor_address: role.monitor,
+            interrupts,
+            is_supervised: role.supervised,
+            health: role.health.clone(),
+            farewell: Arc::default(),
+            _span: None,
+            _presence: None,
+            _monitor_server: None,
+        })
     }
 
     pub fn join<R: Send + 'static>(
@@ -102,13 +110,18 @@ impl Life {
         pick: fn(Edition) -> R,
     ) -> Result<(Shell<R>, Directory)> {
         self._span = Some(error_span!("member", name = %name).entered());
-        let (shell, directory) = join(host, name, pick)?;
+        logs::sign(&name);
+        let (mut shell, directory) = join(host, name, pick)?;
+        self.monitor.follow(shell.pulse.subscribe());
+        if let Some((server, url)) = self.monitor.listen(host, self.monitor_address)? {
+            (self._monitor_server, shell.monitor) = (Some(server), url);
+        }
         self._presence = running::mark_presence(&host.data_folder()?);
         self.farewell = shell.farewell.clone();
         if let Some(file) = self.health.take() {
             health::report(file, shell.pulse.subscribe())?;
         }
-        info!("started");
+        info!(monitor = Some(&shell.monitor).filter(|url| !url.is_empty()).map(display), "started");
         Ok((shell, directory))
     }
 
@@ -152,9 +165,6 @@ impl std::error::Error for Drained {}
 fn name(repository: &Repository, role: &Role, kind: &str) -> String {
     role.name.clone().unwrap_or_else(|| default_name(repository, kind))
 }
-
-/// One of error, warn, info and debug.
-pub const LOG_VARIABLE: &str = "THRONG_LOG";
 
 const COURIERS_GOODBYE: Duration = Duration::from_secs(1);
 

@@ -17,9 +17,10 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::deployment::{Members, Observer, archive, assignment};
 use super::edition::Edition;
 use super::gateway::LOGS;
-use super::roles::{Drained, LOG_VARIABLE};
+use super::roles::Drained;
 use super::running::Running;
 use crate::args::Up;
+use crate::logs::{FORMAT_VARIABLE, Format, LEVEL_VARIABLE};
 use crate::signal::Interrupts;
 use crate::terminal::{counted, harmless, note, say};
 
@@ -234,8 +235,9 @@ impl Launch {
         command.args([role, "--supervised", "--name", name, "--repo"]).arg(&self.folder);
         command.args(self.retires.then_some("--retire"));
         command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
-        if self.quiet && std::env::var_os(LOG_VARIABLE).is_none() {
-            command.env(LOG_VARIABLE, "warn");
+        command.env(FORMAT_VARIABLE, if Format::chosen() == Format::Json { "json" } else { "text" });
+        if self.quiet && std::env::var_os(LEVEL_VARIABLE).is_none() {
+            command.env(LEVEL_VARIABLE, "warn");
         }
         command
     }

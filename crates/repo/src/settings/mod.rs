@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod edge;
+mod monitoring;
 mod source;
 mod values;
 mod variable;
@@ -17,6 +18,7 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 
 pub use edge::{Auth, Downlink, Link, Trackers};
+pub use monitoring::Monitoring;
 pub(crate) use source::SettingsFile;
 use values::{DAY, HOUR, SECOND};
 
@@ -39,6 +41,7 @@ pub struct Settings {
     pub bus: Bus,
     pub storage: StorageSettings,
     pub balancer: BalancerSettings,
+    pub monitoring: Monitoring,
     pub(crate) databases: BTreeMap<Spanned<String>, Login>,
     pub(crate) tables: BTreeMap<Spanned<String>, Entry>,
     pub(crate) sinks: BTreeMap<Spanned<String>, SinkEntry>,
@@ -53,6 +56,8 @@ pub struct Bus {
     pub peers: Vec<String>,
     /// The folder of the files for DDS Security, as written.
     pub security: Option<PathBuf>,
+    /// Whether a gateway may serve DDS programs with the topics of events.
+    pub bridge: bool,
     pub(crate) domain: Option<u16>,
     pub(crate) deployment: Option<String>,
 }
@@ -118,6 +123,7 @@ impl Settings {
             bus: host.bus.clone(),
             storage: host.storage.clone(),
             balancer: host.balancer,
+            monitoring: host.monitoring,
             ..self
         }
     }
@@ -157,6 +163,7 @@ impl Default for Bus {
             interface: Interface::Address(Ipv4Addr::LOCALHOST),
             peers: Vec::new(),
             security: None,
+            bridge: true,
             domain: None,
             deployment: None,
         }

@@ -88,6 +88,7 @@ impl Variable {
             ["bus", "domain"] | ["link", "move_rate" | "max_rate" | "max_connections"] => Shape::Integer,
             ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
             ["balancer", "follow_edits"] | ["trackers", "tls"] => Shape::Boolean,
+            ["monitoring", "enabled"] | ["bus", "bridge"] => Shape::Boolean,
             _ => Shape::Text,
         }
     }
@@ -139,7 +140,7 @@ fn describes_a_service(rest: &str) -> bool {
     })
 }
 
-const PLAIN_SECTIONS: [&str; 6] = ["LINK", "TRACKERS", "DOWNLINK", "BUS", "STORAGE", "BALANCER"];
+const PLAIN_SECTIONS: [&str; 7] = ["LINK", "TRACKERS", "DOWNLINK", "BUS", "STORAGE", "BALANCER", "MONITORING"];
 
 /// Their entries have users' names.
 const NAMED_SECTIONS: [&str; 4] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS"];

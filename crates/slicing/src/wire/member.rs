@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
 
-use super::{Assignment, Digest, MemberId, SliceId, VERSION};
+use super::{Assignment, BridgeState, Digest, MemberId, SliceId, VERSION};
 
 /// What each process keeps announcing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Member {
     pub leaving: bool,
     /// By source: the highest frontier that it has taken from it in this epoch.
     pub seen: Vec<Time>,
+    /// The URL under which it tells of its health and its metrics, or empty.
+    pub monitor: String,
     pub role: Role,
 }
 
@@ -104,6 +106,8 @@ pub struct GatewayState {
     pub region: String,
     pub trackers: String,
     pub needs_tokens: bool,
+    /// None if it is not to serve DDS programs.
+    pub bridge: Option<BridgeState>,
     pub connections: u64,
     /// Clients that it has asked to move.
     pub moved: u64,
@@ -241,6 +245,7 @@ impl Member {
             lost: Vec::new(),
             leaving: false,
             seen: Vec::new(),
+            monitor: String::new(),
             role: Role::Observer,
         }
     }

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod batch;
+mod bridge;
 mod member;
 mod note;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Source, Span, Standing, Subscriber};
 pub use batch::{Batch, Origin, SliceId, Target};
+pub use bridge::BridgeState;
 pub use member::{
     BalancerState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad,
     SourceState, Subscription, TableState,

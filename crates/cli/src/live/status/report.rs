@@ -83,13 +83,18 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let flaws = plan.iter().flat_map(|plan| &plan.flaws).map(|flaw| json!({ "from": flaw.from, "text": flaw.text }));
     json!({
         "gateways": gateways, "nodes": nodes, "balancers": balancers, "tables": tables, "sinks": sinks,
-        "couriers": couriers, "sources": sources,
+        "couriers": couriers, "monitors": monitors(members), "sources": sources,
         "pins": layout.map_or(Vec::new(), |layout| pins(layout, members)),
         "rules": plan.map(rules),
         "checkpoint": plan.map(Assignment::newest).filter(|newest| newest.epoch != 0).map(|newest| newest.at),
         "missing_gateways": plan.map_or(Vec::new(), |plan| missing(plan, members)),
         "flaws": flaws.collect::<Vec<_>>(),
     })
+}
+
+/// The URL of each process's health and metrics, by its member's name.
+fn monitors(members: &Members) -> Value {
+    members.values().filter_map(|member| Some((&member.name, text(&member.monitor)?))).collect()
 }
 
 /// With no balancer to ask, a member goes on with the last assignment.
