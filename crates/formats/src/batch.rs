@@ -1,10 +1,11 @@
 use std::mem;
 use std::sync::Arc;
 
-use throng_model::report::{self, BadFix, MAX_ID_BYTES, REPORT_TYPE};
+use throng_model::report::{self, BadFix, REPORT_TYPE};
 use throng_model::{Chunk, Column, Schema, Table, Text, Time, Type, Value};
 
 use crate::error::{Fault, quoted};
+use crate::feeds::{NO_ID, NO_POSITION, check_id, describe};
 use crate::time::{DayOrder, Sightings, Stamp, TimeFormat};
 use crate::{Cause, Effect, Options, Summary};
 
@@ -242,22 +243,17 @@ impl<'a> Builder<'a> {
     #[inline]
     fn check(&self, target: &Target) -> Result<(), &'static str> {
         match target.id.map(|id| &self.row[id]) {
-            Some(Value::Null) => return Err("id is missing"),
-            Some(Value::Text(id)) if id.is_empty() => return Err("id is missing"),
-            Some(Value::Text(id)) if id.len() > MAX_ID_BYTES => return Err("id is longer than 256 bytes"),
+            Some(Value::Null) => return Err(NO_ID),
+            Some(Value::Text(id)) => check_id(id)?,
             _ => {}
         }
         let Some(fix) = target.fix else { return Ok(()) };
         let verdict = match fix.map(|field| self.row[field].as_f64()) {
             [Some(lat), Some(lon)] => report::check_fix(lat, lon),
             _ if self.unreadable.iter().any(|(field, _)| fix.contains(field)) => Err(BadFix::NotANumber),
-            _ => return Err("position is missing"),
+            _ => return Err(NO_POSITION),
         };
-        verdict.map_err(|bad| match bad {
-            BadFix::NullIsland => "position is exactly 0, 0",
-            BadFix::NotANumber => "position is not a number",
-            BadFix::OffGlobe => "position is off the globe",
-        })
+        verdict.map_err(describe)
     }
 
     /// Says whether the row stays.
@@ -298,5 +294,3 @@ pub(crate) const CLOCK: u32 = u32::MAX;
 
 /// March 1973. Before it, the size of a number does not tell its unit.
 const SMALL_TIME: Time = 100_000_000_000;
-
-const _: () = assert!(MAX_ID_BYTES == 256, "a cause above names this limit");

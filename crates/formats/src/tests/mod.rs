@@ -1,7 +1,9 @@
 //! Tests of the whole reader. They are inside the crate so that they can choose where blocks are cut.
 
 mod fcd;
+mod gtfs_realtime;
 mod json;
+mod nmea;
 mod properties;
 mod references;
 mod streams;

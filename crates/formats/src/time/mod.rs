@@ -2,10 +2,12 @@
 
 mod day_order;
 mod epoch;
+mod reader;
 mod spelled;
 
 pub(crate) use day_order::{DayOrder, Sightings};
 pub(crate) use epoch::Unit;
+pub use reader::TimeReader;
 
 use jiff::fmt::strtime::BrokenDownTime;
 use throng_model::Time;
