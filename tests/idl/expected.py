@@ -112,8 +112,10 @@ NODE = {
     "missed": {"at": AT + 4},
     "unusable": "gone",
     "faults": ["too many rows", ""],
+    "made": [7, 8],
+    "reached": [AT + 5],
 }
-IDLE_NODE = dict.fromkeys(NODE, 0) | {"loads": [], "unusable": "", "faults": []}
+IDLE_NODE = dict.fromkeys(NODE, 0) | {"loads": [], "unusable": "", "faults": [], "made": [], "reached": []}
 HALVES, WHOLE = {"firsts": [2**63]}, {"firsts": []}
 ASSIGNMENT = {
     "serial": 10,
@@ -147,12 +149,16 @@ STORING = {
 }
 COURIER = {"subscription": STORING["subscription"], "stored": {"at": AT + 4}}
 COURIER |= {"listeners": 1, "waiting": 2, "dropped": 3, "gaps": 4}
+CONSOLE = {"subscription": STORING["subscription"], "url": "http://a:3", "positions": 1, "followers": 2}
+CONSOLE |= {"dropped": 3, "gaps": 4, "unauthorized": 5}
 NOTES = [
     {"attach": {"connection": 1, "id": "bus7"}},
     {"detach": 2},
     {"receipt": {"id": "bus8", "number": 3}},
     {"letter": {"number": 4, "expires": AT, "event": [5, 6], "connections": [7]}},
     {"post": {"deadline": AT + 1, "origin": 8, "number": 9, "event": [10]}},
+    {"submit": {"sender": "ana", "run": 11, "events": [[12, 13]]}},
+    {"verdicts": {"run": 14, "each": [0, 1, {"refused": "no"}]}},
 ]
 REPORT = {
     "stream": 1,
@@ -185,6 +191,7 @@ EXPECTED = {
     "balancer": member("balancer", {"balancer": BALANCER}),
     "watcher": member("watcher", {"watcher": {"names": ["ClusterList", "MNs*"], "given": 0, "behind": True}}),
     "courier": member("courier", {"courier": COURIER}),
+    "console": member("console", {"console": CONSOLE}),
     "sink": member("sink", {"sink": STORING}),
     "deploy": member("deploy", {"operator_request": {"deploy": 51}}),
     "rollback": member("rollback", {"operator_request": 1}),

@@ -60,7 +60,7 @@ impl Deployment {
     /// Likewise, but does not wait until it serves.
     pub fn starting(options: &str, files: &[(&str, &str)]) -> Self {
         let mut deployment = Deployment::new(files);
-        deployment.members.insert("up".into(), deployment.start(&format!("up {options}")));
+        deployment.members.insert("up".into(), deployment.start(&format!("up --no-console {options}")));
         deployment
     }
 

@@ -1,12 +1,14 @@
 //! Deployments of real processes, with real DDS and real QUIC. `.ci/faults` runs the ignored tests.
 
 mod deployment;
+mod http;
 #[allow(dead_code, reason = "the bus's tests use the rest")]
 #[path = "../../crates/bus/tests/namespaces/network.rs"]
 mod network;
 mod phone;
 mod trial;
 
+mod api;
 mod attachment;
 mod cellular;
 mod changes;

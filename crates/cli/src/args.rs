@@ -6,9 +6,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use throng_formats::ColumnMap;
+use throng_member::Right;
 use throng_model::geo::parse_distance;
 use throng_model::time::{PeriodError, parse_period};
 use throng_model::{Geometry, Surface};
@@ -60,6 +61,8 @@ pub enum Command {
     Balancer(Role),
     /// Run the sinks of throng.toml, which store live streams in databases
     Sink(Role),
+    /// Serve the monitoring station and the HTTP API
+    Console(Console),
     /// Send reports to a live deployment through real clients
     #[command(subcommand)]
     Sim(Sim),
@@ -71,7 +74,7 @@ pub enum Command {
     },
     /// Send a message to mobile nodes, and print what becomes of it as JSON lines
     Send(Send),
-    /// Issue, list and revoke the tokens that gateways ask for
+    /// Issue, list and revoke the tokens that gateways and the console ask for
     #[command(subcommand)]
     Token(Token),
     /// List the live members of the deployment
@@ -167,7 +170,7 @@ pub enum Token {
 
 #[derive(Args)]
 pub struct Issue {
-    /// The id with which a client connects
+    /// The id with which a client connects, or with --api the name that changes are logged under
     #[arg(required = true, value_name = "ID")]
     pub holders: Vec<String>,
     /// Another id that it may report on; a `*` at the end stands for anything, as in the next two
@@ -182,6 +185,9 @@ pub struct Issue {
     /// How long it holds [default: until it is revoked]
     #[arg(long, value_name = "TIME", value_parser = positive_period)]
     pub expires_in: Option<i64>,
+    /// Make it for the console and the HTTP API instead, with the right to read, or also to change
+    #[arg(long, value_name = "RIGHT", value_parser = right(), conflicts_with_all = ["covers", "groups", "streams"])]
+    pub api: Option<Right>,
 }
 
 #[derive(Args)]
@@ -276,6 +282,9 @@ pub struct Up {
     /// How many processing nodes
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = up_to(MAX_CHILDREN_PER_ROLE))]
     pub nodes: usize,
+    /// Start no console, which is sent every report
+    #[arg(long)]
+    pub no_console: bool,
 }
 
 #[derive(Args)]
@@ -306,8 +315,21 @@ pub struct Gateway {
     pub retire: bool,
 }
 
+#[derive(Args)]
+pub struct Console {
+    #[command(flatten)]
+    pub role: Role,
+    /// Listen on just this TCP address [default: the first free port from `console.listen` on]
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+}
+
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+fn right() -> impl TypedValueParser<Value = Right> {
+    PossibleValuesParser::new(["read", "change"]).map(|word| if word == "read" { Right::Read } else { Right::Change })
 }
 
 fn duration(text: &str) -> Result<Duration, PeriodError> {

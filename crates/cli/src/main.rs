@@ -69,6 +69,7 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
         Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),
         Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
+        Command::Console(console) => live::block_on(live::console::console(running()?, &console)),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
         Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
         Command::Send(send) => live::block_on(live::send::send(running()?, send)),

@@ -1,1 +1,26 @@
 //! The monitoring station and the HTTP API. Internal to Throng: not a stable API.
+//!
+//! It is a subscriber. A `Feed` keeps the `Recent` events of some streams, and the console's own feed also keeps the
+//! `Positions` and the `Notices` up. The routes in `api` read those from the `Station`.
+
+mod api;
+mod area;
+mod audit;
+mod feed;
+mod follower;
+mod gate;
+mod host;
+mod network;
+mod notices;
+mod positions;
+mod recent;
+mod shell;
+mod station;
+mod submit;
+mod trial;
+mod view;
+
+pub use api::routes;
+pub use host::{Deployed, Edition, Host, Members, Refusal};
+pub use shell::{Failure, serve};
+pub use station::Station;

@@ -19,6 +19,8 @@ pub struct Agenda {
     pub next_due: Time,
     /// The last row that went out and no further, for its memory.
     pub spare: Option<Row>,
+    /// By stream: how many events it has spoken for.
+    pub made: Vec<u64>,
     count: u64,
 }
 
@@ -42,13 +44,14 @@ pub enum News {
 }
 
 impl Agenda {
-    pub fn new(start: Time) -> Self {
+    pub fn new(start: Time, streams: usize) -> Self {
         Agenda {
             queue: VecDeque::new(),
             urgent: Vec::new(),
             fresh: Default::default(),
             next_due: start,
             spare: None,
+            made: vec![0; streams],
             count: 0,
         }
     }

@@ -114,7 +114,7 @@ impl Engine {
             slots,
             timed,
             stores,
-            agenda: Agenda::new(start),
+            agenda: Agenda::new(start, plan.program.streams.len()),
             ranking: if part.divides { Ranking::AmongSlices } else { Ranking::Alone },
             area: part.area,
             clock: start,
@@ -128,6 +128,11 @@ impl Engine {
     /// The statements that have been stopped.
     pub fn faults(&self) -> &[Fault] {
         &self.faults
+    }
+
+    /// By stream: how many events it has made. Those that nobody reads may never be made.
+    pub fn made(&self) -> &[u64] {
+        &self.agenda.made
     }
 
     /// No timer is due before this.

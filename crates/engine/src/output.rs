@@ -96,6 +96,7 @@ impl Output<'_> {
             (Some(rank), _) => self.cause.derive(statement, &rank),
         };
         let message = Message { stream: target, order, row: Some(row) };
+        agenda.made[target] += u64::from(sink.is_some());
         let exported = sink.as_mut().filter(|sink| sink.wants(target)).map(|sink| sink.emit(&message)).is_some();
         *routed += usize::from(exported && self.ranker.is_some());
         if !readers[target].need_rows {

@@ -12,6 +12,7 @@ mod relay;
 mod roll;
 mod sender;
 mod shell;
+mod submission;
 mod tables;
 mod tail;
 mod versions;

@@ -5,7 +5,7 @@ use throng_link::{Access, Arrival, Certificate, Delivery, Server};
 use throng_member::Shell;
 use throng_model::Time;
 use throng_model::time::now;
-use throng_slicing::wire::Digest;
+use throng_slicing::wire::{Digest, MemberId, Note};
 use throng_store::log::{self, Log, Position, Reader};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
@@ -15,7 +15,7 @@ use tracing::{error, info, warn};
 
 use crate::edge::Edge;
 use crate::refresh::Refresh;
-use crate::{Commit, Gateway, Source};
+use crate::{Commit, Gateway, Source, submission};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -47,6 +47,8 @@ pub struct Provisions<S> {
 pub enum Owed {
     Client(Delivery),
     Notices,
+    /// A member, with the run of what it submitted.
+    Member(MemberId, u64),
 }
 
 /// The log's end or why a commit failed, and the log's size.
@@ -85,11 +87,17 @@ pub async fn serve<S: Source>(
                     match owed {
                         Owed::Client(delivery) => delivery.acknowledge(verdicts),
                         Owed::Notices => edge.roll.written(true),
+                        Owed::Member(member, run) => submission::answer(shell, member, run, verdicts)?,
                     }
                 }
             }
             () = shell.next(&mut gateway.directory) => {
-                shell.notes.drain(..).for_each(|(from, notes)| edge.take_notes(&mut gateway, from, notes, now()));
+                for (from, mut notes) in shell.notes.drain(..) {
+                    let is_submission = |note: &mut Note| matches!(note, Note::Submit { .. });
+                    let submissions = notes.iter_mut().flat_map(|notes| notes.extract_if(.., is_submission));
+                    submissions.for_each(|note| submission::take(&mut gateway, from, note, now()));
+                    edge.take_notes(&mut gateway, from, notes, now());
+                }
                 edge.relay.align(&gateway.directory, &edge.roll);
             }
             Some((stream, reading)) = async { refresh.as_mut()?.1.next().await } => gateway.take_table(stream, reading, now()),

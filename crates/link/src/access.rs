@@ -147,6 +147,14 @@ impl TokenKey {
         TokenKey(key)
     }
 
+    /// A key whose tokens hold for this purpose and for no other.
+    pub fn derive(&self, purpose: &str) -> TokenKey {
+        let mut key = [0; 32];
+        // No grant is encoded as this text: its holder's name would run past the end.
+        key.copy_from_slice(hmac::sign(&self.hmac(), format!("key for {purpose}").as_bytes()).as_ref());
+        TokenKey(key)
+    }
+
     pub fn issue(&self, grant: &Grant) -> Result<Token, WireError> {
         let mut bytes = grant.encode()?;
         bytes.extend(hmac::sign(&self.hmac(), &bytes).as_ref());

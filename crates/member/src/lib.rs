@@ -11,4 +11,4 @@ pub use archive::{Archive, Latest, StateId, decode, encode};
 pub use pulse::Pulse;
 pub use shell::{Bus, Opener, Shell};
 pub use throng_store::vault::Error as StoreError;
-pub use tokens::Issued;
+pub use tokens::{IssueError, Issued, Right};

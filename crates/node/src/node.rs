@@ -94,6 +94,8 @@ impl<P> Node<P> {
             missed: self.run.missed,
             unusable: if let Phase::Unusable(why) = &self.run.phase { why.clone() } else { String::new() },
             faults: self.faults.iter().cloned().collect(),
+            made: self.run.made(),
+            reached: self.run.reached(assignment.map_or(0, |assignment| assignment.stages.len())),
         };
         let seen = |place| slices().filter_map(move |running| running.slice.inbox.frontier_of(Origin::Gateway(place)));
         let places = 0..assignment.map_or(0, |assignment| assignment.sources.len() as u32);
@@ -208,6 +210,23 @@ impl<P> Node<P> {
                 self.run.slices.values_mut().for_each(|running| running.saved = running.stored);
             }
         }
+    }
+}
+
+impl Run {
+    fn made(&self) -> Vec<u64> {
+        let mut sums = Vec::new();
+        for made in self.slices.values().map(|running| running.slice.made()) {
+            sums.resize(sums.len().max(made.len()), 0);
+            sums.iter_mut().zip(made).for_each(|(sum, made)| *sum += made);
+        }
+        sums
+    }
+
+    fn reached(&self, stages: usize) -> Vec<Time> {
+        let of_stage = |stage| self.slices.iter().filter(move |(id, _)| id.stage as usize == stage);
+        let slowest = |stage| of_stage(stage).map(|(_, running)| running.slice.reached()).fold(Time::MAX, Time::min);
+        (0..stages).map(slowest).collect()
     }
 }
 

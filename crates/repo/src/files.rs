@@ -1,9 +1,10 @@
 //! Reads a repository's files, from a folder, the binary or a bundle.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -150,6 +151,21 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<SourceFile, Error> {
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
     written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+}
+
+/// Like `write`, but nobody sees the file half written, and it is on disk. A symbolic link stays one.
+pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let write = || {
+        let folder = target.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let permissions = fs::metadata(&target).map_or(Permissions::from_mode(0o644), |about| about.permissions());
+        let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        draft.write_all(content)?;
+        draft.as_file().sync_all()?;
+        draft.persist(&target).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
 pub fn parse_toml<T: DeserializeOwned>(file: &SourceFile) -> Result<T, Error> {

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod case;
+mod draft;
 mod error;
 mod files;
 mod function;
@@ -17,12 +18,14 @@ mod table;
 
 pub use bundle::{Bundle, MAX_BUNDLE_BYTES};
 pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
+pub use draft::{Draft, Editable};
 pub use error::Error;
+pub use files::replace as replace_file;
 pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
 pub use settings::{
-    Auth, BalancerSettings, Bus, Downlink, Interface, Link, Monitoring, Settings, StorageSettings, Trackers,
+    Auth, BalancerSettings, Bus, Console, Downlink, Interface, Link, Monitoring, Settings, StorageSettings, Trackers,
 };
 pub use storage::{Login, Sink, Storage};
 pub use table::{Column, Infer, Table};

@@ -69,33 +69,66 @@ impl Cells {
             }
         }
     }
+
+    /// Squares that cover a box of west, south, east and north, each with its slice. They are no lower than `grain`
+    /// degrees, so where a cut runs through one it goes to the slice of its first corner. None if the box has more than
+    /// `most` cells.
+    pub fn patches(&self, cuts: &Cuts, area: [f64; 4], grain: f64, most: usize) -> Option<Vec<(u32, [f64; 4])>> {
+        let [west, south, east, north] = area;
+        let wanted =
+            [[west, east].map(|lon| self.square(lon, 180.0)), [south, north].map(|lat| self.square(lat, 90.0))];
+        let unit = self.height() / f64::from(1u32 << FINE_LEVELS);
+        let mut patches = Vec::new();
+        for corner in cells_in(wanted, most)? {
+            descend(corner, 1 << FINE_LEVELS, wanted, (grain / unit) as u32, cuts, &mut |slice, [x, y], side| {
+                let (lon, lat) = (|x| f64::from(x) * 2.0 * unit - 180.0, |y| f64::from(y) * unit - 90.0);
+                patches.push((slice, [lon(x), lat(y), lon(x + side), lat(y + side)]));
+            });
+        }
+        Some(patches)
+    }
 }
 
 fn slices_in(columns: Span, rows: Span, cuts: &Cuts, found: &mut Slices) {
-    let cells = |[first, last]: Span| first >> FINE_LEVELS..=last >> FINE_LEVELS;
-    if cells(columns).count() * cells(rows).count() > MAX_CELLS_VISITED {
-        *found = (0..cuts.slices()).collect();
-        return;
-    }
-    for (x, y) in cells(columns).flat_map(|x| cells(rows).map(move |y| (x, y))) {
-        descend([x << FINE_LEVELS, y << FINE_LEVELS], 1 << FINE_LEVELS, [columns, rows], cuts, found);
+    let Some(cells) = cells_in([columns, rows], MAX_CELLS_VISITED) else {
+        return *found = (0..cuts.slices()).collect();
+    };
+    for corner in cells {
+        descend(corner, 1 << FINE_LEVELS, [columns, rows], 0, cuts, &mut |slice, _, _| {
+            found.extend((!found.contains(&slice)).then_some(slice));
+        });
     }
 }
 
-/// The codes of a square of the tree are one range.
-fn descend([x, y]: [u32; 2], side: u32, wanted @ [columns, rows]: [Span; 2], cuts: &Cuts, found: &mut Slices) {
+/// The first corner of each, unless they are more than `most`.
+fn cells_in([columns, rows]: [Span; 2], most: usize) -> Option<impl Iterator<Item = [u32; 2]>> {
+    let cells = |[first, last]: Span| first >> FINE_LEVELS..=last >> FINE_LEVELS;
+    let corners = cells(columns).flat_map(move |x| cells(rows).map(move |y| [x << FINE_LEVELS, y << FINE_LEVELS]));
+    (cells(columns).count() * cells(rows).count() <= most).then_some(corners)
+}
+
+/// Visits the largest squares that lie in one slice, or are no wider than `grain`. The codes of a square of the tree are
+/// one range.
+fn descend(
+    [x, y]: [u32; 2],
+    side: u32,
+    wanted @ [columns, rows]: [Span; 2],
+    grain: u32,
+    cuts: &Cuts,
+    visit: &mut impl FnMut(u32, [u32; 2], u32),
+) {
     if x > columns[1] || x + side <= columns[0] || y > rows[1] || y + side <= rows[0] {
         return;
     }
     let first = code(x, y);
     let slice = cuts.slice_of(first);
-    if slice != cuts.slice_of(first + (u64::from(side) * u64::from(side) - 1)) {
+    if side > grain && slice != cuts.slice_of(first + (u64::from(side) * u64::from(side) - 1)) {
         let half = side / 2;
         for corner in [[x, y], [x + half, y], [x, y + half], [x + half, y + half]] {
-            descend(corner, half, wanted, cuts, found);
+            descend(corner, half, wanted, grain, cuts, visit);
         }
-    } else if !found.contains(&slice) {
-        found.push(slice);
+    } else {
+        visit(slice, [x, y], side);
     }
 }
 
@@ -178,6 +211,20 @@ mod tests {
             }
         }
         assert!(across > 10_000, "only {across} pairs crossed a border");
+    }
+
+    #[test]
+    fn each_position_lies_in_one_patch_of_its_slice() {
+        let (mut rng, cells, area) = (ChaCha8Rng::seed_from_u64(2), Cells::new(100.0), [-43.3, -23.0, -43.2, -22.9]);
+        let points = Vec::from_iter((0..300).map(|_| [rng.random_range(-23.0..-22.9), rng.random_range(-43.3..-43.2)]));
+        let cuts = Cuts::dividing(points.iter().step_by(7).filter_map(|&point| cells.code(point)).collect(), 5);
+        let patches = cells.patches(&cuts, area, 0.0, 100).unwrap();
+        for point @ [lat, lon] in points {
+            let around = patches.iter().filter(|(_, [w, s, e, n])| (*w..*e).contains(&lon) && (*s..*n).contains(&lat));
+            assert_eq!(Vec::from_iter(around.map(|(slice, _)| *slice)), [cuts.slice_of(cells.code(point).unwrap())]);
+        }
+        assert!(cells.patches(&cuts, area, 1e-3, 100).unwrap().len() < patches.len());
+        assert_eq!(cells.patches(&cuts, area, 0.0, 10), None);
     }
 
     /// The live tests gather their crowd here.

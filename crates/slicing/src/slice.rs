@@ -94,6 +94,11 @@ impl Slice {
         if let Work::Rules(engine) = &self.work { engine.next_due() } else { Time::MAX }
     }
 
+    /// By stream: how many events it has made in this epoch. Empty if it runs no rules.
+    pub fn made(&self) -> &[u64] {
+        if let Work::Rules(engine) = &self.work { engine.made() } else { &[] }
+    }
+
     pub fn faults(&self) -> &[Fault] {
         match &self.work {
             Work::Rules(engine) => engine.faults(),

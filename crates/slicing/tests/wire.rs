@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
-    Assignment, BalancerState, Batch, BridgeState, Checkpoint, CourierState, Cuts, Era, Flaw, Folder, GatewayState,
-    Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId, SliceLoad, Source,
-    SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION,
+    Assignment, BalancerState, Batch, BridgeState, Checkpoint, ConsoleState, CourierState, Cuts, Era, Flaw, Folder,
+    GatewayState, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId,
+    SliceLoad, Source, SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION, Verdict,
 };
 
 #[test]
@@ -28,6 +28,15 @@ fn members_have_the_recorded_bytes() {
         waiting: 2,
         dropped: 3,
         gaps: 4,
+    };
+    let console = ConsoleState {
+        subscription: subscription.clone(),
+        url: "http://a:3".into(),
+        positions: 1,
+        followers: 2,
+        dropped: 3,
+        gaps: 4,
+        unauthorized: 5,
     };
     let member = |(name, role): (&'static str, Role)| {
         let member = Member {
@@ -57,6 +66,7 @@ fn members_have_the_recorded_bytes() {
         ("balancer", Role::Balancer(balancer)),
         ("watcher", Role::Watcher(watcher)),
         ("courier", Role::Courier(courier)),
+        ("console", Role::Console(console)),
         ("sink", Role::Sink { subscription, stored: Some(AT + 3), sinks: vec![sink()] }),
         ("deploy", Role::Operator(Request::Deploy(51))),
         ("rollback", Role::Operator(Request::Rollback)),
@@ -97,6 +107,8 @@ fn parcels_have_the_recorded_bytes() {
         Note::Receipt { id: "bus8".into(), number: 3 },
         Note::Letter { number: 4, expires: AT, event: vec![5, 6], connections: vec![7] },
         Note::Post { deadline: AT + 1, root: Root { origin: 8, sequence: 9 }, event: vec![10] },
+        Note::Submit { sender: "ana".into(), run: 11, events: vec![vec![12, 13]] },
+        Note::Verdicts { run: 14, verdicts: vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())] },
     ];
     let parcels = batches.into_iter().map(|(name, batch)| (name, Parcel::Batch(batch)));
     assert_recorded("Parcel", &Vec::from_iter(parcels.chain([("notes", Parcel::Notes(notes))])));
@@ -181,6 +193,8 @@ fn node() -> NodeState {
         missed: Some(AT + 4),
         unusable: "gone".into(),
         faults: vec!["too many rows".into(), String::new()],
+        made: vec![7, 8],
+        reached: vec![AT + 5],
     }
 }
 

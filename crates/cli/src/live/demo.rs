@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::edition::Edition;
 use super::entrance;
-use super::up::Family;
+use super::up::{Family, console_url};
 use super::watch::Subscription;
 use crate::args::{Demo, Up};
 use crate::signal::{Interrupts, exit_if_stuck};
@@ -51,12 +51,13 @@ async fn show(edition: &Edition, family: &mut Family, demo: &Demo) -> Result<()>
         ..Attractor::default()
     };
     crowd.validate()?;
-    note!("Starting a gateway, two processing nodes and a balancer. Ctrl-C stops them.");
+    note!("Starting a gateway, two processing nodes, a balancer and a console. Ctrl-C stops them.");
     let outputs = edition.outputs.iter().map(|&stream| edition.layout.plan.program.name(stream).to_owned());
     let mut subscription = Subscription::new(&edition.repository, outputs.collect())?;
-    let members = family.start(edition, true, &Up { gateways: 1, nodes: 2 }).await?;
+    let members = family.start(edition, true, &Up { gateways: 1, nodes: 2, no_console: false }).await?;
     let (gateways, tokens) =
         (entrance::gateways(&members), entrance::made_tokens(&edition.repository, &members).await?);
+    console_url(&members).into_iter().for_each(|url| note!("See them on the map. The console: {url}"));
     note!("{} mobile nodes walk in Rio de Janeiro, and gather at three places. Times are UTC.\n", demo.nodes);
     let control = Control { tokens, ..Control::default() };
     let mut reporting = std::pin::pin!(throng_sim::attractor(&crowd, &gateways, control));

@@ -14,6 +14,8 @@ pub struct Edition {
     pub layout: Arc<Layout>,
     /// The streams that its networks name as their outputs.
     pub outputs: Vec<StreamId>,
+    /// Of the files that spans point into.
+    pub paths: Vec<String>,
     pub tables: Vec<Source>,
     /// The streams that mobile nodes may subscribe to, each with whether only to their own events.
     pub offered: Vec<(String, bool)>,
@@ -27,7 +29,8 @@ impl Edition {
         let (tables, offered) = (Source::all(&repository, &rules), repository.offered_streams(&rules.program)?);
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        Ok(Edition { repository, layout, outputs: rules.outputs, tables, offered })
+        let paths = rules.files.into_iter().map(|file| file.path).collect();
+        Ok(Edition { repository, layout, outputs: rules.outputs, paths, tables, offered })
     }
 
     /// The rules of a bundle, with the settings of this host.

@@ -1,5 +1,6 @@
 //! The commands that take part in a live deployment, or look at one.
 
+pub mod console;
 pub mod demo;
 pub mod export;
 pub mod gateway;

@@ -1,48 +1,72 @@
 //! `throng deploy`, `throng rollback` and `throng drain`.
 
 use std::mem::discriminant;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use throng_model::nearest_name;
 use throng_repo::Repository;
-use throng_slicing::wire::{Member, Request, Role};
+use throng_slicing::wire::{Digest, Era, Member, Request, Role};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
 
 use super::deployment::{Members, Observer, archive, assignment};
 use super::edition::Edition;
 use crate::terminal::{clock, harmless, note, say};
 
+/// What became of a change of the rules.
+pub enum Changed {
+    Runs(Era),
+    /// There is no gateway, or no node.
+    Idle(Digest),
+    /// The nodes have not caught up yet.
+    Accepted(Digest),
+}
+
 pub async fn deploy(host: Repository, folder: &Path) -> Result<()> {
-    let bundle = Edition::load(Repository::open(folder)?)?.bundle()?;
-    archive(&host)?.put_rules(bundle.digest(), bundle.to_bytes()).await.context("cannot store the rules")?;
-    change(&host, Request::Deploy(bundle.digest())).await
+    tell(change(&host, offer(&host, folder.to_owned()).await?).await?)
 }
 
 pub async fn rollback(host: Repository) -> Result<()> {
-    change(&host, Request::Rollback).await
+    tell(change(&host, Request::Rollback).await?)
+}
+
+fn tell(changed: Changed) -> Result<()> {
+    Ok(match changed {
+        Changed::Runs(era) => say!("version {:016x} runs since {} UTC", era.rules, clock(era.from)),
+        Changed::Idle(rules) => say!("version {rules:016x} will run once there is a gateway and a node"),
+        Changed::Accepted(_) => say!("the change is accepted, and takes effect when the nodes have caught up"),
+    }?)
+}
+
+/// Stores the rules in a folder, and gives the request that deploys them.
+pub async fn offer(host: &Repository, folder: PathBuf) -> Result<Request> {
+    let bundle = spawn_blocking(move || Edition::load(Repository::open(&folder)?)?.bundle()).await??;
+    archive(host)?.put_rules(bundle.digest(), bundle.to_bytes()).await.context("cannot store the rules")?;
+    Ok(Request::Deploy(bundle.digest()))
 }
 
 /// Returns once the nodes have begun on the new rules.
-async fn change(host: &Repository, request: Request) -> Result<()> {
+pub async fn change(host: &Repository, request: Request) -> Result<Changed> {
     let mut observer = Observer::join_as(host, Role::Operator(request))?;
-    let (me, mut is_accepted) = (observer.id(), false);
+    let (me, mut accepted) = (observer.id(), None);
     let outcome = wait(&mut observer, |members| {
         let mut refusals = members.values().filter_map(Member::balancer).flat_map(|state| &state.refusals);
         if let Some(refusal) = refusals.find(|refusal| refusal.operator == me) {
             bail!("{}", refusal.why.lines().map(harmless).collect::<Vec<_>>().join("\n"));
         }
         let Some(plan) = assignment(members).filter(|plan| plan.answered.contains(&me)) else { return Ok(None) };
-        is_accepted = true;
-        Ok(plan.era_end().is_none().then(|| (plan.latest_era(), plan.nodes.is_empty())))
+        accepted = Some(plan.latest_era().rules);
+        let era = plan.latest_era();
+        Ok(plan.era_end().is_none().then_some(if plan.nodes.is_empty() {
+            Changed::Idle(era.rules)
+        } else {
+            Changed::Runs(era)
+        }))
     });
-    match outcome.await? {
-        Some((era, true)) => Ok(say!("version {:016x} will run once there is a gateway and a node", era.rules)?),
-        Some((era, false)) => Ok(say!("version {:016x} runs since {} UTC", era.rules, clock(era.from))?),
-        None if is_accepted => Ok(say!("the change is accepted, and takes effect when the nodes have caught up")?),
-        None => bail!("nothing was changed: the deployment is not whole, and `throng status` shows what it waits for"),
-    }
+    let changed = outcome.await?.or(accepted.map(Changed::Accepted));
+    changed.context("nothing was changed: the deployment is not whole, and `throng status` shows what it waits for")
 }
 
 pub async fn drain(host: Repository, name: &str) -> Result<()> {
@@ -65,6 +89,7 @@ pub async fn drain(host: Repository, name: &str) -> Result<()> {
             }
             Role::Gateway(_) => "gateway",
             Role::Balancer(_) => "balancer",
+            Role::Console(_) => "console",
             _ => "sink",
         };
         bail!("{name} is the only {role}; start another first");

@@ -1,8 +1,7 @@
 //! `throng token`.
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
-use throng_link::{Grant, TokenKey};
+use throng_link::TokenKey;
 use throng_member::{Archive, Issued};
 use throng_model::time::now;
 use throng_repo::Repository;
@@ -20,41 +19,20 @@ pub async fn token(host: Repository, command: Token) -> Result<()> {
     let archive = archive(&host)?;
     match command {
         Token::Issue(issue) => self::issue(&archive, issue).await,
-        Token::List => list(&archive).await,
+        Token::List => archive.token_list().await?.iter().try_for_each(|line| Ok(say!("{line}")?)),
         Token::Revoke { tokens, holders } => revoke(&archive, &tokens, &holders).await,
     }
 }
 
 pub async fn key(archive: &Archive) -> Result<TokenKey> {
-    archive.token_key(TokenKey::generate().0).await.map(TokenKey).context("cannot read the key that signs tokens")
+    archive.token_key().await.context("cannot read the key that signs tokens")
 }
 
-async fn issue(archive: &Archive, Issue { holders, covers, groups, streams, expires_in }: Issue) -> Result<()> {
-    let (key, at) = (key(archive).await?, now());
+async fn issue(archive: &Archive, Issue { holders, covers, groups, streams, expires_in, api }: Issue) -> Result<()> {
+    let at = now();
     let expires = expires_in.map(|millis| at.saturating_add(millis));
-    let (mut tokens, mut records) = (Vec::new(), Vec::new());
-    for holder in holders {
-        let (covers, groups, streams) = (covers.clone(), groups.clone(), streams.clone());
-        let grant = Grant { id: rand::random(), holder, covers, groups, streams, expires, ..Grant::default() };
-        tokens.push(key.issue(&grant).context("cannot issue the token")?);
-        let Grant { id, holder, covers, groups, streams, expires, .. } = grant;
-        records.push(Issued { id, holder, covers, groups, streams, at, expires });
-    }
-    // One that is not on record could not be found to be revoked.
-    archive.record_tokens(&records).await.context("cannot record the tokens")?;
-    tokens.iter().try_for_each(|token| Ok(say!("{}", token.reveal())?))
-}
-
-async fn list(archive: &Archive) -> Result<()> {
-    let revoked = archive.revoked_tokens().await?;
-    for Issued { id, holder, covers, groups, streams, at, expires } in archive.issued_tokens().await? {
-        let line = json!({
-            "token": number(id), "holder": holder, "covers": covers, "groups": groups, "streams": streams,
-            "issued": at, "expires": expires, "revoked": revoked.contains(&id),
-        });
-        say!("{line}")?;
-    }
-    Ok(())
+    let model = Issued { covers, groups, streams, at, expires, api, ..Issued::default() };
+    archive.issue_tokens(holders, &model).await?.iter().try_for_each(|(_, token)| Ok(say!("{}", token.reveal())?))
 }
 
 async fn revoke(archive: &Archive, tokens: &[String], holders: &[String]) -> Result<()> {

@@ -38,8 +38,9 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
             let members = family.start(&edition, is_edited, up).await?;
             let addresses: Vec<_> = super::entrance::gateways(&members).iter().map(|gateway| gateway.address().to_string()).collect();
             let (gateways, nodes) = (counted(up.gateways, "gateway"), counted(up.nodes, "processing node"));
+            let console = console_url(&members).map_or(String::new(), |url| format!("; console: {url}"));
             // The deployment goes on even if nobody reads this.
-            let _ = say!("ready: {gateways} at {}, {nodes} and a balancer", addresses.join(", "));
+            let _ = say!("ready: {gateways} at {}, {nodes} and a balancer{console}", addresses.join(", "));
             if !edition.repository.has_sinks() {
                 family.add_sink_when_needed().await;
             }
@@ -48,6 +49,11 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
     };
     family.stop().await;
     outcome
+}
+
+/// Of the console that `Family` starts.
+pub fn console_url(members: &Members) -> Option<&str> {
+    members.values().filter(|member| member.name == "console-1").find_map(|member| Some(&*member.console()?.url))
 }
 
 async fn last_deployed(host: &Repository) -> Option<Edition> {
@@ -96,7 +102,9 @@ impl Family {
     /// `is_edited` says that the edition is the one in the folder.
     pub async fn start(&mut self, edition: &Edition, is_edited: bool, up: &Up) -> Result<Members> {
         let sinks = usize::from(edition.repository.has_sinks());
-        let roles = [("balancer", 1), ("sink", sinks), ("gateway", up.gateways), ("node", up.nodes)];
+        let consoles = usize::from(!up.no_console);
+        let roles =
+            [("balancer", 1), ("sink", sinks), ("console", consoles), ("gateway", up.gateways), ("node", up.nodes)];
         let mut observer = Observer::join(&edition.repository)?;
         let follows = is_edited && edition.repository.settings.balancer.follow_edits;
         let rules = follows.then(|| edition.bundle()).transpose()?.map(|bundle| bundle.digest());
@@ -183,8 +191,7 @@ fn all_serve(members: &Members, names: &[String], rules: Option<Digest>) -> bool
     let serves = |id, member: &Member| match &member.role {
         Role::Gateway(state) => state.open,
         Role::Node(_) => plan.nodes.contains(id),
-        Role::Sink { subscription, .. } => subscription.given.is_some() && !subscription.behind,
-        _ => true,
+        _ => member.subscription().is_none_or(|subscription| subscription.given.is_some() && !subscription.behind),
     };
     let is_ready = |name: &String| {
         members.iter().any(|(id, member)| member.name == *name && member.epoch == plan.epoch && serves(id, member))

@@ -10,6 +10,8 @@ use std::path::Path;
 
 use throng_epl::SourceFile;
 
+pub(crate) use gather::{folders, parts_in, table_names};
+
 use crate::files::{Entries, Files, LIBRARY_ROOT, decode};
 use crate::settings::SettingsFile;
 use crate::{Error, Repository};

@@ -1,6 +1,7 @@
 //! `throng.toml`, and the environment's variables that stand in for its keys.
 
 mod checkpoints;
+mod console;
 mod edge;
 mod monitoring;
 mod source;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
 
+pub use console::Console;
 pub use edge::{Auth, Downlink, Link, Trackers};
 pub use monitoring::Monitoring;
 pub(crate) use source::SettingsFile;
@@ -37,6 +39,7 @@ pub struct Settings {
     pub(crate) parameters: BTreeMap<Spanned<String>, Values>,
     pub link: Link,
     pub trackers: Trackers,
+    pub console: Console,
     pub downlink: Downlink,
     pub bus: Bus,
     pub storage: StorageSettings,
@@ -120,6 +123,7 @@ impl Settings {
         Settings {
             link: host.link.clone(),
             trackers: host.trackers,
+            console: host.console.clone(),
             bus: host.bus.clone(),
             storage: host.storage.clone(),
             balancer: host.balancer,

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use throng_epl::SourceFile;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
+use toml_edit::{DocumentMut, Item};
 
 use super::Settings;
 use super::variable::Variable;
@@ -35,6 +36,25 @@ impl SettingsFile {
 
     pub fn without_variables(file: SourceFile) -> Self {
         SettingsFile { file, variables: Vec::new() }
+    }
+
+    /// With these as the networks that run, and all else as it is written.
+    pub fn running(&self, networks: &[String]) -> Result<Self, Error> {
+        if let Some(variable) = self.variables.iter().find(|variable| variable.keys == ["networks"]) {
+            return Err(variable.fault("it sets the networks that run, so they cannot be changed here".into(), None));
+        }
+        let mut document: DocumentMut =
+            self.file.text.parse().map_err(|cause| self.refuse(None, format!("{cause}")))?;
+        let (mut list, old) = (toml_edit::Value::from_iter(networks), document.get("networks"));
+        if let Some(old) = old.and_then(Item::as_value) {
+            *list.decor_mut() = old.decor().clone();
+        }
+        document["networks"] = Item::Value(list);
+        Ok(SettingsFile { file: SourceFile { text: document.to_string(), ..self.file.clone() }, ..self.clone() })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.file.text
     }
 
     pub fn settings(&self) -> Result<Settings, Error> {

@@ -87,7 +87,7 @@ impl Variable {
             ["downlink", "streams" | "own_streams"] => Shape::List,
             ["bus", "domain"] | ["link", "move_rate" | "max_rate" | "max_connections"] => Shape::Integer,
             ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
-            ["balancer", "follow_edits"] | ["trackers", "tls"] => Shape::Boolean,
+            ["balancer", "follow_edits"] | ["trackers" | "console", "tls"] => Shape::Boolean,
             ["monitoring", "enabled"] | ["bus", "bridge"] => Shape::Boolean,
             _ => Shape::Text,
         }
@@ -140,7 +140,8 @@ fn describes_a_service(rest: &str) -> bool {
     })
 }
 
-const PLAIN_SECTIONS: [&str; 7] = ["LINK", "TRACKERS", "DOWNLINK", "BUS", "STORAGE", "BALANCER", "MONITORING"];
+const PLAIN_SECTIONS: [&str; 8] =
+    ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "BUS", "STORAGE", "BALANCER", "MONITORING"];
 
 /// Their entries have users' names.
 const NAMED_SECTIONS: [&str; 4] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS"];

@@ -32,6 +32,7 @@ pub struct Member {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a deployment has some dozens of members")]
 pub enum Role {
     /// Takes no part.
     Observer,
@@ -48,6 +49,21 @@ pub enum Role {
     Operator(Request),
     /// Keeps the messages to mobile nodes. It runs beside the leading balancer.
     Courier(CourierState),
+    Console(ConsoleState),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConsoleState {
+    pub subscription: Subscription,
+    pub url: String,
+    /// The mobile nodes on its map, and the HTTP clients that follow streams.
+    pub positions: u64,
+    pub followers: u64,
+    /// Reports and notices of nodes that it had no room for.
+    pub dropped: u64,
+    pub gaps: u64,
+    /// Requests that were refused for their token, or for the site that they came from.
+    pub unauthorized: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -219,6 +235,10 @@ pub struct NodeState {
     pub unusable: String,
     /// The rules that were stopped here, and why.
     pub faults: Vec<String>,
+    /// By stream: how many events its slices have made in this epoch.
+    pub made: Vec<u64>,
+    /// By stage: the frontier of its slowest slice here, or `Time::MAX` if it has none.
+    pub reached: Vec<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -275,10 +295,15 @@ impl Member {
         if let Role::Courier(state) = &self.role { Some(state) } else { None }
     }
 
+    pub fn console(&self) -> Option<&ConsoleState> {
+        if let Role::Console(state) = &self.role { Some(state) } else { None }
+    }
+
     pub fn subscription(&self) -> Option<&Subscription> {
         match &self.role {
             Role::Watcher(subscription) | Role::Sink { subscription, .. } => Some(subscription),
             Role::Courier(state) => Some(&state.subscription),
+            Role::Console(state) => Some(&state.subscription),
             _ => None,
         }
     }

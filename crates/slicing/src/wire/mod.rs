@@ -12,10 +12,10 @@ pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Sourc
 pub use batch::{Batch, Origin, SliceId, Target};
 pub use bridge::BridgeState;
 pub use member::{
-    BalancerState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState, SliceLoad,
-    SourceState, Subscription, TableState,
+    BalancerState, ConsoleState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState,
+    SliceLoad, SourceState, Subscription, TableState,
 };
-pub use note::{Note, Parcel};
+pub use note::{Note, Parcel, Verdict};
 
 pub use crate::cuts::Cuts;
 

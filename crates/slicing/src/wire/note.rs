@@ -39,4 +39,22 @@ pub enum Note {
         root: Root,
         event: Vec<u8>,
     },
+    /// To a gateway: take these events as a client's, numbered from 0. One that is not open does not answer.
+    Submit {
+        sender: String,
+        run: u64,
+        events: Vec<Vec<u8>>,
+    },
+    /// The answer, once they are on disk.
+    Verdicts {
+        run: u64,
+        verdicts: Vec<Verdict>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    OnTime,
+    Late,
+    Refused(String),
 }

@@ -5,8 +5,8 @@ use throng_member::Pulse;
 use throng_model::Time;
 use throng_model::time::now;
 use throng_slicing::wire::{
-    BalancerState, BridgeState, CourierState, GatewayState, NodeState, Role, SinkState, SourceState, Standing,
-    TableState,
+    BalancerState, BridgeState, ConsoleState, CourierState, GatewayState, NodeState, Role, SinkState, SourceState,
+    Standing, TableState,
 };
 
 use super::sheet::{Section, Sheet};
@@ -37,6 +37,7 @@ pub fn measure(sheet: &mut Sheet, pulse: &Pulse) {
         Role::Node(state) => node(own.part("node"), state),
         Role::Balancer(state) => balancer(own.part("balancer"), state),
         Role::Courier(state) => courier(own.part("courier"), state),
+        Role::Console(state) => console(own.part("console"), state),
         Role::Sink { sinks, .. } => {
             sinks.iter().for_each(|state| sink(own.part("sink").with("sink", &state.name), state))
         }
@@ -140,6 +141,14 @@ fn courier(mut own: Section, state: &CourierState) {
     own.gauge("waiting_messages", "Messages that wait, once for each recipient.", state.waiting);
     own.counter("dropped", "What it had no room for or could not read.", state.dropped);
     own.counter("gaps", "Spans of time whose messages it missed.", state.gaps);
+}
+
+fn console(mut own: Section, state: &ConsoleState) {
+    own.gauge("positions", "Mobile nodes on its map.", state.positions);
+    own.gauge("followers", "HTTP clients that follow streams.", state.followers);
+    own.counter("dropped", "Reports and notices of nodes that it had no room for.", state.dropped);
+    own.counter("gaps", "Spans of time whose events it missed.", state.gaps);
+    own.counter("unauthorized", "Requests that were refused for their token or their site.", state.unauthorized);
 }
 
 fn sink(mut own: Section, state: &SinkState) {

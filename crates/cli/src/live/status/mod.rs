@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use throng_repo::Repository;
+use throng_slicing::Layout;
 use tokio::time::timeout;
 
 use super::deployment::{Members, Observer, archive, assignment};
@@ -16,10 +17,7 @@ use crate::terminal::{clock, harmless, say};
 pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     let members = Observer::roll_call(&repository).await?;
     let edition = timeout(LONGEST_READ, running_rules(&repository, &members)).await.ok().flatten();
-    let mut all =
-        report::report(&members, edition.as_ref().map(|edition| &*edition.layout), repository.settings.link.lateness);
-    let (domain, deployment) = repository.domain_and_deployment()?;
-    all["bus"] = json!({ "domain": domain, "deployment": deployment });
+    let all = of(&repository, &members, edition.as_ref().map(|edition| &*edition.layout))?;
     if as_json {
         return Ok(say!("{all}")?);
     }
@@ -36,6 +34,9 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     table("node", list(&all["nodes"]), &["pid", "slices", "handled", "load", "lag_ms"])?;
     table("balancer", list(&all["balancers"]), &["pid", "leads"])?;
     table("courier", list(&all["couriers"]), &["pid", "listeners", "waiting", "dropped", "gaps"])?;
+    if !list(&all["consoles"]).is_empty() {
+        table("console", list(&all["consoles"]), &["pid", "url", "positions", "followers"])?;
+    }
     if !list(&all["tables"]).is_empty() {
         table("table", list(&all["tables"]), &["gateway", "versions", "rows"])?;
     }
@@ -49,6 +50,14 @@ fn with_percentage(source: &Value) -> Value {
     let mut source = source.clone();
     source["late_share"] = format!("{:.1}%", source["late_share"].as_f64().unwrap_or(0.0) * 100.0).into();
     source
+}
+
+/// What `--json` prints. `layout` is that of the running rules.
+pub fn of(host: &Repository, members: &Members, layout: Option<&Layout>) -> Result<Value> {
+    let mut all = report::report(members, layout, host.settings.link.lateness);
+    let (domain, deployment) = host.domain_and_deployment()?;
+    all["bus"] = json!({ "domain": domain, "deployment": deployment });
+    Ok(all)
 }
 
 /// A host that cannot reach the checkpoint store can still see the members.
@@ -84,7 +93,7 @@ fn facts(all: &Value) -> Vec<String> {
 
 fn troubles(all: &Value) -> Vec<String> {
     let mut lines = Vec::new();
-    for kind in ["gateway", "source", "node", "balancer", "courier", "table", "sink"] {
+    for kind in ["gateway", "source", "node", "balancer", "courier", "console", "table", "sink"] {
         for member in list(&all[format!("{kind}s")]) {
             let name = cell(&member["name"]);
             lines

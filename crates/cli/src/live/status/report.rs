@@ -25,7 +25,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let skew = |state: &GatewayState| Some(state.clock - now).filter(|skew| skew.abs() > SKEW_GRAIN).unwrap_or(0);
     let mut sources = Vec::new();
     let (mut gateways, mut nodes, mut balancers) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut tables, mut sinks, mut couriers) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tables, mut sinks, mut couriers, mut consoles) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (id, member @ Member { name, pid, leaving, .. }) in listed {
         let (assigned, fault) = (is_assigned(plan, *id, member), text(&member.fault));
         match &member.role {
@@ -71,6 +71,10 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
                 "name": name, "pid": pid, "listeners": state.listeners, "waiting": state.waiting,
                 "dropped": state.dropped, "gaps": state.gaps, "fault": fault,
             })),
+            Role::Console(state) => consoles.push(json!({
+                "name": name, "pid": pid, "url": state.url, "positions": state.positions, "followers": state.followers,
+                "dropped": state.dropped, "gaps": state.gaps, "unauthorized": state.unauthorized, "fault": fault,
+            })),
             Role::Observer | Role::Watcher(_) | Role::Operator(_) => {}
         }
         tables.extend(member.gateway().iter().flat_map(|state| &state.tables).map(|state| {
@@ -83,7 +87,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     let flaws = plan.iter().flat_map(|plan| &plan.flaws).map(|flaw| json!({ "from": flaw.from, "text": flaw.text }));
     json!({
         "gateways": gateways, "nodes": nodes, "balancers": balancers, "tables": tables, "sinks": sinks,
-        "couriers": couriers, "monitors": monitors(members), "sources": sources,
+        "couriers": couriers, "consoles": consoles, "monitors": monitors(members), "sources": sources,
         "pins": layout.map_or(Vec::new(), |layout| pins(layout, members)),
         "rules": plan.map(rules),
         "checkpoint": plan.map(Assignment::newest).filter(|newest| newest.epoch != 0).map(|newest| newest.at),

@@ -1,0 +1,100 @@
+//! Following streams.
+
+use std::convert::Infallible;
+
+use axum::Extension;
+use axum::extract::{Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures_util::stream::unfold;
+use serde::Deserialize;
+use serde_json::json;
+use throng_model::nearest_name;
+use throng_model::time::now;
+use utoipa::IntoParams;
+
+use super::{Problem, Shared, blocking};
+use crate::follower::{Follower, Place, Streams};
+use crate::gate::Caller;
+use crate::station::{MAX_FOLLOWERS, Scene};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct Wish {
+    /// The names of event types or streams, with commas between them. `*` matches anything.
+    #[param(example = "ClusterList")]
+    types: String,
+    /// Begin with up to this many past events, unless it resumes.
+    #[param(maximum = 10_000)]
+    recent: Option<usize>,
+    /// Like the header `Last-Event-ID`, which wins.
+    after: Option<String>,
+}
+
+/// Follow streams
+///
+/// Each event comes once and in order, as the `data` of an unnamed server-sent event. Give the last `id` back, with the
+/// same `types`, to resume. The named events are `ready`, `gap` with the `from` and `to` of what may be missing, `flaw`
+/// with a `text`, and `end` with an `error`.
+#[utoipa::path(
+    get,
+    path = "/api/v1/events",
+    operation_id = "follow_events",
+    tag = "events",
+    params(Wish, ("Last-Event-ID" = Option<String>, Header, nullable = false, description = "Resume after this event")),
+    responses((status = OK, description = "An endless stream", content_type = "text/event-stream", body = String))
+)]
+pub async fn follow(
+    State(station): Shared,
+    Extension(caller): Extension<Caller>,
+    Query(Wish { types, recent, after }): Query<Wish>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let last = headers.get("last-event-id").map(|id| id.to_str().unwrap_or("?").to_owned()).filter(|id| !id.is_empty());
+    let is_possible = |place: &Place| (0..now() + MAX_SKEW).contains(&place.tick.at());
+    let place = last.or(after).map(|id| id.parse().ok().filter(is_possible).ok_or("that is not the id of an event"));
+    let (place, streams) = (place.transpose().map_err(Problem::bad)?, streams(&station.scene(), &types)?);
+    let past = Some(recent.unwrap_or(0)).filter(|&past| past <= MAX_PAST);
+    let past = past.ok_or_else(|| Problem::bad(format!("`recent` may be at most {MAX_PAST}")))?;
+    let seat = station.followers.clone().try_acquire_owned();
+    let seat = seat.map_err(|_| Problem::unavailable(format!("{MAX_FOLLOWERS} clients follow streams already")))?;
+    let own = station.clone();
+    let follower = blocking(move || Follower::new(own, streams, place, past).map_err(Problem::unavailable)).await?;
+    let lines = unfold(Some((follower, station, caller, seat)), async |state| {
+        let (mut follower, station, caller, seat) = state?;
+        let next = follower.next().await;
+        Some(match station.gate.check(&caller).map_err(|denial| denial.to_string()).and(next) {
+            Ok(lines) => (Ok::<_, Infallible>(lines), Some((follower, station, caller, seat))),
+            Err(why) => (Ok(format!("event: end\ndata: {}\n\n", json!({ "error": why })).into()), None),
+        })
+    });
+    // The second keeps nginx from holding events back.
+    let headers = [(CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")];
+    Ok((headers, axum::body::Body::from_stream(lines)).into_response())
+}
+
+/// Each name must match a stream of the rules that run.
+fn streams(scene: &Scene, types: &str) -> Result<Streams, Problem> {
+    let names: Vec<_> = types.split(',').map(|name| name.trim().to_owned()).collect();
+    if names.len() > MAX_NAMES {
+        return Err(Problem::bad(format!("`types` may have {MAX_NAMES} names at most")));
+    }
+    let streams = Streams::new(names).map_err(Problem::bad)?;
+    let layout = &scene.edition.as_ref().ok_or_else(|| Problem::unavailable("no rules run yet"))?.layout;
+    let Some(name) = streams.names.iter().find(|&name| layout.streams_matching(std::slice::from_ref(name)).is_empty())
+    else {
+        return Ok(streams);
+    };
+    let nearest = nearest_name(name, layout.plan.program.printable().map(|(_, name)| name));
+    let hint = nearest.map_or(String::new(), |nearest| format!("; did you mean `{nearest}`?"));
+    Err(Problem::missing(format!("no stream matches `{name}`{hint}")))
+}
+
+const MAX_PAST: usize = 10_000;
+
+/// A glob stands for more.
+const MAX_NAMES: usize = 256;
+
+/// In milliseconds. An id from further ahead would leave its stream silent.
+const MAX_SKEW: i64 = 60_000;

@@ -1,0 +1,91 @@
+//! The page's files, and the routes that only it uses.
+
+use axum::extract::{Query, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use include_dir::{Dir, include_dir};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use throng_member::Right;
+use throng_model::Time;
+
+use super::fences::read_json;
+use super::{Problem, Shared, blocking};
+use crate::gate::Caller;
+use crate::view::{Crowd, Mark, Patch, View};
+
+#[derive(Deserialize)]
+pub struct Window {
+    r#box: String,
+    width: u32,
+    height: u32,
+    #[serde(default)]
+    trails: bool,
+    #[serde(default)]
+    slices: bool,
+}
+
+#[derive(Serialize)]
+struct Map {
+    at: Option<Time>,
+    #[serde(flatten)]
+    crowd: Crowd,
+    marks: Vec<Mark>,
+    slices: Option<Vec<Patch>>,
+}
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/page");
+
+pub async fn file(method: Method, uri: Uri) -> Result<Response, Problem> {
+    let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let kind = match name.rsplit('.').next() {
+        Some("html") => Some("text/html; charset=utf-8"),
+        Some("js") => Some("text/javascript; charset=utf-8"),
+        Some("css") => Some("text/css; charset=utf-8"),
+        Some("svg") => Some("image/svg+xml"),
+        _ => None,
+    };
+    let found = FILES.get_file(name).zip(kind).filter(|_| [Method::GET, Method::HEAD].contains(&method));
+    let (file, kind) =
+        found.ok_or_else(|| Problem::missing("there is no such route; /api/v1/openapi.json lists them"))?;
+    Ok(([(CONTENT_TYPE, kind)], file.contents()).into_response())
+}
+
+pub async fn session(State(station): Shared, Extension(caller): Extension<Caller>) -> Json<Value> {
+    let settings = station.settings();
+    Json(json!({
+        "user": caller.name(), "may_change": caller.right == Right::Change, "version": env!("CARGO_PKG_VERSION"),
+        "tiles": settings.tiles, "attribution": settings.attribution, "has_backdrop": settings.backdrop.is_some(),
+    }))
+}
+
+pub async fn backdrop(State(station): Shared) -> Result<Json<Value>, Problem> {
+    let path = station.settings().backdrop.as_ref().map(|file| station.repository.path(file));
+    let path = path.ok_or_else(|| Problem::missing("`console.backdrop` is not set"))?;
+    blocking(move || {
+        read_json(&path)?.map(Json).ok_or_else(|| Problem::missing(format!("{} is missing", path.display())))
+    })
+    .await
+}
+
+pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result<Response, Problem> {
+    let size = [window.width, window.height].map(|pixels| pixels.clamp(1, MAX_PIXELS));
+    let view = View { area: window.r#box.parse().map_err(Problem::bad)?, size };
+    let draw = move || {
+        let (scene, at) = (station.scene(), station.reached());
+        let editions = scene.edition.iter();
+        let outputs: Vec<_> =
+            editions.flat_map(|own| own.outputs.iter().map(|&id| own.layout.plan.program.name(id))).collect();
+        let marks =
+            at.map(|at| view.marks(&station.feed.recent.borrow(), &outputs, at - station.settings().position_age, at));
+        let crowd = view.crowd(&station.picture().positions, window.trails);
+        let slices = window.slices.then(|| view.slices(&scene)).flatten();
+        Ok(Json(Map { at, crowd, marks: marks.unwrap_or_default(), slices }).into_response())
+    };
+    blocking(draw).await
+}
+
+/// Twice an 8K screen.
+const MAX_PIXELS: u32 = 16_384;

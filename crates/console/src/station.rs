@@ -1,0 +1,147 @@
+//! All that the routes share.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use throng_member::Archive;
+use throng_model::Time;
+use throng_repo::{Console, Repository};
+use throng_slicing::Watch;
+use throng_slicing::wire::{Assignment, MemberId};
+use tokio::sync::{Semaphore, watch};
+
+use crate::audit::Audit;
+use crate::feed::{Feed, Pump};
+use crate::follower::Streams;
+use crate::gate::Gate;
+use crate::notices::Notices;
+use crate::positions::Positions;
+use crate::recent::Tick;
+use crate::submit::Submissions;
+use crate::{Edition, Host, Members};
+
+pub struct Station {
+    pub(crate) host: Box<dyn Host>,
+    /// With the settings that the console started with.
+    pub(crate) repository: Repository,
+    pub(crate) folder: PathBuf,
+    pub(crate) archive: Archive,
+    pub(crate) gate: Gate,
+    pub(crate) audit: Audit,
+    pub(crate) scene: watch::Sender<Arc<Scene>>,
+    /// Of the input types, Throng's own and the outputs.
+    pub(crate) feed: Arc<Feed>,
+    pub(crate) submissions: Submissions,
+    /// One for each client that follows streams.
+    pub(crate) followers: Arc<Semaphore>,
+    /// Held while the rules change, and while the fences do.
+    pub(crate) deploying: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) drawing: tokio::sync::Mutex<()>,
+    /// One for each check or trial.
+    pub(crate) workers: Arc<Semaphore>,
+    picture: Mutex<Picture>,
+    /// For other streams, and for clients that come back too late for the console's own.
+    other_feeds: Mutex<Vec<(Vec<String>, Weak<Feed>)>>,
+}
+
+/// The deployment, as of the last half second.
+#[derive(Default)]
+pub struct Scene {
+    pub members: Members,
+    pub assignment: Option<Arc<Assignment>>,
+    /// The rules that run.
+    pub edition: Option<Arc<Edition>>,
+    /// By stream.
+    pub rates: Vec<Option<f64>>,
+}
+
+#[derive(Default)]
+pub struct Picture {
+    pub positions: Positions,
+    pub notices: Notices,
+}
+
+impl Station {
+    pub fn new(
+        host: Box<dyn Host>,
+        repository: Repository,
+        archive: Archive,
+        needs_tokens: bool,
+    ) -> Result<Arc<Self>, throng_repo::Error> {
+        let max_recent = repository.settings.console.max_recent.try_into().unwrap_or(usize::MAX);
+        Ok(Arc::new(Station {
+            host,
+            folder: repository.folder()?,
+            audit: Audit::new(&repository.data_folder()?),
+            repository,
+            archive,
+            gate: Gate::new(needs_tokens),
+            scene: watch::Sender::default(),
+            feed: Arc::new(Feed::new(max_recent, None)),
+            submissions: Submissions::default(),
+            followers: Arc::new(Semaphore::new(MAX_FOLLOWERS)),
+            deploying: Arc::default(),
+            drawing: Default::default(),
+            workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            picture: Mutex::default(),
+            other_feeds: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn settings(&self) -> &Console {
+        &self.repository.settings.console
+    }
+
+    pub(crate) fn scene(&self) -> Arc<Scene> {
+        self.scene.borrow().clone()
+    }
+
+    /// The event time up to which it has all.
+    pub(crate) fn reached(&self) -> Option<Time> {
+        self.feed.recent.borrow().span.as_ref().map(|span| span.end.at())
+    }
+
+    /// Whoever holds this must not wait for the feed's events, as they are locked first.
+    pub(crate) fn picture(&self) -> MutexGuard<'_, Picture> {
+        self.picture.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The feed that has most of these streams from a tick on. A new one makes the rules go back to a checkpoint, if
+    /// one lies before the tick.
+    pub(crate) fn feed_for(&self, streams: &Streams, from: Option<Tick>) -> Result<Arc<Feed>, String> {
+        let scene = self.scene();
+        let checkpoints = scene.assignment.iter().flat_map(|plan| &plan.checkpoints).map(|checkpoint| checkpoint.at);
+        let given = checkpoints.filter(|&at| Some(Tick::frontier(at)) <= from).max();
+        let mut others = self.other_feeds.lock().unwrap_or_else(PoisonError::into_inner);
+        others.retain(|(_, feed)| feed.upgrade().is_some_and(|feed| feed.ending.get().is_none()));
+        let same = others.iter().filter(|(names, _)| *names == streams.names).filter_map(|(_, feed)| feed.upgrade());
+        let known: Vec<_> = [self.feed.clone()].into_iter().chain(same).collect();
+        let whole_from = |from| known.iter().find(|feed| streams.are_whole_in(feed, from)).cloned();
+        if let Some(feed) = whole_from(from).or_else(|| whole_from(None).filter(|_| given.is_none())) {
+            return Ok(feed);
+        } else if others.len() >= MAX_OTHER_FEEDS {
+            return Err(format!("the console has {MAX_OTHER_FEEDS} subscriptions besides its own, and takes no more"));
+        }
+        let (shell, directory) = self.host.join()?;
+        let feed = Arc::new(Feed::new(OTHER_FEED_BYTES, given));
+        others.push((streams.names.clone(), Arc::downgrade(&feed)));
+        tokio::spawn(feed.clone().keep_up(shell, Pump::new(Watch::new(directory, streams.names.clone(), given))));
+        Ok(feed)
+    }
+}
+
+impl Scene {
+    pub fn name(&self, member: MemberId) -> String {
+        self.members.get(&member).map_or("(gone)".into(), |member| member.name.clone())
+    }
+}
+
+/// Each holds a connection, and is woken for each batch of events.
+pub const MAX_FOLLOWERS: usize = 512;
+
+/// Each may take a core for some seconds.
+const MAX_WORKERS: usize = 4;
+
+/// Each is a member of the DDS domain.
+const MAX_OTHER_FEEDS: usize = 8;
+const OTHER_FEED_BYTES: usize = 32 << 20;

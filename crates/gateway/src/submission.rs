@@ -1,0 +1,36 @@
+//! Events that another member hands in, as the console does for its HTTP clients.
+
+use throng_link::{Caller, EncodedEvent, Hello, Verdict};
+use throng_member::Shell;
+use throng_model::Time;
+use throng_slicing::wire::{self, MemberId, Note};
+
+use crate::{Gateway, Journal, Owed};
+
+/// Members trust each other, so it asks for no token.
+pub fn take<J: Journal>(gateway: &mut Gateway<Owed, J>, from: MemberId, note: Note, now: Time) {
+    let Note::Submit { sender, run, events } = note else { return };
+    match events.iter().map(|event| EncodedEvent::decode(event)).collect::<Result<Vec<_>, _>>() {
+        Ok(events) => {
+            let caller = Caller { hello: Hello { id: sender, run }, grant: None, connection: 0 };
+            gateway.accept(&caller, 0, &events, Owed::Member(from, run), now);
+        }
+        Err(_) => gateway.state.refused += events.len() as u64,
+    }
+}
+
+/// A member that gets no answer submits again.
+pub fn answer<R: Send + 'static>(
+    shell: &Shell<R>,
+    member: MemberId,
+    run: u64,
+    verdicts: Vec<Verdict>,
+) -> Result<(), throng_bus::Error> {
+    let told = |verdict| match verdict {
+        Verdict::OnTime => wire::Verdict::OnTime,
+        Verdict::Late => wire::Verdict::Late,
+        Verdict::Refused(why) => wire::Verdict::Refused(why),
+    };
+    let mut notes = vec![Note::Verdicts { run, verdicts: verdicts.into_iter().map(told).collect() }];
+    shell.tell(member, || std::mem::take(&mut notes)).map(drop)
+}
