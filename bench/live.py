@@ -101,8 +101,8 @@ class Deployment:
         self.started += 1
         return Process(self.stack, command, self.folder / f"{words[0]}-{self.started}.log")
 
-    def up(self, gateways: int, nodes: int) -> None:
-        up = self.throng("up", gateways=gateways, nodes=nodes)
+    def up(self, gateways: int, nodes: int, has_console: bool = False) -> None:
+        up = self.throng("up", *([] if has_console else ["--no-console"]), gateways=gateways, nodes=nodes)
         up.await_start(lambda: any(b"ready" in line for _, line in up.lines))
         self.watch.await_start(lambda: b"watching" in self.watch.log.read_bytes())
 

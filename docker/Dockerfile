@@ -10,10 +10,11 @@ ENV PATH=/usr/bin \
     THRONG_BUS_INTERFACE=auto \
     THRONG_LINK_LISTEN=0.0.0.0:4747 \
     THRONG_LINK_AUTH=tokens \
+    THRONG_CONSOLE_LISTEN=0.0.0.0:4780 \
     THRONG_MONITORING_LISTEN=0.0.0.0:9747 \
     THRONG_HEALTH=/dev/shm/throng-health
 USER 65532:65532
-EXPOSE 4747/udp
+EXPOSE 4747/udp 4780
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["throng", "health"]
 ENTRYPOINT ["throng"]
 CMD ["--help"]

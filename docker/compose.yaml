@@ -51,6 +51,13 @@ services:
     command: balancer
     hostname: standby
 
+  # To deploy rules and draw fences there, let the user 65532 write to the repository, and set THRONG_RULES_MODE=rw.
+  console:
+    <<: *member
+    command: console --name console
+    volumes: ["${THRONG_RULES:-../config-repo}:/repo:${THRONG_RULES_MODE:-ro}", *checkpoints, *data]
+    ports: ["${THRONG_PUBLISH:-127.0.0.1}:${THRONG_PORT_CONSOLE:-4780}:4780"]
+
   simulator:
     <<: *member
     command: sim attractor --nodes 300 --attractors 3 --period 5s --duration 1d

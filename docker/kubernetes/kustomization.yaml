@@ -8,6 +8,7 @@ resources:
   - gateways.yaml
   - nodes.yaml
   - balancers.yaml
+  - console.yaml
 
 images:
   - name: throng

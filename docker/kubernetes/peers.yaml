@@ -25,8 +25,9 @@ spec:
             matchLabels: {app.kubernetes.io/name: throng}
     - ports:
         - {port: 4747, protocol: UDP}
-    # For Prometheus, in whichever namespace it runs.
+    # For Prometheus and for users of the console, in whichever namespace they run.
     - from:
         - namespaceSelector: {}
       ports:
         - {port: 9747, protocol: TCP}
+        - {port: 4780, protocol: TCP}
