@@ -2,7 +2,9 @@
 
 mod cases;
 mod clusters;
+mod formats;
 mod input;
+mod output;
 mod rules;
 mod tables;
 

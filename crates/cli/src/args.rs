@@ -43,7 +43,7 @@ pub enum Command {
         /// Where to write it [default: --repo, else the working folder]
         dir: Option<PathBuf>,
     },
-    /// Replay a file in one process, and print the results as JSON lines
+    /// Replay files in one process, and print or save the results
     Run(Run),
     /// Validate rules
     Check(Choice),
@@ -220,9 +220,9 @@ pub struct Planning {
 
 #[derive(Args)]
 pub struct Input {
-    /// A table of reports or JSON lines, gzipped or not; `-` is standard input
-    #[arg(long, value_name = "FILE")]
-    pub input: PathBuf,
+    /// Files or folders of CSV, JSON, GeoJSON, GPX, Parquet, GTFS Realtime, NMEA or SUMO's data, gzipped or not; `-` is standard input
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    pub input: Vec<PathBuf>,
     /// Which column holds which field, by name or by number from 1, as in id=codigo,ts=2
     #[arg(long, value_name = "FIELD=COLUMN,...")]
     pub columns: Option<ColumnMap>,
@@ -235,6 +235,17 @@ pub struct Input {
     /// How far standard input may be out of order [default: the repository's lateness]
     #[arg(long, value_name = "TIME", value_parser = parse_period)]
     pub lateness: Option<i64>,
+    /// Sort files in this much memory, and beyond it through files in TMPDIR [default: 1GiB, or a quarter of all memory if less]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub sort_memory: Option<usize>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Csv,
+    Geojson,
+    Parquet,
 }
 
 #[derive(Args)]
@@ -243,6 +254,12 @@ pub struct Run {
     pub input: Input,
     #[command(flatten)]
     pub planning: Planning,
+    /// Write the results to this file, which appears only once it is whole; a name that ends in .gz is gzipped
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The format of the results [default: as the name of --output ends, else jsonl]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<Format>,
     /// Run through the real routing and stages, each cut into N slices that divide this input
     #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
     pub slices: Option<usize>,
@@ -334,6 +351,11 @@ fn right() -> impl TypedValueParser<Value = Right> {
 
 fn duration(text: &str) -> Result<Duration, PeriodError> {
     parse_period(text).map(|millis| Duration::from_millis(millis as u64))
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    size.and_then(|size| size.0.try_into().ok()).ok_or("write it with a unit, as in 500MB or 2GiB")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

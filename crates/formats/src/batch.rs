@@ -4,6 +4,7 @@ use std::sync::Arc;
 use throng_model::report::{self, BadFix, REPORT_TYPE};
 use throng_model::{Chunk, Column, Schema, Table, Text, Time, Type, Value};
 
+use crate::blocks::{BLOCK_BYTES, MAX_LINE_BYTES};
 use crate::error::{Fault, quoted};
 use crate::feeds::{NO_ID, NO_POSITION, check_id, describe};
 use crate::time::{DayOrder, Sightings, Stamp, TimeFormat};
@@ -28,14 +29,27 @@ pub(crate) struct Batch {
 }
 
 /// What stays the same for a whole input.
+#[derive(Clone)]
 pub(crate) struct Context {
     pub targets: Vec<Target>,
     pub options: Options,
     pub time_format: TimeFormat,
     pub stream: bool,
+    pub limits: Limits,
+}
+
+/// The sizes that must not change what is read. Tests make them small.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub block_bytes: usize,
+    /// The most JSON that is looked at as a whole.
+    pub record_bytes: usize,
+    /// The most text that waits for a date to tell day from month, before the file is searched for one.
+    pub unsettled_bytes: usize,
 }
 
 /// An event type, with the places of the fields that the reader fills or checks itself.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub schema: Arc<Schema>,
     pub ts: Option<usize>,
@@ -57,13 +71,27 @@ pub(crate) struct Builder<'a> {
 }
 
 impl Context {
-    pub fn new(schemas: &[Arc<Schema>], options: Options, stream: bool) -> Result<Self, Cause> {
+    pub fn new(schemas: &[Arc<Schema>], options: Options, stream: bool, limits: Limits) -> Result<Self, Cause> {
         let time_format = TimeFormat::new(options.time_format.as_deref())?;
-        Ok(Context { targets: schemas.iter().map(Target::new).collect(), options, time_format, stream })
+        Ok(Context { targets: schemas.iter().map(Target::new).collect(), options, time_format, stream, limits })
     }
 
     pub fn table_target(&self) -> Result<&Target, Cause> {
         self.targets.get(self.options.table_type).ok_or(Cause::NoTableType)
+    }
+
+    /// Whether an object under this key may fill a field whole, so that its members are no columns.
+    pub fn takes_whole(&self, key: &str) -> bool {
+        let fields = self.targets.iter().flat_map(|target| &target.schema.fields);
+        let mut objects = fields.filter(|field| matches!(field.ty, Type::Geometry | Type::Event(_)));
+        objects.any(|field| self.options.columns.column(&field.name).unwrap_or(&field.name).eq_ignore_ascii_case(key))
+    }
+}
+
+impl Default for Limits {
+    /// A record's limit leaves it room within a line's. The other is little beside the memory for sorting.
+    fn default() -> Self {
+        Limits { block_bytes: BLOCK_BYTES, record_bytes: MAX_LINE_BYTES / 2, unsettled_bytes: 16 << 20 }
     }
 }
 

@@ -96,4 +96,4 @@ pub(crate) fn count_line_ends(text: &str) -> usize {
 pub(crate) const BLOCK_BYTES: usize = 512 << 10;
 
 /// Room for one of our own output lines that lists half a million clusters.
-const MAX_LINE_BYTES: usize = 64 << 20;
+pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;

@@ -72,12 +72,18 @@ pub(crate) fn bind(names: &[&str], target: &Target, map: &ColumnMap, sparse: boo
     for by_own_name in [true, false] {
         for place in 0..slots.len() {
             let Slot { name, column: None, given: false, .. } = slots[place] else { continue };
-            let own = |column: usize| likeness(name, names[column]);
+            let own = |column: usize| likeness(name, names[column]).filter(|_| !names[column].starts_with(OUTER));
             if by_own_name && !(0..names.len()).any(|column| own(column).is_some()) {
                 continue;
             }
             let free = |column| slots.iter().all(|slot| slot.column != Some(column));
-            let rank = |column| own(column).or_else(|| usualness(name, &words[column]).filter(|_| free(column)));
+            let lat = slots.iter().find(|slot| slot.name == "lat").and_then(|slot| slot.column);
+            let position = lat.and_then(|lat| names[lat].rfind('.').map(|dot| &names[lat][..=dot]));
+            let usual = |column: usize| match names[column].starts_with(OUTER) {
+                true => remoteness(name, names[column]),
+                false => usualness(name, &words[column]).or_else(|| nearness(name, names[column], position?)),
+            };
+            let rank = |column| own(column).or_else(|| usual(column).filter(|_| free(column)));
             let column = choose(name, names, rank, &mut notes)?;
             slots[place].column = column;
             let renamed = column.filter(|&column| !names[column].eq_ignore_ascii_case(name));
@@ -115,7 +121,9 @@ fn choose(
                  choose with --columns {field}={first} or --columns {field}={second}"
             )));
         }
-        notes.push(format!("{field} is read from {a}, not {b}; to change that, pass --columns {field}=COLUMN"));
+        if !names[second].starts_with(OUTER) {
+            notes.push(format!("{field} is read from {a}, not {b}; to change that, pass --columns {field}=COLUMN"));
+        }
     }
     Ok(ranked.first().map(|&(_, column)| column))
 }
@@ -144,6 +152,31 @@ fn usualness(field: &str, words: &[String]) -> Option<usize> {
     let tells = |word: Option<&String>| word.is_some_and(|word| telling.contains(&&**word));
     let last_resort = usize::from(field == "ts" && joined == "date") * 100;
     tier.or(tells(words.last()).then_some(50)).map(|tier| 3 + tier + last_resort)
+}
+
+/// Ranks what lies beside the latitude in a nested object, such as `position.speed`, below a record's own keys.
+fn nearness(field: &str, name: &str, position: &str) -> Option<usize> {
+    let name = name.strip_prefix(position)?;
+    likeness(field, name).or_else(|| usualness(field, &words(name))).map(|rank| rank + RANKS)
+}
+
+/// Ranks what a record inherits below all else, and the further out the lower.
+fn remoteness(field: &str, name: &str) -> Option<usize> {
+    let inner = name.trim_start_matches(OUTER);
+    let steps = (name.len() - inner.len()) / OUTER.len();
+    likeness(field, inner).or_else(|| usualness(field, &words(inner))).map(|rank| rank + (1 + steps) * RANKS)
+}
+
+/// Whether a column of this name could give the latitude.
+pub(crate) fn is_latitude(name: &str, map: &ColumnMap) -> bool {
+    match map.column("lat") {
+        Some(chosen) => chosen.rsplit('.').next().is_some_and(|chosen| chosen.eq_ignore_ascii_case(name)),
+        // Nearly every name fails this first test, which costs little.
+        None => {
+            name.as_bytes().windows(3).any(|letters| letters.eq_ignore_ascii_case(b"lat"))
+                && usualness("lat", &words(name)).is_some()
+        }
+    }
 }
 
 /// The words of a name in lower case, without a unit in brackets.
@@ -194,6 +227,12 @@ pub(crate) fn list(names: &[&str]) -> String {
     }
     shown.join(", ")
 }
+
+/// Stands before the key of a member of the object around a record.
+pub(crate) const OUTER: &str = "../";
+
+/// More than any rank of likeness or usualness.
+const RANKS: usize = 1_000;
 
 /// For each field: its names without separators, the more usual before ` > `; and the words that tell at a name's end.
 const USUAL_NAMES: [(&str, &str, &[&str]); 10] = [

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use crate::batch::{Batch, Builder, Context};
 use crate::blocks::{Blocks, count_line_ends, to_text};
 use crate::error::Fault;
-use crate::source::{self, Bytes};
 use crate::table::{self, Format};
 use crate::time::{DayOrder, Sightings};
 use crate::{Cause, Summary, json};
@@ -25,13 +24,18 @@ pub(crate) struct Decoder {
     /// Blocks that wait for a date which tells day from month.
     unsettled: Vec<Unsettled>,
     dates: Sightings,
+    /// The order of day and month, where it was found further on or in other files.
+    scouted: Option<DayOrder>,
+    is_rereadable: bool,
     lines: u64,
-    bytes: u64,
     ready: VecDeque<Batch>,
     /// Given once the batches before it are out.
     fault: Option<Fault>,
     ended: bool,
 }
+
+/// Looks for the order of day and month beyond what has been read.
+pub(crate) type Scout<'a> = &'a mut dyn FnMut() -> Option<DayOrder>;
 
 #[derive(Default)]
 struct Group {
@@ -47,9 +51,13 @@ struct Unsettled {
 }
 
 impl Decoder {
-    /// Reads until the format is known.
-    pub fn new(bytes: Bytes, block_bytes: usize, context: &Context, summary: &mut Summary) -> Result<Self, Fault> {
-        let mut blocks = Blocks::new(source::unwrap_text(bytes)?, !context.stream, block_bytes);
+    /// Reads until it is known whether the text is a table, and how that is laid out.
+    pub fn of_text(
+        mut blocks: Blocks,
+        is_rereadable: bool,
+        context: &Context,
+        summary: &mut Summary,
+    ) -> Result<Self, Fault> {
         let mut head = String::new();
         let sniffed = loop {
             let block = blocks.next()?;
@@ -63,25 +71,41 @@ impl Decoder {
         };
         sniffed.notes.into_iter().for_each(|note| summary.note(note));
         let (skipped_bytes, lines) = sniffed.skip;
-        Ok(Decoder {
+        let ahead = Group { blocks: vec![head.split_off(skipped_bytes).into_bytes()], end: None };
+        Ok(Decoder { ahead, format: sniffed.format, lines, ..Decoder::of_records(blocks, is_rereadable) })
+    }
+
+    /// For the JSON lines that another format's records have become.
+    pub fn of_records(blocks: Blocks, is_rereadable: bool) -> Self {
+        Decoder {
             blocks,
-            ahead: Group { blocks: vec![head.split_off(skipped_bytes).into_bytes()], end: None },
-            format: sniffed.format,
+            ahead: Group::default(),
+            format: Format::Json(json::Origin::Records),
             unfinished: String::new(),
             unsettled: Vec::new(),
             dates: Sightings::default(),
-            lines,
-            bytes: 0,
+            scouted: None,
+            is_rereadable,
+            lines: 0,
             ready: VecDeque::new(),
             fault: None,
             ended: false,
-        })
+        }
+    }
+
+    /// What the dates that have been read say of the order of day and month.
+    pub fn settled_order(&self) -> Option<DayOrder> {
+        self.dates.order()
+    }
+
+    fn order(&self) -> Option<DayOrder> {
+        self.dates.order().or(self.scouted)
     }
 
     /// The line numbers in the batch count from the start of the input.
-    pub fn next(&mut self, context: &Context) -> Result<Option<Batch>, Fault> {
+    pub fn next(&mut self, context: &Context, scout: Scout) -> Result<Option<Batch>, Fault> {
         while self.ready.is_empty() && !self.ended {
-            if let Err(fault) = self.advance(context) {
+            if let Err(fault) = self.advance(context, scout) {
                 (self.fault, self.ended) = (Some(fault), true);
             }
         }
@@ -91,16 +115,12 @@ impl Decoder {
         }
     }
 
-    fn advance(&mut self, context: &Context) -> Result<(), Fault> {
+    fn advance(&mut self, context: &Context, scout: Scout) -> Result<(), Fault> {
         let Group { blocks, end } = match mem::take(&mut self.ahead) {
             Group { blocks, end: None } if blocks.is_empty() => Group::read(&mut self.blocks, 1),
             group => group,
         };
-        self.bytes += blocks.iter().map(|block| block.len() as u64).sum::<u64>();
-        if !context.stream {
-            check_size(self.bytes)?;
-        }
-        let (format, order) = (&self.format, self.dates.order());
+        let (format, order) = (&self.format, self.order());
         let parse_block = |block| {
             let (text, legacy) = to_text(block);
             (parse(format, &text, false, order, context), text, legacy)
@@ -123,13 +143,34 @@ impl Decoder {
             self.unfinished = text[text.len() - batch.unfinished..].to_owned();
             self.accept(batch, text, false, legacy, context)?;
         }
-        let Some(end) = end else { return Ok(()) };
+        let Some(end) = end else { return self.wait_or_scout(context, scout) };
         let next_line = self.lines + count_line_ends(&self.unfinished) as u64 + 1;
-        end.map_err(|fault| fault.cause.at(fault.line.unwrap_or(next_line)))?;
+        end.map_err(|fault| match fault {
+            Fault { line: None, cause: cause @ (Cause::Io(_) | Cause::LongLine(_)) } => cause.at(next_line),
+            placed => placed,
+        })?;
         self.ended = true;
         let text = mem::take(&mut self.unfinished);
-        self.accept(parse(&self.format, &text, true, self.dates.order(), context), text, true, false, context)?;
-        self.dates.doubt().map_or(Ok(()), Err)
+        self.accept(parse(&self.format, &text, true, self.order(), context), text, true, false, context)?;
+        self.scout(context, scout)
+    }
+
+    fn wait_or_scout(&mut self, context: &Context, scout: Scout) -> Result<(), Fault> {
+        let waited = self.lines - self.dates.ambiguous.as_ref().map_or(0, |(line, _)| *line);
+        let held: usize = self.unsettled.iter().map(|block| block.text.len()).sum();
+        let is_too_much = held > context.limits.unsettled_bytes;
+        match self.dates.doubt() {
+            _ if self.is_rereadable && is_too_much => self.scout(context, scout),
+            Some(doubt) if held > MAX_PIPED_BYTES => Err(doubt),
+            Some(doubt) if context.stream && (is_too_much || waited >= MAX_UNSETTLED_LINES) => Err(doubt),
+            _ => Ok(()),
+        }
+    }
+
+    fn scout(&mut self, context: &Context, scout: Scout) -> Result<(), Fault> {
+        let Some(doubt) = self.dates.doubt().filter(|_| self.scouted.is_none()) else { return Ok(()) };
+        self.scouted = Some(scout().ok_or(doubt)?);
+        self.settle(context)
     }
 
     fn accept(&mut self, batch: Batch, text: String, last: bool, legacy: bool, context: &Context) -> Result<(), Fault> {
@@ -145,17 +186,15 @@ impl Decoder {
             return self.hand_on(batch, lines_before);
         }
         self.unsettled.push(Unsettled { text, last, lines_before });
-        let Some(order) = self.dates.order() else {
-            if let Some(fault) = batch.fault {
-                return Err(shifted(fault, lines_before));
-            }
-            let waited = self.lines - self.dates.ambiguous.as_ref().map_or(0, |(line, _)| *line);
-            let held: usize = self.unsettled.iter().map(|block| block.text.len()).sum();
-            let give_up = context.stream && (waited >= MAX_UNSETTLED_LINES || held > MAX_HEAD_BYTES);
-            return self.dates.doubt().filter(|_| give_up).map_or(Ok(()), Err);
-        };
+        match self.order() {
+            Some(_) => self.settle(context),
+            None => batch.fault.map_or(Ok(()), |fault| Err(shifted(fault, lines_before))),
+        }
+    }
+
+    fn settle(&mut self, context: &Context) -> Result<(), Fault> {
         for Unsettled { text, last, lines_before } in mem::take(&mut self.unsettled) {
-            self.hand_on(parse(&self.format, &text, last, Some(order), context), lines_before)?;
+            self.hand_on(parse(&self.format, &text, last, self.order(), context), lines_before)?;
         }
         Ok(())
     }
@@ -186,7 +225,7 @@ fn parse(format: &Format, text: &str, last: bool, order: Option<DayOrder>, conte
     let mut builder = Builder::new(context, order);
     match format {
         Format::Table(layout) => layout.parse(text, last, &mut builder),
-        Format::JsonLines => json::parse(text, &mut builder),
+        Format::Json(origin) => json::parse(text, *origin, &mut builder),
     }
     builder.finish()
 }
@@ -201,15 +240,11 @@ pub(crate) fn note_encoding(legacy: bool, summary: &mut Summary) {
     }
 }
 
-pub(crate) fn check_size(bytes: u64) -> Result<(), Cause> {
-    if bytes > MAX_FILE_BYTES { Err(Cause::TooLarge(format!("{} GiB", MAX_FILE_BYTES >> 30))) } else { Ok(()) }
-}
-
-/// A file's events take about as much memory as its text. This is some 180 million reports.
-const MAX_FILE_BYTES: u64 = 8 << 30;
-
-/// The most text that is held while the format, or a stream's order of day and month, is unknown.
+/// The most text that is held while the format is unknown.
 const MAX_HEAD_BYTES: usize = 16 << 20;
+
+/// The most text of a named pipe, which cannot be read twice, that waits for a date to tell day from month.
+const MAX_PIPED_BYTES: usize = 256 << 20;
 
 /// How long a stream may go on with dates that could be read both ways. A live one could stay so for twelve days.
 const MAX_UNSETTLED_LINES: u64 = 10_000;

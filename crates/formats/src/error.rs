@@ -1,13 +1,13 @@
 use std::{fmt, io};
 
-use crate::fcd::Flaw;
-
 /// Why an input cannot be read. Its text is safe to print on a terminal.
 #[derive(Debug, thiserror::Error)]
 pub struct Error {
     /// The file's path, or `standard input`.
     pub input: String,
     pub line: Option<u64>,
+    /// What `line` counts, if not lines.
+    pub place: Option<&'static str>,
     pub cause: Cause,
 }
 
@@ -17,15 +17,18 @@ pub enum Cause {
     Io(io::Error),
     #[error("is empty")]
     Empty,
-    #[error("looks like {looks_like}, not a table (CSV) or JSON lines; {advice}")]
+    #[error(
+        "looks like {looks_like}, not CSV, JSON, GeoJSON, GPX, Parquet, GTFS Realtime, NMEA \
+         or SUMO's floating-car data; {advice}"
+    )]
     Foreign { looks_like: &'static str, advice: &'static str },
     #[error("a line is longer than the limit of {0} MiB")]
     LongLine(usize),
     #[error(
-        "holds more than {0}, the limit for a file, which is sorted in memory; \
-         sort it by time and pass it on standard input (--input -)"
+        "cannot use a temporary file in {folder}: {0}; set TMPDIR to a folder with room",
+        folder = escaped(&std::env::temp_dir().to_string_lossy())
     )]
-    TooLarge(String),
+    Scratch(io::Error),
     #[error("is a table, but the rules declare no event type for its rows")]
     NoTableType,
     /// A column is missing, or several could be one field. The text lists those found, and the mend.
@@ -42,10 +45,10 @@ pub enum Cause {
     )]
     AmbiguousDate { value: String, day_first: String, month_first: String },
     #[error(
-        "{value} and {other} (line {other_line}) have day and month in different orders; \
+        "{value} and {other} ({other_place} {other_line}) have day and month in different orders; \
          say which is right with --time-format"
     )]
-    MixedDates { value: String, other: String, other_line: u64 },
+    MixedDates { value: String, other: String, other_place: &'static str, other_line: u64 },
     #[error(
         "the time {0} could be a spreadsheet's count of days, or seconds; \
          pass --time-format spreadsheet or --time-format s"
@@ -55,9 +58,9 @@ pub enum Cause {
     ReorderedHeader,
     #[error("{0}; without --strict this is counted, and reading goes on")]
     Strict(String),
-    /// Why SUMO's floating-car data cannot be read.
+    /// Why a document or a binary file cannot be read on. Its place, if it has one, is a line of the text.
     #[error("{0}")]
-    Fcd(String),
+    Malformed(String),
     /// Why a reference table cannot be read.
     #[error("{0}")]
     Table(String),
@@ -65,8 +68,9 @@ pub enum Cause {
     NoUsableRow(String),
 }
 
-/// An error that does not know its input's name yet.
-#[derive(Debug)]
+/// An error that does not know its input's name yet. It can travel inside an `io::Error`.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
 pub(crate) struct Fault {
     pub line: Option<u64>,
     pub cause: Cause,
@@ -75,7 +79,7 @@ pub(crate) struct Fault {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
-            Some(line) => write!(f, "{}, line {line}: {}", self.input, self.cause),
+            Some(line) => write!(f, "{}, {} {line}: {}", self.input, self.place.unwrap_or("line"), self.cause),
             None => write!(f, "{}: {}", self.input, self.cause),
         }
     }
@@ -87,6 +91,17 @@ impl Cause {
     }
 }
 
+impl Fault {
+    /// `place` is what the input's rows are counted in, if not in lines.
+    pub fn of(self, input: &str, place: Option<&'static str>) -> Error {
+        let Fault { line, mut cause } = self;
+        if let Cause::MixedDates { other_place, .. } = &mut cause {
+            *other_place = place.unwrap_or(other_place);
+        }
+        Error { input: input.to_owned(), line, place: place.filter(|_| !matches!(cause, Cause::Malformed(_))), cause }
+    }
+}
+
 impl From<Cause> for Fault {
     fn from(cause: Cause) -> Self {
         Fault { line: None, cause }
@@ -95,10 +110,7 @@ impl From<Cause> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        match error.downcast() {
-            Ok(Flaw { line, why }) => Cause::Fcd(why).at(line),
-            Err(error) => Cause::Io(error).into(),
-        }
+        error.downcast().unwrap_or_else(|error| Cause::Io(error).into())
     }
 }
 

@@ -12,7 +12,6 @@ pub(crate) fn refuse(head: &[u8]) -> Result<(), Cause> {
 pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
     let holds = |text: &str| memmem::find(head, text.as_bytes()).is_some();
     let dense: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    let dense_holds = |text: &str| memmem::find(&dense, text.as_bytes()).is_some();
     let first_line = head.trim_ascii_start().split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
     let controls = first_line.iter().filter(|&&byte| byte < b' ' && !matches!(byte, b'\t' | 0x1b)).count();
     Some(match head {
@@ -38,22 +37,12 @@ pub(crate) fn recognize(head: &[u8]) -> Option<(&'static str, &'static str)> {
         }
         _ if controls >= 2 && controls * 20 > first_line.len() => ("binary data", CONVERT),
         _ => match dense[..] {
-            [b'{', ..] if is_event(&dense) && first_line.trim_ascii() != b"{" => return None,
-            [b'{', ..] if dense_holds(r#""type":"FeatureCollection""#) => ("GeoJSON", CONVERT),
-            [b'{', ..] if dense_holds(r#""type":"Feature""#) && holds("geometry") => ("GeoJSON", CONVERT),
-            [b'{', ..] if first_line.trim_ascii() == b"{" => ("indented JSON", "put each object on one line: jq -c ."),
-            [b'[', b'{' | b'[' | b']', ..] => ("a JSON array", "put each object on a line of its own: jq -c '.[]'"),
             [b'<', b'?' | b'!', ..] => (XML, CONVERT),
             [b'<', ..] if holds("</") || holds("xmlns") || holds("<fcd-exp") => (XML, CONVERT),
             [b'$', b'G', _, _, _, _, b',', ..] | [b'!', b'A', b'I', b'V', b'D', ..] => ("NMEA sentences", CONVERT),
             _ => return None,
         },
     })
-}
-
-/// Whether JSON with no spaces begins as a line of ours does. Its fields may well hold GeoJSON.
-fn is_event(dense: &[u8]) -> bool {
-    dense.starts_with(br#"{"ts":"#) || dense.starts_with(br#"{"type":""#) && !dense.starts_with(br#"{"type":"Feature"#)
 }
 
 pub(crate) const XML: &str = "XML or HTML";

@@ -14,6 +14,8 @@ pub struct Options {
     pub lateness: i64,
     /// The index of the schema that a table's rows, and JSON objects with no `type`, become.
     pub table_type: usize,
+    /// The bytes in which files' events are sorted, past which they go to disk. By default [`crate::DEFAULT_SORT_MEMORY`].
+    pub sort_memory: Option<usize>,
 }
 
 /// Which column fills which field, by name or by number from 1: `id=codigo,ts=3`.
@@ -28,6 +30,12 @@ pub enum ColumnMapError {
     Repeated(String),
     #[error("columns are numbered from 1, so {0} names none")]
     Zero(String),
+}
+
+impl ColumnMap {
+    pub(crate) fn column(&self, field: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(field)).map(|(_, column)| &**column)
+    }
 }
 
 impl FromStr for ColumnMap {

@@ -1,16 +1,17 @@
-use std::mem;
 use std::sync::Arc;
+use std::{io, mem, slice};
 
 use throng_model::time::format_period;
 use throng_model::{Chunk, Schema};
 
-use crate::batch::{Batch, CLOCK, Context};
-use crate::blocks::BLOCK_BYTES;
-use crate::decode::{self, Decoder};
-use crate::error::Fault;
+use crate::batch::{Batch, CLOCK, Context, Limits};
+use crate::error::{Fault, escaped};
+use crate::files::Files;
+use crate::input::Input;
 use crate::reorder::{Late, MAX_HELD_EVENTS, Reorder};
-use crate::replay::Replay;
-use crate::source::Bytes;
+use crate::sort::Sorted;
+use crate::source::Opened;
+use crate::tally::Tally;
 use crate::{Cause, Effect, Error, Options, Progress, Source, Summary};
 
 /// An input's events, in chunks, in order of time. It ends after its first error.
@@ -24,58 +25,58 @@ pub struct Reader {
 }
 
 enum State {
-    File(Replay),
+    Files(Sorted),
     /// A stream is not touched before its first chunk is asked for.
-    Unread(Bytes),
+    Unread(Opened),
     Stream(Box<Stream>),
     Ended,
 }
 
 struct Stream {
-    decoder: Decoder,
+    input: Input,
     reorder: Reorder,
     /// How the input ended. It is told once the events before it are out.
     end: Option<Result<(), Fault>>,
 }
 
-#[derive(Default)]
-struct Tally {
-    summary: Summary,
-    has_clock: bool,
-    unbound: Option<String>,
-}
-
 impl Reader {
-    /// Reads a file to its end, so all its errors come from here. A stream's errors come from the iterator.
+    /// Reads files to their end, so the errors in them come from here. A stream's errors come from the iterator.
     pub fn open(
         source: Source,
         schemas: &[Arc<Schema>],
         options: Options,
         progress: Arc<Progress>,
     ) -> Result<Reader, Error> {
-        Self::open_in_blocks(source, schemas, options, progress, BLOCK_BYTES)
+        Self::open_within(source, schemas, options, progress, Limits::default())
     }
 
-    pub(crate) fn open_in_blocks(
+    pub(crate) fn open_within(
         source: Source,
         schemas: &[Arc<Schema>],
         options: Options,
         progress: Arc<Progress>,
-        block_bytes: usize,
+        limits: Limits,
     ) -> Result<Reader, Error> {
-        let name = source.name();
-        let open = || -> Result<Reader, Fault> {
-            let context = Context::new(schemas, options, !matches!(source, Source::File(_)))?;
-            let bytes = source.open(progress.clone())?;
-            decode::check_size(progress.bytes_total().unwrap_or(0))?;
-            let mut tally = Tally::default();
-            let state = match context.stream {
-                true => State::Unread(bytes),
-                false => State::File(read_file(bytes, block_bytes, &context, &mut tally)?),
-            };
-            Ok(Reader { name: name.clone(), context, tally, state })
+        let (name, paths, stream) = match source {
+            Source::File(path) => (Files::name(slice::from_ref(&path)), vec![path], None),
+            Source::Files(paths) => (Files::name(&paths), paths, None),
+            Source::Stdin => {
+                let opened = Opened::stream(Box::new(io::stdin()), "stdin", progress.clone());
+                ("standard input".to_owned(), Vec::new(), Some(opened))
+            }
+            Source::Stream { name, bytes } => {
+                (escaped(&name), Vec::new(), Some(Opened::stream(bytes, &name, progress.clone())))
+            }
         };
-        open().map_err(|Fault { line, cause }| Error { input: name.clone(), line, cause })
+        let context = Context::new(schemas, options, stream.is_some(), limits);
+        let context = context.map_err(|cause| Fault::from(cause).of(&name, None))?;
+        let (state, tally) = match stream {
+            Some(opened) => (State::Unread(opened), Tally::default()),
+            None => {
+                Files::new(&paths, &context).read(&progress).map(|(sorted, tally)| (State::Files(sorted), tally))?
+            }
+        };
+        Ok(Reader { name, context, tally, state })
     }
 
     /// How many events there are in all, which only a file can tell.
@@ -93,13 +94,13 @@ impl Reader {
         // An early return leaves the reader ended.
         let mut stream = match mem::replace(&mut self.state, State::Ended) {
             State::Ended => return Ok(None),
-            State::File(mut replay) => {
-                let chunk = replay.next();
-                self.state = State::File(replay);
+            State::Files(mut sorted) => {
+                let chunk = sorted.next()?;
+                self.state = State::Files(sorted);
                 return Ok(chunk);
             }
-            State::Unread(bytes) => Box::new(Stream {
-                decoder: Decoder::new(bytes, BLOCK_BYTES, context, &mut tally.summary)?,
+            State::Unread(opened) => Box::new(Stream {
+                input: Input::open(opened, context, &mut tally.summary)?,
                 reorder: Reorder::new(context.options.lateness, context.targets.len()),
                 end: None,
             }),
@@ -113,7 +114,7 @@ impl Reader {
             if let Some(end) = stream.end {
                 return end.map(|()| None);
             }
-            stream.end = match stream.decoder.next(context) {
+            stream.end = match stream.input.next(context, &mut || None) {
                 Ok(Some(batch)) => stream.take(batch, context, tally).err().map(Err),
                 Ok(None) => Some(tally.check_usable()),
                 Err(fault) => Some(Err(fault)),
@@ -129,24 +130,8 @@ impl Iterator for Reader {
     type Item = Result<Chunk, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_chunk().map_err(|Fault { line, cause }| Error { input: self.name.clone(), line, cause }).transpose()
+        self.next_chunk().map_err(|fault| fault.of(&self.name, self.tally.summary.place)).transpose()
     }
-}
-
-fn read_file(bytes: Bytes, block_bytes: usize, context: &Context, tally: &mut Tally) -> Result<Replay, Fault> {
-    let mut decoder = Decoder::new(bytes, block_bytes, context, &mut tally.summary)?;
-    let (mut blocks, mut events) = (Vec::new(), 0);
-    while let Some(mut batch) = decoder.next(context)? {
-        tally.add(&mut batch);
-        events += batch.events.times.len();
-        if events > MAX_FILE_EVENTS {
-            return Err(Cause::TooLarge(format!("{} million events", MAX_FILE_EVENTS / 1_000_000)).into());
-        } else if !batch.events.times.is_empty() {
-            blocks.push(batch.events);
-        }
-    }
-    tally.check_usable()?;
-    Ok(Replay::new(blocks))
 }
 
 impl Stream {
@@ -173,35 +158,4 @@ impl Stream {
     }
 }
 
-impl Tally {
-    fn add(&mut self, batch: &mut Batch) {
-        self.has_clock |= batch.events.times.len() as u64 > batch.summary.used;
-        self.unbound = self.unbound.take().or(batch.unbound.take());
-        self.summary.append(mem::take(&mut batch.summary));
-    }
-
-    /// An input of nothing but clock lines is usable: rules may have timers.
-    fn check_usable(&self) -> Result<(), Fault> {
-        if self.summary.used > 0 || self.has_clock && self.summary.is_clean() {
-            return Ok(());
-        }
-        let mut causes: Vec<_> = self.summary.findings.iter().filter(|found| found.effect == Effect::Skipped).collect();
-        causes.sort_by_key(|finding| std::cmp::Reverse(finding.count));
-        let mut text: String = causes.iter().map(|finding| format!("\n  {finding}")).collect();
-        match (&self.unbound, causes.first()) {
-            (Some(unbound), _) => text += &format!("\n  {unbound}"),
-            (None, None) => text += ", only a header",
-            (None, Some(main)) if ["position", "id", "time"].iter().any(|about| main.cause.starts_with(about)) => {
-                text += "\n  if the wrong columns were read, name the right ones with --columns";
-            }
-            _ => {}
-        }
-        text.extend(self.summary.notes.iter().map(|note| format!("\n  note: {note}")));
-        Err(Cause::NoUsableRow(text).into())
-    }
-}
-
 const LATE: &str = "row is late for a stream; raise --lateness, or pass a file, which is sorted";
-
-/// About 10 GB of reports. It stops a file of very short rows, which the limit on bytes would let through.
-const MAX_FILE_EVENTS: usize = 200_000_000;

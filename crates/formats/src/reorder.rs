@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use throng_model::{Chunk, Row, Table, Time};
 
 use crate::batch::CLOCK;
-use crate::replay::MAX_CHUNK_EVENTS;
+use crate::sort::MAX_CHUNK_EVENTS;
 
 /// Puts a stream's events in order of time, holding each only until nothing on time can come before it.
 ///

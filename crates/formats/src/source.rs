@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -8,14 +8,12 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use crate::error::{Fault, escaped};
-use crate::fcd::Fcd;
-use crate::{Cause, foreign};
-
 /// Where an input comes from.
 pub enum Source {
-    /// Read to its end, without seeking, and sorted by time. It may be a named pipe.
+    /// Read to its end, and sorted by time. It may be a named pipe.
     File(PathBuf),
+    /// Several such, in any formats. Ties keep the order of the files, and then that of their rows.
+    Files(Vec<PathBuf>),
     /// A stream, reordered only within the allowed lateness.
     Stdin,
     /// Any other stream, treated like standard input.
@@ -32,6 +30,16 @@ pub struct Progress {
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
+/// One input, of which nothing has been read.
+pub(crate) struct Opened {
+    pub bytes: Bytes,
+    /// Its name without folders and extensions, which is the id of fixes that name nobody.
+    pub stem: String,
+    /// If it is a regular file, which can be read again and in any order.
+    pub file: Option<File>,
+    pub progress: Arc<Progress>,
+}
+
 impl Progress {
     pub fn bytes_read(&self) -> u64 {
         self.read.load(Relaxed)
@@ -40,29 +48,29 @@ impl Progress {
     pub fn bytes_total(&self) -> Option<u64> {
         Some(self.total.load(Relaxed)).filter(|&total| total > 0)
     }
-}
 
-impl Source {
-    pub(crate) fn name(&self) -> String {
-        match self {
-            Source::File(path) => escaped(&path.to_string_lossy()),
-            Source::Stdin => "standard input".to_owned(),
-            Source::Stream { name, .. } => escaped(name),
-        }
+    pub(crate) fn expect(&self, total: u64) {
+        self.total.store(total, Relaxed);
     }
 
-    pub(crate) fn open(self, progress: Arc<Progress>) -> io::Result<Bytes> {
-        let bytes: Bytes = match self {
-            Source::File(path) => {
-                let file = File::open(path)?;
-                let metadata = file.metadata()?;
-                progress.total.store(if metadata.is_file() { metadata.len() } else { 0 }, Relaxed);
-                Box::new(file)
-            }
-            Source::Stdin => Box::new(io::stdin()),
-            Source::Stream { bytes, .. } => bytes,
-        };
-        Ok(Box::new(Counted { bytes, progress }))
+    pub(crate) fn add(&self, read: u64) {
+        self.read.fetch_add(read, Relaxed);
+    }
+}
+
+impl Opened {
+    pub fn file(path: &Path, progress: Arc<Progress>) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let regular = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
+        let is_packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        let unpacked = if is_packed { path.with_extension("") } else { path.into() };
+        let stem = unpacked.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(Opened { file: regular, ..Opened::stream(Box::new(file), &stem, progress) })
+    }
+
+    pub fn stream(bytes: Bytes, stem: &str, progress: Arc<Progress>) -> Self {
+        let bytes = Box::new(Counted { bytes, progress: progress.clone() });
+        Opened { bytes, stem: stem.to_owned(), file: None, progress }
     }
 }
 
@@ -79,22 +87,8 @@ impl Read for Counted {
                 result => break result?,
             }
         };
-        self.progress.read.fetch_add(count as u64, Relaxed);
+        self.progress.add(count as u64);
         Ok(count)
-    }
-}
-
-/// Unwraps an input, and refuses what is plainly another format.
-pub(crate) fn unwrap_text(bytes: Bytes) -> Result<Bytes, Fault> {
-    let (head, rest) = unwrap(bytes)?;
-    let verdict = foreign::refuse(head.get_ref());
-    let bytes = Box::new(head.chain(rest));
-    match verdict {
-        Ok(()) => Ok(bytes),
-        Err(refusal @ Cause::Foreign { looks_like: foreign::XML, .. }) => {
-            Ok(Box::new(Fcd::open(bytes)?.ok_or(refusal)?))
-        }
-        Err(refusal) => Err(refusal.into()),
     }
 }
 
@@ -154,5 +148,5 @@ const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Shorter than the shortest useful input, `{"ts":0}`.
 const MAGIC_BYTES: usize = 8;
 
-/// Enough to reach the name of a zip file's first member, or the type of a GeoJSON document.
+/// Enough to reach the name of a zip file's first member, or a log's first whole sentence.
 pub(crate) const HEAD_BYTES: usize = 1024;

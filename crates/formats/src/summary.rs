@@ -23,6 +23,8 @@ pub struct Finding {
     pub field: String,
     pub count: u64,
     pub first_line: u64,
+    /// Among several files: the one with that line, and what its places are.
+    pub file: Option<(String, &'static str)>,
     /// From the first such row; short and escaped.
     pub example: String,
 }
@@ -64,7 +66,15 @@ impl Summary {
             Some(finding) => finding.count += 1,
             None => {
                 let field = field.to_owned();
-                self.insert(Finding { effect, cause, field, count: 1, first_line: line, example: example() });
+                self.insert(Finding {
+                    effect,
+                    cause,
+                    field,
+                    count: 1,
+                    first_line: line,
+                    file: None,
+                    example: example(),
+                });
             }
         }
     }
@@ -83,6 +93,21 @@ impl Summary {
             match self.find(finding.effect, &finding.field, finding.cause) {
                 Some(known) => known.count += finding.count,
                 None => self.insert(finding),
+            }
+        }
+    }
+
+    /// Adds the summary of a later file.
+    pub(crate) fn append_file(&mut self, later: Summary, name: &str) {
+        self.used += later.used;
+        later.notes.into_iter().for_each(|note| self.note(note));
+        for finding in later.findings {
+            match self.find(finding.effect, &finding.field, finding.cause) {
+                Some(known) => known.count += finding.count,
+                None => {
+                    let file = Some((name.to_owned(), later.place.unwrap_or("line")));
+                    self.findings.push(Finding { file, ..finding });
+                }
             }
         }
     }
@@ -108,7 +133,7 @@ impl Finding {
     }
 
     /// `place` is what `first_line` counts.
-    fn tell(&self, place: &str) -> String {
+    pub(crate) fn tell(&self, place: &str) -> String {
         let Finding { count, first_line, example, .. } = self;
         let (rows, first) = if *count == 1 { ("row", "") } else { ("rows", "first on ") };
         let effect = match self.effect {
@@ -116,7 +141,11 @@ impl Finding {
             Effect::Nulled => format!("kept {count} {rows} with a null"),
             Effect::Noted => format!("note: in {count} {rows}"),
         };
-        format!("{effect}: {} ({first}{place} {first_line}: {example})", self.subject())
+        let place = match &self.file {
+            Some((file, place)) => format!("{place} {first_line} of {file}"),
+            None => format!("{place} {first_line}"),
+        };
+        format!("{effect}: {} ({first}{place}: {example})", self.subject())
     }
 }
 

@@ -1,6 +1,5 @@
 //! `throng sim`.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -54,10 +53,7 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
         }
         Sim::Replay { input, speed, sending } => {
-            let real = |path: &Path| path.canonicalize().ok();
-            if sending.record.as_deref().and_then(real).is_some_and(|record| Some(record) == real(&input.input)) {
-                bail!("--record would overwrite the input; name another file");
-            }
+            sending.record.iter().try_for_each(|path| input::refuse_to_overwrite("--record", path, &input, &[]))?;
             let reader = input::open(&repository, &program, &[], &input, Arc::default())?;
             let expected = reader.events().map(|events| events as f64);
             let news = watch::Sender::new(None);

@@ -3,7 +3,9 @@
 pub mod input;
 pub mod printer;
 
+mod destination;
 mod output;
+mod saver;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,6 +26,7 @@ use crate::tables::{Contents, Tables};
 use crate::terminal::note;
 use output::Output;
 use printer::Printer;
+use saver::Saver;
 
 pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     let mut tables = Tables::new(repository);
@@ -38,13 +41,19 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
         let counts = counts.clone();
         move || counts.reading()
     });
-    let bar = progress.bar();
-    crate::signal::exit_on_signal(move || bar.finish_and_clear())?;
+    let saver = Saver::new(run, &planned, progress.bar())?;
+    let (bar, discard) = (progress.bar(), saver.as_ref().map(Saver::discarder));
+    crate::signal::exit_on_signal(move || {
+        bar.finish_and_clear();
+        discard.into_iter().for_each(|discard| discard());
+    })?;
     let read = [streams_read(&planned), stored].concat();
     let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
     counts.total.store(reader.events().unwrap_or(0), Relaxed);
-    let printer = Printer::new(&planned.plan.program, &planned.emitted, Some(progress.bar()));
+    let printed = if saver.is_some() { &[][..] } else { &planned.emitted };
+    let printer = Printer::new(&planned.plan.program, printed, Some(progress.bar()));
     let mut output = Output::new(printer, Sinks::start(repository, &planned.plan.program, &sinks)?);
+    output.saver = saver;
     output.sinks.opened()?;
     let faults = replay(&planned, &tables, run.slices, &mut reader, &mut output, &counts.replayed);
     drop(progress);
@@ -56,8 +65,9 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     match faults {
         // Even a closed pipe is then a failure.
         Err(error) if run.sinks => bail!("{error:#}; the sinks lack the rest of the input"),
-        faults => check_faults(&planned, &faults?),
+        faults => check_faults(&planned, &faults?)?,
     }
+    Ok(output.saver.map_or(Ok(()), Saver::finish)?)
 }
 
 /// Gives the lines that `run` would print, up to `limit` bytes, and what became of the input's rows.

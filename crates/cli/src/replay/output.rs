@@ -5,22 +5,25 @@ use throng_epl::StreamId;
 use throng_model::Time;
 
 use super::printer::Printer;
+use super::saver::Saver;
 use crate::sinks::Sinks;
 
 /// Where the results of a replay go. It waits for the sinks, and wants no more once one has stopped taking events.
 pub struct Output<'a> {
     pub printer: Printer<'a>,
+    pub saver: Option<Saver>,
     pub sinks: Sinks,
     pub is_stalled: bool,
 }
 
 impl<'a> Output<'a> {
     pub fn new(printer: Printer<'a>, sinks: Sinks) -> Self {
-        Output { printer, sinks, is_stalled: false }
+        Output { printer, saver: None, sinks, is_stalled: false }
     }
 
     pub fn streams(&self) -> Vec<StreamId> {
         let mut streams: Vec<_> = self.printer.streams().chain(self.sinks.streams()).collect();
+        streams.extend(self.saver.iter().flat_map(Saver::streams));
         streams.sort_unstable();
         streams.dedup();
         streams
@@ -28,18 +31,23 @@ impl<'a> Output<'a> {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.printer.flush()?;
+        self.saver.iter_mut().try_for_each(Saver::flush)?;
         if self.is_stalled { Err(io::Error::other("a sink has stopped taking events")) } else { Ok(()) }
     }
 }
 
 impl Sink for Output<'_> {
     fn wants(&self, stream: StreamId) -> bool {
-        !self.is_stalled && (self.printer.wants(stream) || self.sinks.wants(stream))
+        let is_saved = self.saver.as_ref().is_some_and(|saver| saver.wants(stream));
+        !self.is_stalled && (self.printer.wants(stream) || is_saved || self.sinks.wants(stream))
     }
 
     fn emit(&mut self, message: &Message) {
         if self.printer.wants(message.stream) {
             self.printer.emit(message);
+        }
+        if let Some(saver) = self.saver.as_mut().filter(|saver| saver.wants(message.stream)) {
+            saver.emit(message);
         }
         if !self.is_stalled && self.sinks.wants(message.stream) {
             self.sinks.offer(message);
@@ -48,6 +56,8 @@ impl Sink for Output<'_> {
     }
 
     fn proceeds_to(&mut self, time: Time) -> bool {
-        !self.is_stalled && self.printer.proceeds_to(time)
+        !self.is_stalled
+            && self.printer.proceeds_to(time)
+            && self.saver.as_mut().is_none_or(|saver| saver.proceeds_to(time))
     }
 }

@@ -70,7 +70,7 @@ fn judge(
     let Trial { emit, columns, time_format, input, rules } =
         repository.trial(case, scratch, &mut |table| tables.infer(table))?;
     let columns = columns.map(|columns| columns.parse()).transpose().context("`columns` in test.toml")?;
-    let input = Input { input, columns, time_format, strict: false, lateness: None };
+    let input = Input { input: vec![input], columns, time_format, strict: false, lateness: None, sort_memory: None };
     let planned = Planned::new(rules, &emit, &[], true)?;
     let tables = tables.for_replay(&planned)?;
     notes.extend(tables.iter().flat_map(|table| table.notes.clone()));

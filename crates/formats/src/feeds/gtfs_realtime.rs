@@ -15,8 +15,6 @@ use crate::{Effect, Summary};
 pub struct GtfsFeed {
     /// When the feed was made, if its header tells.
     pub time: Option<Time>,
-    /// Their fields are among `speed`, `heading`, `route`, `trip`, `direction`, `label`, `license_plate`, `stop`,
-    /// `stop_sequence`, `odometer` and `occupancy_percentage`.
     pub fixes: Vec<Fix>,
     /// Counts the entities that gave no fix, by cause. Trip updates and alerts are noted, and are not faults.
     pub summary: Summary,
@@ -31,6 +29,21 @@ pub enum FeedError {
 }
 
 impl GtfsFeed {
+    /// The fields that a fix may have.
+    pub const FIELDS: [&str; 11] = [
+        "speed",
+        "heading",
+        "route",
+        "trip",
+        "direction",
+        "label",
+        "license_plate",
+        "stop",
+        "stop_sequence",
+        "odometer",
+        "occupancy_percentage",
+    ];
+
     /// A fix has its vehicle's time, or else the header's, or else the time when the feed was `received`.
     ///
     /// Entities are decoded one by one. So in feeds that were joined end to end, each keeps its own header's time.

@@ -12,8 +12,6 @@ use super::{Fix, NO_POSITION};
 use crate::time::{MISSING, TimeReader};
 
 /// Turns the lines of one log or one connection into fixes. Its state is bounded.
-///
-/// Their fields are among `speed`, `heading`, `course`, `status` (AIS's navigational status) and `altitude`.
 pub struct NmeaDecoder {
     parser: NmeaParser,
     own_id: Text,
@@ -28,6 +26,9 @@ pub struct NmeaDecoder {
 }
 
 impl NmeaDecoder {
+    /// The fields that a fix may have. `status` is AIS's navigational status.
+    pub const FIELDS: [&str; 5] = ["speed", "heading", "course", "status", "altitude"];
+
     /// RMC and GGA name nobody, so their fixes get `own_id`, unless a tag block names the source. `stamps` reads the
     /// times that a logger puts before or after a sentence.
     pub fn new(own_id: &str, stamps: TimeReader) -> Self {
@@ -69,9 +70,10 @@ impl NmeaDecoder {
         Ok(())
     }
 
-    /// Whether a line holds a sentence, sound or not.
-    pub fn recognizes(line: &str) -> bool {
-        Sentence::start(line).is_some()
+    /// Whether a line holds what can hardly be anything but a sentence.
+    pub(crate) fn recognizes(line: &str) -> bool {
+        let is_known = |sentence: Sentence| matches!(sentence.kind(), "VDM" | "VDO" | "RMC" | "GGA");
+        Sentence::find(line).is_ok_and(|sentence| line.contains('*') || is_known(sentence))
     }
 
     fn stamp(&self, sentence: &Sentence) -> Result<Time, &'static str> {

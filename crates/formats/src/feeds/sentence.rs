@@ -39,7 +39,7 @@ impl<'a> Sentence<'a> {
     }
 
     /// Where `$` or `!` stands before a talker's and a sentence's name.
-    pub fn start(line: &str) -> Option<usize> {
+    fn start(line: &str) -> Option<usize> {
         memchr::memchr2_iter(b'$', b'!', line.as_bytes()).find(|&at| {
             let rest = &line.as_bytes()[at + 1..];
             let name = rest.iter().take_while(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()).count();

@@ -4,17 +4,27 @@ pub(crate) mod value;
 
 pub(crate) use value::parse_value;
 
+use std::borrow::Cow;
+
 use throng_model::{Time, nearest_name};
 
-use crate::batch::{Builder, CLOCK};
+use crate::batch::{Builder, CLOCK, Context, Target};
 use crate::blocks::split_line;
 use crate::columns::{self, Binding, Unbound};
 use crate::error::quoted;
 use crate::time::{self, TimeFormat, Unit};
 use crate::{Cause, Effect};
-use value::{Member, member, parse_object, string};
+use value::{MAX_KEYS, Member, member, parse_object, string};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Lines,
+    /// The lines were made from the records of another format, where `type` is as likely to be a kind of vehicle.
+    Records,
+}
 
 struct Parser<'a, 'b> {
+    origin: Origin,
     builder: &'b mut Builder<'a>,
     /// The sets of keys seen in objects with no type, the newest last.
     shapes: Vec<Shape>,
@@ -26,8 +36,8 @@ struct Shape {
     binding: Option<(Binding, TimeFormat)>,
 }
 
-pub(crate) fn parse(mut text: &str, builder: &mut Builder) {
-    let mut parser = Parser { builder, shapes: Vec::new() };
+pub(crate) fn parse(mut text: &str, origin: Origin, builder: &mut Builder) {
+    let mut parser = Parser { origin, builder, shapes: Vec::new() };
     let (mut members, mut inner) = (Vec::new(), Vec::new());
     while !text.is_empty() && !parser.builder.stopped() {
         let (line, rest) = split_line(text);
@@ -41,7 +51,8 @@ pub(crate) fn parse(mut text: &str, builder: &mut Builder) {
             if parse_object(&mended, &mut members) {
                 parser.object(line, &members, &mut Vec::new());
             } else {
-                parser.builder.skip("line is not a JSON object", line);
+                let cause = if origin == Origin::Lines { "line is not a JSON object" } else { "record is malformed" };
+                parser.builder.skip(cause, line);
             }
         }
         parser.builder.line += 1;
@@ -52,14 +63,31 @@ pub(crate) fn parse(mut text: &str, builder: &mut Builder) {
 impl Parser<'_, '_> {
     fn object<'t>(&mut self, line: &str, members: &[Member<'t>], inner: &mut Vec<Member<'t>>) {
         match (member(members, "type"), members) {
-            (Some(name), _) => self.typed(line, name, members, inner),
+            (Some(name), _) if !self.is_row(name, members) => self.typed(line, name, members, inner),
             (None, [(key, json)]) if key == "ts" => {
                 if let Some(time) = self.typed_time(line, Some(json)) {
                     self.builder.push(CLOCK, time);
                 }
             }
-            (None, _) => self.untyped(line, members),
+            _ if members.iter().any(|(_, json)| json.starts_with('{')) => {
+                let mut columns = Vec::new();
+                flatten(members, "", self.builder.context, &mut columns);
+                self.untyped(line, &columns);
+            }
+            _ => self.untyped(line, members),
         }
+    }
+
+    /// Whether an object's `type` is just another column.
+    fn is_row(&self, name: &str, members: &[Member]) -> bool {
+        let (context, has) = (self.builder.context, |key| member(members, key).is_some());
+        if has("at") && has("event") || has("ts") && self.origin == Origin::Lines {
+            return false;
+        }
+        let is_declared =
+            string(name).is_some_and(|name| context.targets.iter().any(|target| target.schema.name == name));
+        let takes_it = |target: &Target| target.fix.is_some() || target.schema.position("type").is_some();
+        !is_declared && context.table_target().is_ok_and(takes_it)
     }
 
     fn typed<'t>(&mut self, line: &str, name: &str, members: &[Member<'t>], inner: &mut Vec<Member<'t>>) {
@@ -136,9 +164,11 @@ impl Parser<'_, '_> {
             shapes.len() - 1
         });
         match &shapes[place].binding {
+            None if self.origin == Origin::Records => self.builder.skip("record lacks a key that is needed", line),
             None => self.builder.skip("line has no type, and lacks a key that is needed", line),
             Some((binding, format)) => {
-                if let Some(time) = self.time(line, Some(members[binding.time].1), format) {
+                let time = members[binding.time].1;
+                if let Some(time) = self.time(line, Some(with_date(time, members).as_deref().unwrap_or(time)), format) {
                     for &(field, column) in &binding.fields {
                         let json = members[column].1;
                         self.builder.set(field, parse_value(json, &target.schema.fields[field].ty), shown(json));
@@ -166,9 +196,33 @@ impl Parser<'_, '_> {
     }
 }
 
+/// Makes columns such as `position.lat` of the members of nested objects.
+fn flatten<'t>(members: &[Member<'t>], parent: &str, context: &Context, columns: &mut Vec<Member<'t>>) {
+    let mut inner = Vec::new();
+    for (key, json) in members.iter().take(MAX_KEYS.saturating_sub(columns.len())) {
+        let key: Cow<str> = if parent.is_empty() { key.clone() } else { format!("{parent}.{key}").into() };
+        let is_nested = json.starts_with('{') && key.len() < MAX_PATH_BYTES && !context.takes_whole(&key);
+        if is_nested && !key.is_empty() && parse_object(json, &mut inner) {
+            flatten(&inner, &key, context, columns);
+        } else {
+            columns.push((key, json));
+        }
+    }
+}
+
+/// Joins a time of day to the `date` beside it, as JSON.
+fn with_date(time: &str, members: &[Member]) -> Option<String> {
+    let time = time.strip_prefix('"').filter(|time| time::is_time_of_day(time))?;
+    let (_, date) = members.iter().find(|(key, _)| key.eq_ignore_ascii_case("date"))?;
+    Some(format!("{} {time}", date.strip_suffix('"')?))
+}
+
 fn shown(json: &str) -> &str {
     if json == value::NOT_FINITE { "NaN or Infinity" } else { json }
 }
+
+/// Objects under a longer path are not taken apart, which bounds both depth and memory.
+const MAX_PATH_BYTES: usize = 200;
 
 /// Every mix of six optional keys. More only costs time.
 const MAX_SHAPES: usize = 64;

@@ -15,8 +15,13 @@ pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
 /// Puts an object's members in `members`. False if the text is anything but one object.
 pub(crate) fn parse_object<'a>(text: &'a str, members: &mut Vec<Member<'a>>) -> bool {
     members.clear();
-    let mut json = serde_json::Deserializer::from_str(text);
-    json.deserialize_map(Members(members)).and_then(|()| json.end()).is_ok()
+    Members { members, limit: MAX_KEYS }.parse(text)
+}
+
+/// The members of an object that may be a whole table, and so may have any number.
+pub(crate) fn entries(json: &str) -> Option<Vec<Member<'_>>> {
+    let mut members = Vec::new();
+    (json.starts_with('{') && Members { members: &mut members, limit: usize::MAX }.parse(json)).then_some(members)
 }
 
 /// None if the JSON does not fit the type. Numbers may be in quotes, and text may be a number.
@@ -38,6 +43,10 @@ pub(crate) fn parse_value(json: &str, ty: &Type) -> Option<Value> {
             Some(Value::Row(Row::new(values.collect::<Option<Vec<_>>>()?)))
         }
         (b'{', Type::Geometry) => scalar::parse(json, ty, Decimal::Point),
+        // As a table's cell holds them.
+        (b'"', Type::Array(_) | Type::Event(_)) => {
+            parse_value(Some(string(json)?.trim()).filter(|inner| inner.starts_with(['[', '{']))?, ty)
+        }
         (b'[' | b'{', _) | (_, Type::Array(_) | Type::Event(_)) => None,
         (b'"', _) => match string(json)? {
             text if text.is_empty() && *ty != Type::String => Some(Value::Null),
@@ -81,7 +90,17 @@ pub(crate) fn mend_not_finite(line: &str) -> Option<String> {
 /// Valid JSON, but too large for any type.
 pub(crate) const NOT_FINITE: &str = "1e999";
 
-struct Members<'a, 'b>(&'b mut Vec<Member<'a>>);
+struct Members<'a, 'b> {
+    members: &'b mut Vec<Member<'a>>,
+    limit: usize,
+}
+
+impl<'a> Members<'a, '_> {
+    fn parse(self, text: &'a str) -> bool {
+        let mut json = serde_json::Deserializer::from_str(text);
+        json.deserialize_map(self).and_then(|()| json.end()).is_ok()
+    }
+}
 
 #[derive(serde::Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -95,14 +114,14 @@ impl<'a> Visitor<'a> for Members<'a, '_> {
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
-            if self.0.len() == MAX_KEYS {
+            if self.members.len() == self.limit {
                 return Err(serde::de::Error::custom("too many keys"));
             }
-            self.0.push((key, value.get()));
+            self.members.push((key, value.get()));
         }
         Ok(())
     }
 }
 
 /// As many as a table may have columns.
-const MAX_KEYS: usize = 16_384;
+pub(super) const MAX_KEYS: usize = 16_384;

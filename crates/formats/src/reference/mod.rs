@@ -106,8 +106,8 @@ fn whole(bytes: impl Read) -> Result<Vec<u8>, Fault> {
     }
 }
 
-fn located(name: &str, Fault { line, cause }: Fault) -> Error {
-    Error { input: escaped(name), line, cause }
+fn located(name: &str, fault: Fault) -> Error {
+    fault.of(&escaped(name), None)
 }
 
 /// Unpacked. The `stop_times.txt` of a whole small country fits.

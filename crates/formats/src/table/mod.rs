@@ -114,7 +114,7 @@ impl Layout {
         for Fill { field, column, ty, decimal } in &self.fields {
             let cell = cell(*column);
             let value = match ty {
-                Type::String => match cell.text() {
+                Type::String => match cell.unguarded() {
                     text if text.is_empty() && !(cell.quoted && self.quotes_mean_text) => continue,
                     text => Some(Value::from(&*text)),
                 },

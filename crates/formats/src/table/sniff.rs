@@ -9,12 +9,13 @@ use crate::batch::{Context, Target};
 use crate::blocks::split_line;
 use crate::columns::{self, Binding, Unbound};
 use crate::error::{Fault, quoted};
+use crate::json::Origin;
 use crate::scalar::{self, Decimal};
-use crate::time::{Stamp, TimeFormat};
+use crate::time::{Stamp, TimeFormat, is_time_of_day};
 
 pub(crate) enum Format {
     Table(Layout),
-    JsonLines,
+    Json(Origin),
 }
 
 pub(crate) struct Sniffed {
@@ -50,7 +51,7 @@ pub(crate) fn sniff(text: &str, ended: bool, context: &Context) -> Result<Option
             delimiters = vec![delimiter];
             continue;
         } else if header.is_none() && is_json(content) {
-            return Ok(Some(Sniffed { format: Format::JsonLines, skip: (0, 0), notes: Vec::new() }));
+            return Ok(Some(Sniffed { format: Format::Json(Origin::Lines), skip: (0, 0), notes: Vec::new() }));
         }
         let split = |delimiter| Row::new(text, span, line, delimiter);
         let mut ways: Vec<_> = delimiters.iter().filter_map(|&delimiter| split(delimiter)).collect();
@@ -291,10 +292,6 @@ pub(crate) fn declared_delimiter(line: &str) -> Option<u8> {
 /// A GUID in braces may start a table's row too.
 fn is_json(line: &str) -> bool {
     line.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '\'', '}']))
-}
-
-fn is_time_of_day(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'0'..=b'9', b':', ..] | [b'0'..=b'9', b'0'..=b'9', b':', ..])
 }
 
 /// The comma comes last, and so loses ties, because it may be the decimal mark.

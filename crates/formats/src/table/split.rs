@@ -3,12 +3,15 @@ use std::borrow::Cow;
 use memchr::memchr;
 
 use crate::blocks::count_line_ends;
+use crate::write::needs_guard;
 
 /// Splits rows into cells, as RFC 4180 does. Unlike a general CSV parser it gives up on a quote that does not close
 /// properly, so that one stray quote costs one row and not all that follow.
 pub(crate) struct Splitter<'a> {
     pub cells: Vec<Cell<'a>>,
     delimiter: u8,
+    /// How far into a row a quote may close.
+    reach: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +36,11 @@ pub(crate) enum Split {
 
 impl<'a> Splitter<'a> {
     pub fn new(delimiter: u8) -> Self {
-        Splitter { cells: Vec::new(), delimiter }
+        Splitter { cells: Vec::new(), delimiter, reach: MAX_QUOTED_BYTES }
+    }
+
+    pub fn holding(self, reach: usize) -> Self {
+        Splitter { reach, ..self }
     }
 
     /// Splits the row at the start of the text into `cells`.
@@ -67,7 +74,7 @@ impl<'a> Splitter<'a> {
     /// Returns the place after the closing quote and any spaces.
     fn quoted_cell(&mut self, text: &'a str, start: usize, lines: &mut usize) -> Result<usize, Split> {
         let bytes = text.as_bytes();
-        let reach = &bytes[..bytes.len().min(MAX_QUOTED_BYTES)];
+        let reach = &bytes[..bytes.len().min(self.reach)];
         let mut end = start;
         let closed = loop {
             let Some(quote) = reach.get(end..).and_then(|rest| memchr(b'"', rest)) else { break false };
@@ -77,7 +84,7 @@ impl<'a> Splitter<'a> {
             }
             end += 2;
         };
-        if !closed && bytes.len() >= MAX_QUOTED_BYTES {
+        if !closed && bytes.len() >= self.reach {
             return Err(Split::BadQuote);
         }
         let raw = if closed { &text[start..end] } else { &text[start..] };
@@ -102,6 +109,15 @@ impl<'a> Cell<'a> {
             false => self.trimmed().into(),
             true if self.raw.contains('"') => self.raw.replace("\"\"", "\"").into(),
             true => self.raw.into(),
+        }
+    }
+
+    /// The text without the apostrophe that keeps a spreadsheet from taking it for a formula.
+    #[inline(always)]
+    pub fn unguarded(self) -> Cow<'a, str> {
+        match self.text() {
+            text if text.starts_with('\'') && needs_guard(&text) => text[1..].to_owned().into(),
+            text => text,
         }
     }
 

@@ -1,6 +1,4 @@
-use std::io::{Cursor, Write};
-
-use flate2::write::GzEncoder;
+use std::io::Cursor;
 
 use super::*;
 
@@ -25,12 +23,10 @@ const FILE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 fn vehicles_and_persons_become_reports_however_the_file_comes() {
     let mut car = report("a,\"1", 100, 52.52, 13.405);
     car[4] = Value::Float(13.89);
-    let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(FILE.as_bytes()).unwrap();
     let stream = Source::Stream { name: "pipe".into(), bytes: Box::new(Cursor::new(FILE)) };
     let outcomes = [
         read(FILE),
-        read(gzip.finish().unwrap()),
+        read(gzipped(FILE)),
         read(FILE.replace('\n', "\r\n")),
         read(FILE.replace("generated", &"long ".repeat(2_000))),
         read_in_blocks(FILE, Options::default(), 7).unwrap(),

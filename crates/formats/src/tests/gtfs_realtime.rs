@@ -52,3 +52,21 @@ fn what_is_no_whole_feed_is_an_error() {
     assert_eq!(GtfsFeed::decode(b"<html>", None), Err(FeedError::NoHeader));
     assert!(matches!(GtfsFeed::decode(&feed(1)[..20], None), Err(FeedError::Damaged { offset: 9, .. })));
 }
+
+#[test]
+fn a_file_may_hold_feeds_end_to_end() {
+    let joined = [feed(1_700_000_030), feed(1_700_000_060)].concat();
+    for bytes in [joined.clone(), gzipped(&joined)] {
+        let outcome = read(bytes);
+        assert_eq!(outcome.times(), [T, T, T + 30_000, T + 60_000]);
+        assert_eq!(outcome.rows()[0][4..], [Value::Float(5.1), "Sé".into()]);
+        assert!(outcome.summary.to_string().contains("skipped 2 rows: position is exactly 0, 0 (first on entity 3"));
+    }
+    assert_eq!(read_with(&joined, columns("id=route")).unwrap().rows()[1][0], "Sé".into());
+    assert_refused(&joined, Options { strict: true, ..Options::default() }, &["entity 3: position"]);
+    assert_refused(
+        &joined[..joined.len() - 1],
+        Options::default(),
+        &[&format!("cut short at byte {}", joined.len() - 7)],
+    );
+}

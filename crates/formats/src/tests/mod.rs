@@ -1,18 +1,24 @@
 //! Tests of the whole reader. They are inside the crate so that they can choose where blocks are cut.
 
+mod documents;
 mod fcd;
+mod files;
+mod gpx;
 mod gtfs_realtime;
 mod json;
 mod nmea;
 mod properties;
 mod references;
+mod results;
 mod streams;
 mod tables;
 
+use std::io::Write;
 use std::sync::Arc;
 
 use throng_model::{Chunk, Schema, Time, Type, Value};
 
+use crate::batch::Limits;
 use crate::{Error, Options, Reader, Source, Summary};
 
 const T: Time = 1_700_000_000_000;
@@ -63,10 +69,27 @@ impl Outcome {
 }
 
 fn read_in_blocks(bytes: impl AsRef<[u8]>, options: Options, block_bytes: usize) -> Result<Outcome, Error> {
+    read_within(bytes, options, Limits { block_bytes, ..Limits::default() })
+}
+
+fn read_within(bytes: impl AsRef<[u8]>, options: Options, limits: Limits) -> Result<Outcome, Error> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let source = Source::File(file.path().into());
-    Outcome::of(Reader::open_in_blocks(source, &schemas(), options, Arc::default(), block_bytes)?)
+    Outcome::of(Reader::open_within(source, &schemas(), options, Arc::default(), limits)?)
+}
+
+fn read_files(files: &[(&str, impl AsRef<[u8]>)], options: Options) -> Result<Outcome, Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths: Vec<_> = files.iter().map(|(name, _)| folder.path().join(name)).collect();
+    paths.iter().zip(files).for_each(|(path, (_, bytes))| std::fs::write(path, bytes).unwrap());
+    Outcome::of(Reader::open(Source::Files(paths), &schemas(), options, Arc::default())?)
+}
+
+fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(bytes.as_ref()).unwrap();
+    gzip.finish().unwrap()
 }
 
 fn read_with(bytes: impl AsRef<[u8]>, options: Options) -> Result<Outcome, Error> {

@@ -99,6 +99,22 @@ fn what_gives_no_fix_has_a_cause_unless_it_has_no_position() {
     assert_eq!(decode(&quiet, None), (vec![], vec![]));
 }
 
+#[test]
+fn a_log_is_known_by_its_sentences_and_a_table_that_quotes_them_is_none() {
+    let log = ["0,S,04315.000,W*00".to_owned(), rmc("221320", "141123"), format!("{SHIP},1700000001"), gga("221322")];
+    for end in ["\r\n", "\r"] {
+        let outcome = read_files(&[("boat.nmea", log.join(end))], Options::default()).unwrap();
+        let ids: Vec<_> = outcome.rows().into_iter().map(|row| row[0].clone()).collect();
+        assert_eq!(
+            (ids, outcome.times()),
+            (["boat", "244000001", "boat"].map(Value::from).to_vec(), vec![T, T + 1_000, T + 2_000])
+        );
+        assert_eq!(outcome.findings(), [("line is not an NMEA sentence", 1, 1)]);
+    }
+    assert_eq!(read(format!("id,ts,lat,lon,raw\na,1700000000,1,2,\"{SHIP}\"\n")).rows(), [report("a", T, 1.0, 2.0)]);
+    assert_refused(SHIP, Options::default(), &["no usable row", "AIS needs a tag block"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -5,7 +5,7 @@ use throng_model::time::MAX_TIME;
 use super::*;
 use crate::ReportWriter;
 
-const AWKWARD: &str = "[a#,;\" \t\r\né\u{0}]{1,12}";
+const AWKWARD: &str = "[a#='+,;\" \t\r\né\u{0}]{1,12}";
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]

@@ -97,8 +97,8 @@ fn refusals_name_the_cause_and_the_mend() {
         (b"id,ts,lat,lon\na,45322.5,1,2\n", "", &["--time-format spreadsheet"]),
         (b"PK\x03\x04....[Content_Types].xml", "", &["xlsx"]),
         (b"PAR1\x15\x04\x15\x10", "", &["Parquet"]),
-        (b"[\n {\"id\": 1}]", "", &["JSON array"]),
-        (b"{ \"type\": \"FeatureCollection\" }", "", &["GeoJSON"]),
+        (b"[\n {\"id\": 1}]", "", &["no usable row", "no column for ts, lat, lon"]),
+        (b"<kml></kml>", "", &["XML", "GeoJSON, GPX"]),
         (b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b", "", &["gzip data is damaged"]),
     ];
     for (bytes, map, words) in cases {

@@ -29,7 +29,13 @@ impl Sightings {
         keep_first(&mut self.ambiguous, &later.ambiguous);
         let (Some(a), Some(b)) = (&self.day_first, &self.month_first) else { return Ok(()) };
         let ((other_line, other), (line, value)) = (a.min(b), a.max(b));
-        Err(Cause::MixedDates { value: quoted(value), other: quoted(other), other_line: *other_line }.at(*line))
+        Err(Cause::MixedDates {
+            value: quoted(value),
+            other: quoted(other),
+            other_place: "line",
+            other_line: *other_line,
+        }
+        .at(*line))
     }
 
     pub fn order(&self) -> Option<DayOrder> {

@@ -60,6 +60,8 @@ impl TimeFormat {
                 Some(time) => Stamp::At(time),
                 None => spelled::parse(text).ok_or("time cannot be read; give its layout with --time-format")?,
             },
+            // So other formats hand on the times that they have read themselves.
+            TimeFormat::Layout(_) if let Some(Ok(time)) = text.strip_suffix("ms").map(str::parse) => Stamp::At(time),
             TimeFormat::Layout(layout) => Stamp::At(by_layout(layout, text).ok_or("time does not fit --time-format")?),
         };
         let in_range = |time: Time| (-MAX_TIME..=MAX_TIME).contains(&time);
@@ -69,6 +71,11 @@ impl TimeFormat {
         };
         if fits { Ok(stamp) } else { Err("time is out of range") }
     }
+}
+
+/// Whether a time needs a date from another column.
+pub(crate) fn is_time_of_day(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'..=b'9', b':', ..] | [b'0'..=b'9', b'0'..=b'9', b':', ..])
 }
 
 /// `20240131130509`. As milliseconds, such a number would lie in the 26th or 27th century.

@@ -5,14 +5,14 @@ use throng_model::{Chunk, Column, Table, Time};
 
 use crate::batch::CLOCK;
 
-/// A whole file's events, handed out in order of time, ties in the file's order. Memory is freed on the way.
+/// Events in memory, handed out in order of time, ties in the order of the input. Memory is freed on the way.
 pub(crate) enum Replay {
     /// The blocks are chunks as they are.
     InOrder(vec::IntoIter<Chunk>),
-    Sorted(Sorted),
+    Gathered(Gathered),
 }
 
-pub(crate) struct Sorted {
+pub(crate) struct Gathered {
     blocks: Vec<Block>,
     /// The latest first, so that it shrinks from its end.
     places: Vec<Place>,
@@ -55,18 +55,18 @@ impl Replay {
         };
         let blocks = blocks.into_iter().enumerate().map(index).collect();
         places.par_sort_unstable_by_key(|place| std::cmp::Reverse((place.time, place.block, place.event)));
-        Replay::Sorted(Sorted { blocks, places, types })
+        Replay::Gathered(Gathered { blocks, places, types })
     }
 
     pub fn next(&mut self) -> Option<Chunk> {
         match self {
             Replay::InOrder(chunks) => chunks.next(),
-            Replay::Sorted(sorted) => (!sorted.places.is_empty()).then(|| sorted.next()),
+            Replay::Gathered(sorted) => (!sorted.places.is_empty()).then(|| sorted.next()),
         }
     }
 }
 
-impl Sorted {
+impl Gathered {
     fn next(&mut self) -> Chunk {
         let mut chunk = Chunk::default();
         let mut picks: Vec<Vec<(usize, usize)>> = vec![Vec::new(); self.types];
@@ -111,6 +111,9 @@ impl Sorted {
         Table { columns }
     }
 }
+
+/// What an event takes besides its fields: its time and its type, and its place while it is sorted.
+pub(super) const BYTES_PER_EVENT: usize = size_of::<Time>() + size_of::<u32>() + size_of::<Place>();
 
 /// A few megabytes: large enough to spread the cost of a chunk, and small enough for progress and Ctrl-C to be prompt.
 pub(crate) const MAX_CHUNK_EVENTS: usize = 65_536;
