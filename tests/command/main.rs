@@ -2,6 +2,7 @@
 
 mod cases;
 mod clusters;
+mod connectors;
 mod formats;
 mod input;
 mod output;

@@ -1,4 +1,4 @@
-//! Deployments of real processes, with real DDS and real QUIC. `.ci/faults` runs the ignored tests.
+//! Deployments of real processes, with real DDS and real QUIC. `.ci/faults` and `.ci/connectors` run the ignored tests.
 
 mod deployment;
 mod http;
@@ -12,6 +12,7 @@ mod api;
 mod attachment;
 mod cellular;
 mod changes;
+mod connectors;
 mod disks;
 mod downlink;
 mod edge;

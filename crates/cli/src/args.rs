@@ -59,7 +59,9 @@ pub enum Command {
     Node(Role),
     /// Run the balancer, which assigns slices to processing nodes
     Balancer(Role),
-    /// Run the sinks of throng.toml, which store live streams in databases
+    /// Run a source of throng.toml, which takes events from MQTT, Kafka, a polled feed or a TCP server
+    Source(Source),
+    /// Run the sinks of throng.toml, which give live streams to databases, files, webhooks, MQTT and Kafka
     Sink(Role),
     /// Serve the monitoring station and the HTTP API
     Console(Console),
@@ -339,6 +341,14 @@ pub struct Console {
     /// Listen on just this TCP address [default: the first free port from `console.listen` on]
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// The NAME of its section [sources.NAME]
+    pub source: String,
+    #[command(flatten)]
+    pub role: Role,
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

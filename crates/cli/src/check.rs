@@ -16,6 +16,10 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let rules = crate::rules::load(&mut tables, choice)?;
     let is_deployed = choice.networks.is_empty() && choice.files.is_empty();
     let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
+    if is_deployed {
+        crate::sinks::check(&sinks)?;
+        crate::live::source::check(repository, &rules.program)?;
+    }
     list_tables(tables, &Source::all(repository, &rules))?;
     let offered = if is_deployed { repository.offered_streams(&rules.program)? } else { Vec::new() };
     let for_nodes =

@@ -68,6 +68,7 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Gateway(gateway) => live::block_on(live::gateway::gateway(running()?, &gateway)),
         Command::Node(role) => live::block_on(live::roles::node(running()?, &role)),
         Command::Balancer(role) => live::block_on(live::roles::balancer(running()?, &role)),
+        Command::Source(source) => live::block_on(live::source::source(running()?, &source)),
         Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
         Command::Console(console) => live::block_on(live::console::console(running()?, &console)),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),

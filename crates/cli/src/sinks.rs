@@ -1,13 +1,15 @@
 //! The sinks of a repository, for `run` and for `throng sink`.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use throng_engine::Message;
 use throng_epl::{Program, StreamId};
-use throng_repo::Repository;
-use throng_store::Tally;
+use throng_model::Schema;
+use throng_repo::{Outlet, Repository};
+use throng_store::sink::{self as store, Destination, Spool, Table, Tally};
 
 use crate::tables::database;
 use crate::terminal::{counted, harmless, note};
@@ -18,7 +20,7 @@ pub struct Sinks(pub Vec<Sink>);
 pub struct Sink {
     pub name: String,
     pub stream: StreamId,
-    pub store: throng_store::Sink,
+    pub store: store::Sink,
 }
 
 /// All of them, as a deployment must feed each.
@@ -37,30 +39,48 @@ pub fn fed(repository: &Repository, program: &Program) -> Result<Vec<throng_repo
     Ok(fed.into_iter().filter_map(|(_, sink)| sink.ok()).collect())
 }
 
+/// All that can be checked without their secrets.
+pub fn check(sinks: &[throng_repo::Sink]) -> Result<()> {
+    let check = |sink: &throng_repo::Sink| {
+        throng_connectors::sink::destination(&sink.outlet).map(drop).with_context(|| format!("[sinks.{}]", sink.name))
+    };
+    sinks.iter().try_for_each(check)
+}
+
 impl Sink {
-    pub fn start(repository: &Repository, program: &Program, wanted: &throng_repo::Sink) -> Result<Self> {
-        let throng_repo::Sink { name, stream, storage, table } = wanted;
-        let start = || {
-            let database = database(storage, &repository.path(Path::new("")))?;
-            anyhow::Ok(throng_store::Sink::start(database, table, program.streams[*stream].schema.clone())?)
-        };
-        Ok(Sink { name: name.clone(), stream: *stream, store: start().with_context(|| format!("the sink {name}"))? })
+    /// Without a spool, events wait in memory.
+    pub fn start(
+        repository: &Repository,
+        program: &Program,
+        wanted: &throng_repo::Sink,
+        spool: Option<Spool>,
+    ) -> Result<Self> {
+        let (schema, spool) =
+            (program.streams[wanted.stream].schema.clone(), spool.map(|spool| (spool, wanted.max_spool)));
+        let store = store::Sink::start(destination(repository, wanted, &schema)?, schema, spool)?;
+        Ok(Sink { name: wanted.name.clone(), stream: wanted.stream, store })
+    }
+
+    pub fn redirect(&mut self, repository: &Repository, program: &Program, wanted: &throng_repo::Sink) -> Result<()> {
+        let schema = program.streams[wanted.stream].schema.clone();
+        self.store.redirect(destination(repository, wanted, &schema)?, schema, wanted.max_spool);
+        Ok(())
     }
 
     pub fn offer(&mut self, message: &Message) {
         if let Some(row) = message.row.as_ref().filter(|_| message.stream == self.stream) {
-            self.store.offer(message.order.at, row);
+            self.store.offer(&message.order, row);
         }
     }
 }
 
 impl Sinks {
-    /// Does not wait for the databases.
+    /// Does not wait for the destinations.
     pub fn start(repository: &Repository, program: &Program, sinks: &[throng_repo::Sink]) -> Result<Self> {
-        Ok(Sinks(sinks.iter().map(|sink| Sink::start(repository, program, sink)).collect::<Result<_>>()?))
+        Ok(Sinks(sinks.iter().map(|sink| Sink::start(repository, program, sink, None)).collect::<Result<_>>()?))
     }
 
-    /// Waits until each has reached its table, or one has failed to.
+    /// Waits until each has reached its destination, or one has failed to.
     pub fn opened(&self) -> Result<()> {
         let opened = |sink: &Sink| sink.store.opened().map_err(|why| anyhow!("the sink {}: {why}", sink.name));
         self.0.iter().try_for_each(opened)
@@ -79,7 +99,7 @@ impl Sinks {
         self.0.iter_mut().for_each(|sink| sink.offer(message));
     }
 
-    /// Waits for the databases to catch up. False if one has stopped taking events.
+    /// Waits for the destinations to catch up. False if one has stopped taking events.
     pub fn make_room(&self) -> bool {
         self.0.iter().all(|sink| sink.store.make_room(PATIENCE))
     }
@@ -93,14 +113,30 @@ impl Sinks {
             let tally = store.tally();
             note!("sink {name}: {}", describe(&tally));
             if tally.waiting > 0 {
-                let why = tally.fault.unwrap_or_else(|| "the database does not answer".to_owned());
-                faults.push(format!("the sink {name} gave up: {why}; another run will store only what is missing"));
+                let why = tally.fault.unwrap_or_else(|| "it gets no answer".to_owned());
+                faults.push(format!("the sink {name} gave up: {why}; another run gives the events the same ids"));
             } else if let Some(why) = tally.refusal {
-                faults.push(format!("the database of the sink {name} refused some events: {}", harmless(&why)));
+                faults.push(format!("the destination of the sink {name} refused some events: {}", harmless(&why)));
             }
         }
         if faults.is_empty() { Ok(()) } else { bail!("{}", faults.join("\n")) }
     }
+}
+
+fn destination(
+    repository: &Repository,
+    sink: &throng_repo::Sink,
+    schema: &Arc<Schema>,
+) -> Result<Arc<dyn Destination>> {
+    let make = || -> Result<Arc<dyn Destination>> {
+        match &sink.outlet {
+            Outlet::Table { storage, table } => {
+                Ok(Arc::new(Table::new(database(storage, &repository.path(Path::new("")))?, table, schema)?))
+            }
+            other => throng_connectors::sink::destination(other)?.context("it has no destination"),
+        }
+    };
+    make().with_context(|| format!("the sink {}", sink.name))
 }
 
 pub fn describe(tally: &Tally) -> String {
@@ -114,5 +150,5 @@ pub fn describe(tally: &Tally) -> String {
     format!("stored {}{}", counted(tally.stored as usize, "event"), others.collect::<String>())
 }
 
-/// How long a replay waits for a database that takes nothing: time for a restart or a failover.
+/// How long a replay waits for a destination that takes nothing: time for a restart or a failover.
 const PATIENCE: Duration = Duration::from_secs(60);

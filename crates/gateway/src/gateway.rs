@@ -1,5 +1,5 @@
 use throng_epl::StreamId;
-use throng_link::{Caller, Event, Verdict};
+use throng_link::{Caller, Event, Grant, Hello, Verdict};
 use throng_model::time::format_period;
 use throng_model::{Root, Time};
 use throng_slicing::Directory;
@@ -22,6 +22,8 @@ pub struct Gateway<D, J> {
     pub state: GatewayState,
     /// Whether it must go on taking events though it is leaving, as its clients are still moving away.
     pub has_clients: bool,
+    /// Events that it had been given before.
+    pub repeats: u64,
     limits: Limits,
     ledger: Ledger<D>,
     journal: J,
@@ -79,6 +81,7 @@ impl<D, J: Journal> Gateway<D, J> {
                 directory,
                 state,
                 has_clients: false,
+                repeats: 0,
                 limits,
                 ledger,
                 journal,
@@ -159,33 +162,45 @@ impl<D, J: Journal> Gateway<D, J> {
     /// Judges a client's events. `committed` gives the verdicts back, once they may be told. If it is not open, the
     /// delivery is dropped, and the client tries again.
     pub fn accept(&mut self, caller: &Caller, first_sequence: u64, events: &[Event], delivery: D, now: Time) {
+        let Hello { id, run } = &caller.hello;
+        let roots = (0..).map(|place| Root::of_client(id, *run, first_sequence.wrapping_add(place)));
+        self.accept_from(id, caller.grant.as_ref(), events.iter().zip(roots), delivery, now);
+    }
+
+    /// Like `accept`, for a sender that gives each event its root.
+    pub fn accept_from<'a>(
+        &mut self,
+        sender: &str,
+        grant: Option<&Grant>,
+        events: impl Iterator<Item = (&'a Event, Root)>,
+        delivery: D,
+        now: Time,
+    ) {
         self.align();
         let rules =
             self.directory.assignment().filter(|_| self.is_open()).map(|assignment| assignment.latest_era().rules);
         let Some(layout) = rules.and_then(|rules| self.directory.layout(rules)).cloned() else { return };
-        let client = &caller.hello;
         let mut judge = |event: &Event, root| {
             if let Some(on_time) = self.ledger.recall(root) {
+                self.repeats += 1;
                 return Ok(on_time);
             }
             let admitted = check_time(event.time, now, self.limits.max_ahead)
-                .and_then(|()| caller.grant.iter().try_for_each(|grant| check_subject(grant, event)))
-                .and_then(|()| admit(&layout.plan.program, &client.id, event))
+                .and_then(|()| grant.iter().try_for_each(|grant| check_subject(grant, event)))
+                .and_then(|()| admit(&layout.plan.program, sender, event))
                 .map_err(|refusal| refusal.to_string());
             let late_at = (event.time < self.ledger.watermark).then(|| now.max(self.ledger.watermark));
-            let judged = admitted.and_then(|admitted| Ok((admitted, Entry::new(&client.id, root, event, late_at)?)));
+            let judged = admitted.and_then(|admitted| Ok((admitted, Entry::new(sender, root, event, late_at)?)));
             let (admitted, entry) = judged.inspect_err(|_| self.state.refused += 1)?;
             *(if late_at.is_some() { &mut self.state.late } else { &mut self.state.on_time }) += 1;
             self.state.dropped_fields += admitted.dropped_fields;
             self.ledger.add(entry);
             Ok(late_at.is_none())
         };
-        let verdicts = events.iter().zip(0..).map(|(event, place)| {
-            match judge(event, Root::of_client(&client.id, client.run, first_sequence.wrapping_add(place))) {
-                Ok(true) => Verdict::OnTime,
-                Ok(false) => Verdict::Late,
-                Err(why) => Verdict::Refused(why),
-            }
+        let verdicts = events.map(|(event, root)| match judge(event, root) {
+            Ok(true) => Verdict::OnTime,
+            Ok(false) => Verdict::Late,
+            Err(why) => Verdict::Refused(why),
         });
         let verdicts = verdicts.collect();
         self.ledger.await_commit(delivery, verdicts);

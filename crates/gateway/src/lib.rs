@@ -4,6 +4,7 @@ mod attachment;
 mod block;
 mod edge;
 mod export;
+mod feed;
 mod gateway;
 mod intake;
 mod ledger;
@@ -19,6 +20,7 @@ mod versions;
 
 pub use block::{Block, Entry};
 pub use export::Export;
+pub use feed::{Feed, serve_feed};
 pub use gateway::{Commit, Gateway, Limits, Opened};
 pub use intake::{Admitted, Refusal, admit};
 pub use refresh::Source;

@@ -166,7 +166,7 @@ fn take(arrival: Arrival, gateway: &mut Gateway<Owed, Reader>, edge: &mut Edge) 
 }
 
 /// Each order comes with the time from which the log is still needed.
-fn write(mut log: Log, orders: &mpsc::Receiver<(Commit, Time)>, reports: &UnboundedSender<Written>) {
+pub(crate) fn write(mut log: Log, orders: &mpsc::Receiver<(Commit, Time)>, reports: &UnboundedSender<Written>) {
     let mut could_trim = true;
     for (Commit { files, block }, needed) in orders {
         let kept = files.iter().try_for_each(|(name, content)| log.keep(name, content.as_deref()));

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod case;
+mod connector;
 mod draft;
 mod error;
 mod files;
@@ -18,6 +19,9 @@ mod table;
 
 pub use bundle::{Bundle, MAX_BUNDLE_BYTES};
 pub use case::{Case, MAX_EXPECTED_BYTES, Trial};
+pub use connector::{
+    Endpoint, Format, Host, Inlet, Mapping, Outlet, Sasl, Secret, Selector, Sink, Source, Template, Tls,
+};
 pub use draft::{Draft, Editable};
 pub use error::Error;
 pub use files::replace as replace_file;
@@ -27,5 +31,5 @@ pub use rules::{Choice, Rules};
 pub use settings::{
     Auth, BalancerSettings, Bus, Console, Downlink, Interface, Link, Monitoring, Settings, StorageSettings, Trackers,
 };
-pub use storage::{Login, Sink, Storage};
+pub use storage::{Login, Storage};
 pub use table::{Column, Infer, Table};

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use throng_epl::{Program, StreamId};
 use toml::Spanned;
 
 use crate::files::fault;
@@ -26,44 +25,7 @@ pub struct Login {
     pub password_env: Option<String>,
 }
 
-/// Stores a stream in a table.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sink {
-    pub name: String,
-    pub stream: StreamId,
-    pub storage: Storage,
-    pub table: String,
-}
-
-/// `[sinks.NAME]`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SinkEntry {
-    stream: Spanned<String>,
-    file: Option<PathBuf>,
-    database: Option<Spanned<String>>,
-    table: Option<String>,
-}
-
 impl Repository {
-    /// Each sink by name, or why these rules cannot feed it.
-    pub fn sinks(&self, program: &Program) -> Vec<(&str, Result<Sink, Error>)> {
-        let sink = |name: &Spanned<String>, entry: &SinkEntry| {
-            let wanted = entry.stream.get_ref();
-            let Some((stream, _)) = program.printable().find(|(_, name)| name == wanted) else {
-                let unknown = Error::unknown("", "stream", wanted, program.printable().map(|(_, name)| name));
-                return Err(unknown.at(&self.settings_file, entry.stream.span()));
-            };
-            let (storage, name) = (self.sink_storage(name, entry)?, name.get_ref().clone());
-            Ok(Sink { stream, storage, table: entry.table.clone().unwrap_or_else(|| name.clone()), name })
-        };
-        self.settings.sinks.iter().map(|(name, entry)| (name.get_ref().as_str(), sink(name, entry))).collect()
-    }
-
-    pub fn has_sinks(&self) -> bool {
-        !self.settings.sinks.is_empty()
-    }
-
     /// A path of the settings, which is relative to the repository.
     pub fn path(&self, relative: &Path) -> PathBuf {
         self.home.as_deref().filter(|home| *home != Path::new(".")).unwrap_or(Path::new("")).join(relative)
@@ -82,22 +44,8 @@ impl Repository {
                 return Err(fault(&self.settings_file, name.span(), message, None));
             }
         }
-        for (name, entry) in &self.settings.sinks {
-            let plain = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-            if name.get_ref().is_empty() || !name.get_ref().chars().all(plain) {
-                let message = "a sink's name has only letters, digits, `_` and `-`".to_owned();
-                let help = "`table` may give its table any name".to_owned();
-                return Err(fault(&self.settings_file, name.span(), message, Some(help)));
-            }
-            self.sink_storage(name, entry)?;
-        }
+        self.check_connectors()?;
         self.check_tables()
-    }
-
-    fn sink_storage(&self, name: &Spanned<String>, entry: &SinkEntry) -> Result<Storage, Error> {
-        let message = "a sink needs a `file` for SQLite, or a `database`";
-        self.storage(name.span(), entry.file.as_deref(), entry.database.as_ref())?
-            .ok_or_else(|| fault(&self.settings_file, name.span(), message.to_owned(), None))
     }
 
     pub(crate) fn storage(

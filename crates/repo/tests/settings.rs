@@ -5,7 +5,7 @@ mod common;
 use std::path::Path;
 
 use common::{assert_says, open, repository, write};
-use throng_repo::{Choice, Error, Interface, Repository, Rules, Settings, Storage};
+use throng_repo::{Choice, Error, Interface, Outlet, Repository, Rules, Settings, Storage};
 
 fn with(settings: &str, variables: &[(&str, &str)]) -> Result<Repository, Error> {
     open(&repository(&[("throng.toml", settings)]), variables)
@@ -141,7 +141,8 @@ fn variables_reach_sections_with_users_names() {
     assert_eq!(period(&rules), Some(4_000));
     assert!(matches!(&rules.tables[0].1.storage, Storage::Database(name, _) if name == "Fleet"));
     let sink = repository.sinks(&rules.program).remove(0).1.unwrap();
-    assert_eq!((&*sink.name, sink.storage), ("Alerts", Storage::File(folder.path().join("a.db"))));
+    let outlet = Outlet::Table { storage: Storage::File(folder.path().join("a.db")), table: "Alerts".into() };
+    assert_eq!((&*sink.name, sink.outlet), ("Alerts", outlet));
 }
 
 #[test]

@@ -5,17 +5,18 @@
 //! tokio's.
 
 pub mod log;
+pub mod sink;
 pub mod vault;
 
+mod bookmark;
 mod database;
 mod error;
 mod postgres;
 mod seal;
-mod sink;
 mod sqlite;
 
+pub use bookmark::Bookmark;
 pub use database::{Database, Query};
 pub use error::Error;
 pub use postgres::Server;
 pub use seal::Flaw;
-pub use sink::{Sink, Tally};

@@ -10,7 +10,7 @@ use throng_formats::Sheet;
 use throng_model::{Type, Value};
 
 use crate::database::quote;
-use crate::sink::{Failure, Kind, Layout, Record, Writer};
+use crate::sink::{Failure, Inserter, Kind, Layout, Record};
 use crate::{Error, Query};
 
 pub(crate) struct SqliteWriter {
@@ -128,13 +128,13 @@ impl SqliteWriter {
     }
 }
 
-impl Writer for SqliteWriter {
+impl Inserter for SqliteWriter {
     fn insert(&mut self, records: &[Record]) -> Result<u64, Failure> {
         self.write(records).map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
-                Failure::Row(error.into())
+                Failure::Refused(error.to_string())
             }
-            _ => Failure::Database(error.into()),
+            _ => Failure::Away(error.to_string()),
         })
     }
 }

@@ -27,6 +27,10 @@ pub enum Unusable {
     Invalid,
     #[error("the message is not a location")]
     OtherMessage,
+    #[error("its topic names no user and device")]
+    NoDevice,
+    #[error("the message is encrypted; clear the app's encryption key")]
+    Encrypted,
 }
 
 impl Fix {

@@ -16,4 +16,6 @@ mod pace;
 mod parameters;
 mod time;
 
+pub use fix::Unusable;
 pub use listener::Listener;
+pub use owntracks::report as owntracks_report;

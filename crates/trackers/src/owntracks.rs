@@ -1,7 +1,7 @@
-//! OwnTracks in its HTTP mode.
+//! OwnTracks in its HTTP mode, and the messages of its MQTT mode.
 
 use serde_json::Value as Json;
-use throng_link::Value;
+use throng_link::{Event, Value};
 
 use crate::answer::Rejection;
 use crate::credentials;
@@ -13,6 +13,20 @@ pub fn read(envelope: &Envelope, message: &Json) -> Result<Result<Fix, Unusable>
         Some("location") => Ok(location(&envelope.device(device(envelope, message))?, message, envelope.now)),
         Some("encrypted") => Err(Rejection::Encrypted),
         _ => Ok(Err(Unusable::OtherMessage)),
+    }
+}
+
+/// From a message on the topic `owntracks/USER/DEVICE`, or one that names its topic. None if it is no location.
+pub fn report(topic: &str, message: &Json, now: i64) -> Result<Option<Event>, Unusable> {
+    match message["_type"].as_str() {
+        Some("location") => {
+            let id = message["topic"].as_str().filter(|_| !topic.contains('/')).unwrap_or(topic).split_once('/');
+            let (_, id) = id.filter(|(_, id)| !id.is_empty()).ok_or(Unusable::NoDevice)?;
+            Ok(Some(location(id, message, now)?.into_event()))
+        }
+        Some("encrypted") => Err(Unusable::Encrypted),
+        Some(_) => Ok(None),
+        None => Err(Unusable::OtherMessage),
     }
 }
 

@@ -11,8 +11,9 @@ use throng_http::limits::PORTS_TRIED;
 use throng_http::ports_from;
 use throng_link::{BindError, Quotas, Server, split_address};
 use throng_repo::{Link, Repository};
+use throng_slicing::Directory;
 use throng_slicing::wire::GatewayState;
-use throng_store::log::{self, Log, Retention};
+use throng_store::log::{self, Log, Reader, Retention};
 use throng_trackers::Listener;
 use tracing::{info, warn};
 
@@ -25,8 +26,7 @@ use crate::args;
 
 pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Result<()> {
     let mut life = Life::begin(&arguments.role)?;
-    let (link, storage, data) =
-        (&repository.settings.link, &repository.settings.storage, make_data_folder(&repository)?);
+    let (link, data) = (&repository.settings.link, make_data_folder(&repository)?);
     let addresses = [Some(arguments.listen.unwrap_or(link.listen)), repository.settings.trackers.listen];
     let credentials = Credentials::load(&repository, &data, &Vec::from_iter(addresses.into_iter().flatten()))?;
     let (name, log) = open_log(&repository, &data, arguments.role.name.as_deref())?;
@@ -47,30 +47,16 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
         address.set_ip(interface(&repository)?.into());
     }
     let trackers = listen_for_trackers(&repository, &credentials, &server, &advertised)?;
-    let (address, log_bytes) = (address.to_string(), log.bytes());
     let state = GatewayState {
-        address,
+        address: address.to_string(),
         fingerprint,
         advertised,
         trackers: trackers.as_ref().map(|(_, url)| url.clone()).unwrap_or_default(),
         region: link.region.clone().unwrap_or_default(),
         needs_tokens: credentials.needs_tokens,
-        log: log.id,
-        log_bytes,
         ..Default::default()
     };
-    let limits = Limits {
-        lateness: link.lateness,
-        max_ahead: link.max_ahead,
-        max_backlog: storage.max_backlog,
-        max_log: storage.max_log,
-    };
-    let kept = log
-        .kept()?
-        .into_iter()
-        .filter_map(|file| file.inspect_err(|error| warn!("a table's version is lost: {error}")).ok());
-    let opened = Opened { journal: log.reader(), end: log.end(), reached: log.reached(), kept: kept.collect() };
-    let gateway = Gateway::new(directory, state, limits, opened)?;
+    let gateway = core(&repository, directory, state, link.lateness, &log)?;
     let (trouble, Credentials { access, certificate, .. }) = (credentials.keep_up(shell.archive.clone()), credentials);
     let mut front = Front { server, access, certificate, trouble, move_rate: link.move_rate };
     let outcome = life.live(throng_gateway::serve(gateway, &mut shell, &mut front, log)).await;
@@ -79,7 +65,25 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     life.end(&shell, outcome)
 }
 
-fn provisions(Edition { tables, offered, .. }: Edition) -> Provisions<crate::tables::Source> {
+/// `state` need not tell of the log.
+pub fn core<D>(
+    repository: &Repository,
+    directory: Directory,
+    state: GatewayState,
+    lateness: i64,
+    log: &Log,
+) -> Result<Gateway<D, Reader>> {
+    let (max_ahead, storage) = (repository.settings.link.max_ahead, &repository.settings.storage);
+    let limits = Limits { lateness, max_ahead, max_backlog: storage.max_backlog, max_log: storage.max_log };
+    let kept = log
+        .kept()?
+        .into_iter()
+        .filter_map(|file| file.inspect_err(|error| warn!("a table's version is lost: {error}")).ok());
+    let opened = Opened { journal: log.reader(), end: log.end(), reached: log.reached(), kept: kept.collect() };
+    Ok(Gateway::new(directory, GatewayState { log: log.id, log_bytes: log.bytes(), ..state }, limits, opened)?)
+}
+
+pub fn provisions(Edition { tables, offered, .. }: Edition) -> Provisions<crate::tables::Source> {
     Provisions { tables, offered: offered.into_iter().map(|(stream, _)| stream).collect() }
 }
 
@@ -149,7 +153,7 @@ fn spare_descriptors() -> Result<usize> {
 }
 
 /// A gateway is known by its log, so one with no name takes the first log that is free, and finds it again next time.
-fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<(String, Log)> {
+pub fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<(String, Log)> {
     // It is trimmed short of `max_log`, so that only a log that is all needed reaches that.
     let storage = &repository.settings.storage;
     let retention = Retention { age: storage.retention, bytes: storage.max_log - storage.max_log / 8 };

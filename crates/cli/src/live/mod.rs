@@ -10,6 +10,7 @@ pub mod roles;
 pub mod running;
 pub mod send;
 pub mod sim;
+pub mod source;
 pub mod status;
 pub mod token;
 pub mod up;

@@ -73,6 +73,7 @@ pub struct Life {
     monitor_address: Option<SocketAddr>,
     interrupts: Interrupts,
     is_supervised: bool,
+    hands_over: bool,
     health: Option<PathBuf>,
     farewell: Arc<Notify>,
     /// Puts the member's name on each line of its log.
@@ -95,12 +96,18 @@ impl Life {
             monitor_address: role.monitor,
             interrupts,
             is_supervised: role.supervised,
+            hands_over: true,
             health: role.health.clone(),
             farewell: Arc::default(),
             _span: None,
             _presence: None,
             _monitor_server: None,
         })
+    }
+
+    /// SIGTERM stops it at once.
+    pub fn without_hand_over(self) -> Self {
+        Life { hands_over: false, ..self }
     }
 
     pub fn join<R: Send + 'static>(
@@ -130,7 +137,7 @@ impl Life {
         let mut serving = std::pin::pin!(serving);
         tokio::select! {
             outcome = &mut serving => return outcome.map(|()| true).map_err(Into::into),
-            interrupt = self.interrupts.next() => if interrupt != Interrupt::Terminate {
+            interrupt = self.interrupts.next() => if interrupt != Interrupt::Terminate || !self.hands_over {
                 return Ok(false);
             },
         }

@@ -32,7 +32,9 @@ pub async fn send(host: Repository, arguments: args::Send) -> Result<()> {
     let ready = timeout_at(Instant::now() + LONGEST_START, subscription.next()).await;
     ready.ok().context("nothing was sent, as no deployment serves; `throng status` shows what runs")??;
     subscription.poster.post((), event);
-    let (mut progress, mut deadline) = (Progress::default(), Instant::now() + LONGEST_ADDRESSING);
+    // The message waits for the sources, and so do its outcomes, and a courier that has just started.
+    let delay = subscription.delay();
+    let (mut progress, mut deadline) = (Progress::default(), Instant::now() + LONGEST_ADDRESSING + 3 * delay);
     while progress.waiting() != Some(0)
         && let Ok(seen) = timeout_at(deadline, subscription.next()).await
     {
@@ -47,7 +49,7 @@ pub async fn send(host: Repository, arguments: args::Send) -> Result<()> {
         }
         printer.flush()?;
         if progress.addressed.is_some() && !was_addressed {
-            deadline = Instant::now() + wait;
+            deadline = Instant::now() + wait + delay;
         }
     }
     progress.conclude(&request.name)

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use throng_bus::Permit;
 use throng_member::Shell;
 use throng_model::{Schema, Time};
+use throng_repo::Repository;
 use throng_slicing::wire::{Member, Role, SinkState};
 use throng_slicing::{Directory, Seen, Watch};
-use throng_store::Tally;
+use throng_store::log;
+use throng_store::sink::{Spool, Tally};
 use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::edition::Edition;
+use super::running::make_data_folder;
 use crate::sinks::{self, Sink, describe};
 use crate::terminal::{brief, clock, harmless};
 
@@ -22,18 +25,18 @@ pub struct Storing {
     watch: Watch<Permit>,
     /// Whether it knows where the last process stopped.
     is_placed: bool,
-    /// All before this is in the databases.
+    /// All before this is in the spools.
     stored: Option<Time>,
 }
 
 /// One sink, and what the process knows of it besides its counts.
 struct Track {
     sink: Sink,
-    /// What it was started for. It carries on under new rules if those have the same.
+    /// Its settings and its stream's type, in the rules that run.
     purpose: (throng_repo::Sink, Arc<Schema>),
-    /// Until when it may go on storing what waits, after new rules have replaced it.
+    /// Until when it may go on storing what waits, after new rules have removed it.
     retired: Option<Instant>,
-    /// A time up to which all will have been stored once this many events have been dealt with.
+    /// A time up to which all will have been spooled once this many events have.
     pending: Option<(Time, u64)>,
     stored: Option<Time>,
     gaps: u64,
@@ -68,9 +71,9 @@ impl Storing {
     pub fn stop(self) {
         let end = Instant::now() + LAST_CHANCE;
         for Track { sink, .. } in &self.tracks {
-            sink.store.flush(end.saturating_duration_since(Instant::now()));
+            sink.store.settle(end.saturating_duration_since(Instant::now()));
             match sink.store.tally() {
-                tally if tally.waiting > 0 => warn!("the sink {} {}", sink.name, describe(&tally)),
+                tally if tally.waiting > 0 => warn!("the sink {} {}", sink.name, describe(&tally) + SPOOLED),
                 tally => info!("the sink {} {}", sink.name, describe(&tally)),
             }
         }
@@ -119,21 +122,17 @@ impl Storing {
         for wanted in sinks::all(repository, program)? {
             let purpose =
                 (throng_repo::Sink { stream: 0, ..wanted.clone() }, program.streams[wanted.stream].schema.clone());
-            match self.tracks.iter_mut().find(|track| track.purpose == purpose) {
-                Some(track) => (track.retired, track.sink.stream) = (None, wanted.stream),
-                None => {
-                    let (sink, told) = (Sink::start(repository, program, &wanted)?, Tally::default());
-                    self.tracks.push(Track {
-                        sink,
-                        purpose,
-                        retired: None,
-                        pending: None,
-                        stored: self.stored,
-                        gaps: 0,
-                        told,
-                    });
+            if let Some(track) = self.tracks.iter_mut().find(|track| track.sink.name == wanted.name) {
+                if track.purpose != purpose {
+                    track.sink.redirect(repository, program, &wanted)?;
                 }
+                (track.retired, track.sink.stream, track.purpose) = (None, wanted.stream, purpose);
+                continue;
             }
+            let spool = open_spool(repository, &wanted)?;
+            let spool = if self.stored.is_some() { spool } else { spool.begun_afresh() };
+            let (sink, told) = (Sink::start(repository, program, &wanted, Some(spool))?, Tally::default());
+            self.tracks.push(Track { sink, purpose, retired: None, pending: None, stored: self.stored, gaps: 0, told });
         }
         Ok(())
     }
@@ -144,7 +143,8 @@ impl Storing {
         self.tracks.retain(|Track { sink, retired, told, .. }| {
             let is_over = retired.is_some_and(|end| told.waiting == 0 || Instant::now() > end);
             if is_over {
-                warn!("the sink {} has ended with its rules; it {}", sink.name, describe(told));
+                let rest = if told.waiting > 0 { SPOOLED } else { "" };
+                warn!("the sink {} has ended with its rules; it {}{rest}", sink.name, describe(told));
             }
             !is_over
         });
@@ -162,7 +162,7 @@ impl Storing {
             dropped: told.dropped,
             altered: told.altered,
             gaps: *gaps,
-            spool_bytes: 0,
+            spool_bytes: told.spool_bytes,
             fault: told.fault.as_deref().map(brief).unwrap_or_default(),
         };
         let sinks = self.tracks.iter().map(state).collect();
@@ -180,19 +180,39 @@ impl Track {
             None => info!("the sink {name} stores again"),
         }
         if let Some(refusal) = tally.refusal.as_ref().filter(|_| tally.refusal != self.told.refusal) {
-            warn!("the database of the sink {name} refused an event: {}", brief(refusal));
+            warn!("the destination of the sink {name} refused an event: {}", brief(refusal));
         }
         if tally.dropped > 0 && self.told.dropped == 0 {
             warn!("too many events wait for the sink {name}, so it drops new ones; `throng status` counts them");
         }
-        let done = tally.stored + tally.repeats + tally.refused;
-        self.pending = self.pending.filter(|_| tally.waiting > 0).or(given.map(|given| (given, done + tally.waiting)));
-        self.stored = self.pending.take_if(|(_, count)| *count <= done).map(|(time, _)| time).or(self.stored);
+        let (taken, kept) = self.sink.store.progress();
+        self.pending = self.pending.filter(|_| kept < taken).or(given.map(|given| (given, taken)));
+        self.stored = self.pending.take_if(|(_, count)| *count <= kept).map(|(time, _)| time).or(self.stored);
         self.told = tally;
     }
 }
 
+/// Each process of a host takes the first that is free, and so finds its own again.
+fn open_spool(repository: &Repository, sink: &throng_repo::Sink) -> Result<Spool> {
+    let (folder, name) = (make_data_folder(repository)?.join("spools"), &sink.name);
+    for number in 1..=MAX_SPOOLS {
+        match Spool::open(
+            &folder.join(if number == 1 { name.clone() } else { format!("{name}.{number}") }),
+            sink.max_spool,
+        ) {
+            Err(log::Error::Locked(_)) => {}
+            spool => return spool.with_context(|| format!("cannot open the spool of the sink {name}")),
+        }
+    }
+    bail!("{MAX_SPOOLS} processes run the sink {name} here already")
+}
+
+/// Of one sink on one host. Two make sense while one replaces the other.
+const MAX_SPOOLS: usize = 16;
+
 /// Less than `up` waits for a child to stop.
 const LAST_CHANCE: Duration = Duration::from_secs(2);
+
+const SPOOLED: &str = ", and what is in its spool waits for its next start";
 
 const RETIREMENT: Duration = Duration::from_secs(60);

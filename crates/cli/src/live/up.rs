@@ -6,7 +6,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use throng_repo::Repository;
+use throng_model::time::format_period;
+use throng_repo::{Repository, Source};
 use throng_slicing::wire::{CourierState, Digest, Member, Role};
 use throng_store::log::Log;
 use tokio::process::Command;
@@ -19,6 +20,7 @@ use super::edition::Edition;
 use super::gateway::LOGS;
 use super::roles::Drained;
 use super::running::Running;
+use super::source;
 use crate::args::Up;
 use crate::logs::{FORMAT_VARIABLE, Format, LEVEL_VARIABLE};
 use crate::signal::Interrupts;
@@ -31,6 +33,7 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
         // The balancer tells why it refuses the edit.
         Err(refusal) => (last_deployed(&repository).await.ok_or(refusal)?, false),
     };
+    source::check(&repository, &edition.layout.plan.program)?;
     let mut family = Family::new(&edition.repository, false)?;
     let outcome = tokio::select! {
         _ = interrupts.next() => Ok(()),
@@ -41,6 +44,10 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
             let console = console_url(&members).map_or(String::new(), |url| format!("; console: {url}"));
             // The deployment goes on even if nobody reads this.
             let _ = say!("ready: {gateways} at {}, {nodes} and a balancer{console}", addresses.join(", "));
+            let sources = repository.sources()?.into_iter().filter(|source| source.lateness > repository.settings.link.lateness);
+            if let Some(Source { name, lateness, .. }) = sources.max_by_key(|source| source.lateness) {
+                note!("note: results come {} after their time, which is the lateness of the source {name}", format_period(lateness));
+            }
             if !edition.repository.has_sinks() {
                 family.add_sink_when_needed().await;
             }
@@ -108,13 +115,21 @@ impl Family {
         let mut observer = Observer::join(&edition.repository)?;
         let follows = is_edited && edition.repository.settings.balancer.follow_edits;
         let rules = follows.then(|| edition.bundle()).transpose()?.map(|bundle| bundle.digest());
-        let mut names = Vec::new();
+        let sources =
+            Vec::from_iter(edition.repository.sources()?.iter().map(|source| source::member_name(&source.name)));
+        for name in &sources {
+            self.children.spawn(supervise(self.launch.clone(), "source", name.clone(), self.phase.subscribe()));
+        }
+        let mut names = sources.clone();
         for (role, number) in roles.into_iter().flat_map(|(role, count)| (1..=count).map(move |number| (role, number)))
         {
+            if (role, number) == ("node", 1) {
+                self.await_sources(&mut observer, &sources).await?;
+            }
             names.push(format!("{role}-{number}"));
             self.spawn(role, number);
         }
-        self.retire_gateways(&edition.repository, up.gateways).await?;
+        self.retire_gateways(&edition.repository, up.gateways, &sources).await?;
         let own_nodes = &names[names.len() - up.nodes..];
         let stranded = edition.layout.stranded(|name| own_nodes.iter().any(|own| own == name));
         let awaited: BTreeSet<_> = stranded.map(|stage| &stage.nodes).collect();
@@ -154,12 +169,29 @@ impl Family {
         Ok(observer.members)
     }
 
-    /// An earlier `up` may have had more gateways, whose last events no checkpoint covers. They run until one does.
-    async fn retire_gateways(&mut self, host: &Repository, kept: usize) -> Result<()> {
+    /// Time begins with the first node, where the slowest gateway stands. A source that came after that would find its
+    /// first events late.
+    async fn await_sources(&mut self, observer: &mut Observer, names: &[String]) -> Result<()> {
+        let has_met =
+            |members: &Members, name: &String| members.values().any(|member| member.name == *name && member.serial > 0);
+        let end = Instant::now() + LONGEST_START;
+        while !names.iter().all(|name| has_met(&observer.members, name)) && Instant::now() < end {
+            tokio::select! {
+                Some(ended) = self.children.join_next() => ended??,
+                _ = timeout_at(end, observer.listen()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// An earlier `up` may have had more gateways and sources, whose last events no checkpoint covers. They run until
+    /// one does.
+    async fn retire_gateways(&mut self, host: &Repository, kept: usize, sources: &[String]) -> Result<()> {
         let (plan, logs) = (archive(host)?.latest().await?.assignment, host.data_folder()?.join(LOGS));
         for source in plan.iter().flat_map(|plan| plan.senders()) {
             let number = source.name.strip_prefix("gateway-").and_then(|number| number.parse::<usize>().ok());
-            if number > Some(kept) && Log::is_free(&logs.join(&source.name)) {
+            let was_removed = source.name.starts_with(source::PREFIX) && !sources.contains(&source.name);
+            if (number > Some(kept) || was_removed) && Log::is_free(&logs.join(&source.name)) {
                 let launch = Launch { retires: true, ..self.launch.clone() };
                 self.children.spawn(supervise(launch, "gateway", source.name.clone(), self.phase.subscribe()));
             }
@@ -241,6 +273,9 @@ impl Launch {
         let mut command = Command::new(&self.program);
         command.args([role, "--supervised", "--name", name, "--repo"]).arg(&self.folder);
         command.args(self.retires.then_some("--retire"));
+        command.args(
+            name.strip_prefix(source::PREFIX).filter(|_| role == "source").into_iter().flat_map(|name| ["--", name]),
+        );
         command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
         command.env(FORMAT_VARIABLE, if Format::chosen() == Format::Json { "json" } else { "text" });
         if self.quiet && std::env::var_os(LEVEL_VARIABLE).is_none() {

@@ -8,6 +8,7 @@ use throng_bus::Permit;
 use throng_courier::Poster;
 use throng_engine::{Message, Sink};
 use throng_member::Shell;
+use throng_model::time::now;
 use throng_repo::Repository;
 use throng_slicing::wire::Role;
 use throng_slicing::{Layout, Seen, Watch};
@@ -98,6 +99,12 @@ impl Subscription {
                 None => self.receive().await?,
             }
         }
+    }
+
+    /// How far sources hold all results back.
+    pub fn delay(&self) -> Duration {
+        let slowest = self.watch.directory.slowest_source();
+        Duration::from_millis(slowest.map_or(0, |slowest| u64::try_from(now().saturating_sub(slowest)).unwrap_or(0)))
     }
 
     /// An edit may be on its way.

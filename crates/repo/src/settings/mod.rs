@@ -5,7 +5,7 @@ mod console;
 mod edge;
 mod monitoring;
 mod source;
-mod values;
+pub(crate) mod values;
 mod variable;
 
 use std::collections::BTreeMap;
@@ -24,8 +24,9 @@ pub use monitoring::Monitoring;
 pub(crate) use source::SettingsFile;
 use values::{DAY, HOUR, SECOND};
 
+use crate::connector;
 use crate::network::Values;
-use crate::storage::{Login, SinkEntry};
+use crate::storage::Login;
 use crate::table::Entry;
 
 /// The public sections but `downlink` belong to each host. The others bear on the rules, and travel in a bundle.
@@ -47,7 +48,9 @@ pub struct Settings {
     pub monitoring: Monitoring,
     pub(crate) databases: BTreeMap<Spanned<String>, Login>,
     pub(crate) tables: BTreeMap<Spanned<String>, Entry>,
-    pub(crate) sinks: BTreeMap<Spanned<String>, SinkEntry>,
+    pub(crate) sinks: BTreeMap<Spanned<String>, connector::Entry>,
+    /// They belong to each host too.
+    pub(crate) sources: BTreeMap<Spanned<String>, connector::Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -128,6 +131,7 @@ impl Settings {
             storage: host.storage.clone(),
             balancer: host.balancer,
             monitoring: host.monitoring,
+            sources: host.sources.clone(),
             ..self
         }
     }

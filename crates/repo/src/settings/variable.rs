@@ -75,8 +75,10 @@ impl Variable {
             ["tables" | "sinks", _, "database"] => Some("file"),
             ["tables", _, "table"] => Some("query"),
             ["tables", _, "query"] => Some("table"),
-            ["databases", _, "url"] => Some("url_env"),
-            ["databases", _, "url_env"] => Some("url"),
+            ["sources" | "sinks", _, "password_env"] => Some("password_file"),
+            ["sources" | "sinks", _, "password_file"] => Some("password_env"),
+            ["databases" | "sources" | "sinks", _, "url"] => Some("url_env"),
+            ["databases" | "sources" | "sinks", _, "url_env" | "url_file"] => Some("url"),
             _ => None,
         }
     }
@@ -89,6 +91,9 @@ impl Variable {
             ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
             ["balancer", "follow_edits"] | ["trackers" | "console", "tls"] => Shape::Boolean,
             ["monitoring", "enabled"] | ["bus", "bridge"] => Shape::Boolean,
+            ["sources", _, "topics"] => Shape::List,
+            ["sinks", _, "batch"] => Shape::Integer,
+            ["sinks", _, "retain"] => Shape::Boolean,
             _ => Shape::Text,
         }
     }
@@ -144,4 +149,4 @@ const PLAIN_SECTIONS: [&str; 8] =
     ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "BUS", "STORAGE", "BALANCER", "MONITORING"];
 
 /// Their entries have users' names.
-const NAMED_SECTIONS: [&str; 4] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS"];
+const NAMED_SECTIONS: [&str; 5] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS", "SOURCES"];

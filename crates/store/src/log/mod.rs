@@ -10,6 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use reader::Reader;
+pub(crate) use writer::replace;
 pub use writer::{Log, Retention};
 
 use crate::Flaw;

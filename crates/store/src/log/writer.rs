@@ -163,7 +163,7 @@ fn create(folder: &Path, segment: Segment) -> Result<File, Error> {
 }
 
 /// All of it or nothing.
-fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
     let draft = path.with_extension("draft");
     let written = File::create(&draft).and_then(|mut file| {
         file.write_all(&seal::header(content))?;

@@ -5,7 +5,7 @@ use tokio_postgres::types::{ToSql, Type as Native};
 
 use super::{Server, Session, qualified, within};
 use crate::Error;
-use crate::sink::{Failure, Kind, Layout, Record, Writer};
+use crate::sink::{Failure, Inserter, Kind, Layout, Record};
 
 /// Sends a batch as one statement, with an array for each column.
 pub(crate) struct PostgresWriter {
@@ -45,13 +45,13 @@ impl PostgresWriter {
     }
 }
 
-impl Writer for PostgresWriter {
+impl Inserter for PostgresWriter {
     fn insert(&mut self, records: &[Record]) -> Result<u64, Failure> {
         self.write(records).map_err(|error| {
             let code = if let Error::Postgres(error) = &error { error.code() } else { None };
             match code.is_some_and(|code| ABOUT_A_ROW.iter().any(|class| code.code().starts_with(class))) {
-                true => Failure::Row(error),
-                false => Failure::Database(error),
+                true => Failure::Refused(error.to_string()),
+                false => Failure::Away(error.to_string()),
             }
         })
     }

@@ -1,24 +1,40 @@
+//! Gives streams to databases and other destinations, and keeps their events while those are away.
+
+mod batch;
+mod destination;
 mod ids;
 mod layout;
+mod spool;
+mod state;
+mod table;
 mod worker;
 
+pub use destination::{Destination, Event, Failure, Writer, Written};
 pub(crate) use layout::{Kind, Layout, Record};
-pub(crate) use worker::{Failure, Writer};
+pub use spool::Spool;
+pub(crate) use table::Inserter;
+pub use table::Table;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::io;
+use std::sync::Arc;
+use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
-use throng_model::{Schema, Time, Value};
+use throng_model::{Order, Row, Schema};
 
-use crate::{Database, Error};
+use batch::{Batch, weigh};
 use ids::Ids;
+use state::{Shared, State, Successor};
+use worker::Worker;
 
-/// Stores one stream in one table, from a thread of its own that keeps trying while the database is away.
+/// Gives one stream to one destination, from a thread of its own that keeps trying while that is away.
 pub struct Sink {
-    layout: Arc<Layout>,
+    schema: Arc<Schema>,
     ids: Ids,
+    /// The last event that an earlier process put in the spool.
+    spooled: Option<Order>,
     shared: Arc<Shared>,
+    filler: Option<JoinHandle<()>>,
     max_waiting_bytes: usize,
 }
 
@@ -26,152 +42,144 @@ pub struct Sink {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub stored: u64,
-    /// The table had them already.
+    /// The destination or the spool had them already.
     pub repeats: u64,
     pub waiting: u64,
-    /// The database would not take them, as for a constraint.
+    /// The destination would not take them, as for a constraint.
     pub refused: u64,
-    /// They came while too many were waiting.
+    /// They came while too many were waiting, or were damaged in the spool.
     pub dropped: u64,
     /// Events in which a NUL became U+FFFD.
     pub altered: u64,
+    pub spool_bytes: u64,
     /// Why the last of the refused was.
     pub refusal: Option<String>,
     /// Why nothing can be stored at present.
     pub fault: Option<String>,
 }
 
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct State {
-    queue: VecDeque<Record>,
-    /// Of the queue and of the batch under way.
-    bytes: usize,
-    tally: Tally,
-    /// Whether the table has been found or made.
-    opened: bool,
-    closed: bool,
-}
-
 impl Sink {
-    /// Fails only for names that the database cannot have. It does not wait for the database.
-    pub fn start(database: Database, table: &str, schema: Arc<Schema>) -> Result<Self, Error> {
-        let (ids, shared) = (Ids::new(&schema.name), Arc::new(Shared::default()));
-        let layout = Arc::new(Layout::new(&database, table, schema)?);
-        let (for_worker, with_worker) = (layout.clone(), shared.clone());
-        std::thread::Builder::new().spawn(move || worker::work(&database, &for_worker, &with_worker))?;
-        Ok(Sink { layout, ids, shared, max_waiting_bytes: MAX_WAITING_BYTES })
+    /// It does not wait for the destination. Without a spool, which comes with its limit in bytes, events wait in memory.
+    pub fn start(
+        destination: Arc<dyn Destination>,
+        schema: Arc<Schema>,
+        spool: Option<(Spool, u64)>,
+    ) -> io::Result<Self> {
+        let ([taken, done], max_spool) = spool.as_ref().map_or(([0, 0], 0), |(spool, max)| (spool.counts, *max));
+        let shared =
+            Arc::new(Shared::new(State { taken, saved: taken, done, marked: done, max_spool, ..State::default() }));
+        let (ids, max_waiting_bytes) = (Ids::new(&schema.name), MAX_WAITING_BYTES);
+        let mut sink = Sink { schema, ids, spooled: None, shared: shared.clone(), filler: None, max_waiting_bytes };
+        let mut drain = None;
+        if let Some((spool, _)) = spool {
+            let shared = shared.clone();
+            (drain, sink.spooled) = (Some(spool.drain), spool.last);
+            sink.filler = Some(Builder::new().spawn(move || spool.filler.work(&shared))?);
+        }
+        let worker = Worker::new(destination, sink.schema.clone(), drain);
+        Builder::new().spawn(move || worker.work(&shared))?;
+        Ok(sink)
     }
 
-    /// Waits for the first attempt to reach the table, and says why it failed.
+    /// For the events that follow. If the old destination is away, those that wait go to the new one too.
+    pub fn redirect(&mut self, destination: Arc<dyn Destination>, schema: Arc<Schema>, max_spool: u64) {
+        if schema.name != self.schema.name {
+            self.ids = Ids::new(&schema.name);
+        }
+        self.schema = schema.clone();
+        self.shared.update(|state| {
+            let from = state.successor.as_ref().map_or(state.taken, |skipped| skipped.from);
+            (state.successor, state.max_spool) = (Some(Successor { from, destination, schema }), max_spool);
+        });
+    }
+
+    /// Waits for the first attempt to reach the destination, and says why it failed.
     pub fn opened(&self) -> Result<(), String> {
         let state = self.shared.wait(None, |state| state.opened || state.tally.fault.is_some());
         state.tally.fault.clone().map_or(Ok(()), Err)
     }
 
     /// Never waits. Events must come in order.
-    pub fn offer(&mut self, at: Time, row: &[Value]) {
-        let mut altered = false;
-        let record = self.layout.record(&self.ids.next(at, row), at, row, &mut altered);
-        let mut state = self.shared.lock();
-        if state.bytes > self.max_waiting_bytes {
+    pub fn offer(&mut self, order: &Order, row: &Row) {
+        let event = Event { id: self.ids.next(order.at, row), at: order.at, row: row.clone() };
+        let (bytes, mut state) = (weigh(&event), self.shared.lock());
+        if self.spooled.as_ref().is_some_and(|last| order <= last) {
+            state.tally.repeats += 1;
+            return;
+        } else if state.bytes > self.max_waiting_bytes {
             state.tally.dropped += 1;
             return;
         }
-        state.bytes += weigh(&record);
-        state.tally.waiting += 1;
-        state.tally.altered += u64::from(altered);
-        state.queue.push_back(record);
-        if state.queue.len() == 1 {
-            self.shared.changed.notify_all();
+        let (first, order) = (state.taken, order.clone());
+        match state.queue.back_mut().filter(|batch| !batch.is_full() && Arc::ptr_eq(&batch.schema, &self.schema)) {
+            Some(batch) => {
+                (batch.order, batch.bytes) = (order, batch.bytes + bytes);
+                batch.events.push(event);
+            }
+            None => {
+                state.queue.push_back(Batch { schema: self.schema.clone(), first, events: vec![event], order, bytes });
+                self.shared.notify();
+            }
         }
+        (state.taken, state.bytes) = (first + 1, state.bytes + bytes);
+    }
+
+    /// How many events it has taken, and how many of them a kill would not lose.
+    pub fn progress(&self) -> (u64, u64) {
+        let state = self.shared.lock();
+        (state.taken, state.saved.max(state.done))
     }
 
     /// For a caller that can wait, so that nothing is dropped. False if nothing was stored for `patience`.
     pub fn make_room(&self, patience: Duration) -> bool {
-        self.drain_to(AMPLE_BYTES, patience)
+        self.drain(patience, |state| state.bytes <= AMPLE_BYTES)
     }
 
     /// Waits until no event does. False if nothing was stored for `patience`.
     pub fn flush(&self, patience: Duration) -> bool {
-        self.drain_to(0, patience)
+        self.drain(patience, |state| state.done == state.taken)
     }
 
-    fn drain_to(&self, bytes: usize, patience: Duration) -> bool {
+    /// Like `flush`, but it waits for `limit` in all, and only for the spool if the destination is away.
+    pub fn settle(&self, limit: Duration) {
+        let is_kept = |state: &State| state.tally.fault.is_some() && state.saved == state.taken;
+        drop(self.shared.wait(Some(limit), |state| state.done == state.taken || is_kept(state)));
+    }
+
+    fn drain(&self, patience: Duration, is_enough: impl Fn(&State) -> bool) -> bool {
         loop {
-            let before = self.shared.lock().bytes;
-            if before <= bytes {
-                return true;
-            } else if self.shared.wait(Some(patience), |state| state.bytes < before).bytes >= before {
-                return false;
+            let before = match self.shared.lock() {
+                state if is_enough(&state) => return true,
+                state => state.done,
+            };
+            let state = self.shared.wait(Some(patience), |state| state.done > before || is_enough(state));
+            if state.done == before {
+                return is_enough(&state);
             }
         }
     }
 
     pub fn tally(&self) -> Tally {
-        self.shared.lock().tally.clone()
+        let state = self.shared.lock();
+        let faults = [state.spool_fault.clone(), state.tally.fault.clone()].into_iter().flatten();
+        let fault = faults.reduce(|first, second| format!("{first}; {second}"));
+        Tally { waiting: state.taken - state.done, fault, ..state.tally.clone() }
     }
 }
 
 impl Drop for Sink {
+    /// The spool is free again afterwards.
     fn drop(&mut self) {
         self.shared.update(|state| state.closed = true);
+        self.filler.take().map(JoinHandle::join);
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn update(&self, change: impl FnOnce(&mut State)) {
-        change(&mut self.lock());
-        self.changed.notify_all();
-    }
-
-    fn wait(&self, limit: Option<Duration>, until: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let waited =
-            self.changed.wait_timeout_while(self.lock(), limit.unwrap_or(Duration::MAX), |state| !until(state));
-        waited.unwrap_or_else(PoisonError::into_inner).0
-    }
-}
-
-fn weigh(record: &Record) -> usize {
-    record.iter().map(|value| size_of::<Value>() + if let Value::Text(text) = value { text.len() } else { 0 }).sum()
-}
-
-/// What waits in memory while the database is away: about a million events of ten fields.
+/// What waits in memory while there is no spool or no room in it: about a million events of ten fields.
 const MAX_WAITING_BYTES: usize = 256 << 20;
 
-/// Enough to keep the database busy.
+/// Enough to keep the destination busy.
 const AMPLE_BYTES: usize = 16 << 20;
 
 #[cfg(test)]
-mod tests {
-    use throng_model::Type;
-
-    use super::*;
-
-    #[test]
-    fn events_wait_for_the_database_up_to_a_limit_and_are_counted_past_it() {
-        let folder = tempfile::tempdir().unwrap();
-        let obstacle = folder.path().join("in the way");
-        std::fs::write(&obstacle, "").unwrap();
-        let schema = Arc::new(Schema::new("A", [("text", Type::String)]));
-        let mut sink = Sink::start(Database::Sqlite(obstacle.join("a.db")), "a", schema).unwrap();
-        assert!(sink.opened().is_err());
-        sink.max_waiting_bytes = 2_500;
-        (0..10).for_each(|at| sink.offer(at, &["x".repeat(1_000).as_str().into()]));
-        assert!(!sink.flush(Duration::from_millis(10)));
-        assert_eq!((sink.tally().waiting, sink.tally().dropped), (3, 7));
-
-        std::fs::remove_file(&obstacle).unwrap();
-        assert!(sink.flush(Duration::from_secs(60)));
-        assert_eq!(sink.tally(), Tally { stored: 3, dropped: 7, ..Tally::default() });
-    }
-}
+mod tests;

@@ -1,94 +1,149 @@
-//! The thread behind a sink.
+//! The thread that gives a sink's events to its destination.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::{Layout, Record, Shared, weigh};
-use crate::postgres::PostgresWriter;
-use crate::sqlite::SqliteWriter;
-use crate::{Database, Error};
+use throng_model::Schema;
 
-pub(crate) trait Writer {
-    /// Stores all or none. Says how many were new.
-    fn insert(&mut self, records: &[Record]) -> Result<u64, Failure>;
+use super::spool::Drain;
+use super::{Batch, Destination, Failure, Shared, Written};
+
+pub(super) struct Worker {
+    destination: Arc<dyn Destination>,
+    /// Of the events under way, or else of the last.
+    schema: Arc<Schema>,
+    /// Without one, it takes the events from memory.
+    spool: Option<Drain>,
+    /// The batch under way, and how many of its events have been dealt with.
+    batch: Option<(Batch, usize)>,
+    /// After a refusal: the count of events among which the bad one is, and how many to write at once until then.
+    suspects: Option<(u64, usize)>,
+    last_mark: Instant,
+    delay: Duration,
 }
 
-pub(crate) enum Failure {
-    /// One of the records will never be taken.
-    Row(Error),
-    /// The same may work later.
-    Database(Error),
-}
+impl Worker {
+    pub fn new(destination: Arc<dyn Destination>, schema: Arc<Schema>, spool: Option<Drain>) -> Self {
+        let (batch, suspects, last_mark) = (None, None, Instant::now());
+        Worker { destination, schema, spool, batch, suspects, last_mark, delay: FIRST_RETRY }
+    }
 
-pub(super) fn work(database: &Database, layout: &Layout, shared: &Shared) {
-    // The batch under way, in the parts that are still to be stored, the next one last.
-    let mut parts = Vec::new();
-    let mut delay = FIRST_RETRY;
-    while let Err(error) = serve(database, layout, shared, &mut parts, &mut delay) {
-        shared.update(|state| state.tally.fault = Some(format!("{database}: {error}")));
-        if shared.wait(Some(delay), |state| state.closed).closed {
-            return;
+    pub fn work(mut self, shared: &Shared) {
+        while !shared.lock().closed {
+            let (why, asked) = match self.serve(shared) {
+                Ok(()) => continue,
+                Err(Failure::Busy(why, wait)) => (why, wait.min(LONGEST_ASKED_WAIT)),
+                Err(Failure::Away(why) | Failure::Refused(why)) => (why, Duration::ZERO),
+            };
+            self.mark(shared);
+            shared.update(|state| state.tally.fault = Some(format!("{}: {why}", self.destination)));
+            let mut state = shared.wait(Some(self.delay.max(asked)), |state| state.closed || state.successor.is_some());
+            self.delay = LAST_RETRY.min(self.delay * 2);
+            // A wrong address is mended so, and what waited for it must not stay behind.
+            if let Some(successor) = state.successor.take() {
+                (self.destination, self.schema, self.delay) = (successor.destination, successor.schema, FIRST_RETRY);
+            }
         }
-        delay = LAST_RETRY.min(delay * 2);
     }
-}
 
-/// Uses one connection until it fails or the sink is closed.
-fn serve(
-    database: &Database,
-    layout: &Layout,
-    shared: &Shared,
-    parts: &mut Vec<Vec<Record>>,
-    delay: &mut Duration,
-) -> Result<(), Error> {
-    let mut writer: Box<dyn Writer> = match database {
-        Database::Sqlite(path) => Box::new(SqliteWriter::open(path, layout)?),
-        Database::Postgres(server) => Box::new(PostgresWriter::open(server, layout)?),
-    };
-    shared.update(|state| {
-        state.opened = true;
-        state.tally.fault.take_if(|_| parts.is_empty());
-    });
-    while let Some(mut part) = parts.pop().or_else(|| next_batch(shared)) {
-        let outcome = match writer.insert(&part) {
-            Ok(stored) => Ok(stored),
-            Err(Failure::Row(error)) if part.len() == 1 => Err(error),
-            // Halving finds the bad ones, and lets the others through.
-            Err(Failure::Row(_)) => {
-                parts.extend([part.split_off(part.len() / 2), part]);
-                continue;
-            }
-            Err(Failure::Database(error)) => {
-                parts.push(part);
-                return Err(error);
-            }
-        };
-        *delay = FIRST_RETRY;
+    /// Uses one connection until it fails, another is needed, or the sink is closed.
+    fn serve(&mut self, shared: &Shared) -> Result<(), Failure> {
+        self.schema = self.batch.as_ref().map_or(&self.schema, |(batch, _)| &batch.schema).clone();
+        let mut writer = self.destination.open(&self.schema).map_err(Failure::Away)?;
         shared.update(|state| {
-            let (tally, count) = (&mut state.tally, part.len() as u64);
-            match outcome {
-                Ok(stored) => (tally.stored, tally.repeats) = (tally.stored + stored, tally.repeats + count - stored),
-                Err(error) => (tally.refused, tally.refusal) = (tally.refused + 1, Some(error.to_string())),
-            }
-            (tally.waiting, tally.fault) = (tally.waiting - count, None);
-            state.bytes -= part.iter().map(weigh).sum::<usize>();
+            state.opened = true;
+            state.tally.fault.take_if(|_| self.batch.is_none());
         });
+        while let Some((done, most)) = self.prepare(shared)? {
+            let Some((batch, begun)) = &mut self.batch else { continue };
+            if batch.schema != self.schema {
+                break;
+            }
+            let part = &batch.events[*begun..][..most.min(batch.events.len() - *begun)];
+            let outcome = match writer.write(part) {
+                Ok(written) => Ok(written),
+                Err(Failure::Refused(why)) if part.len() == 1 => Err(why),
+                // Halving finds the bad ones, and lets the others through.
+                Err(Failure::Refused(_)) => {
+                    self.suspects = Some((done + part.len() as u64, part.len() / 2));
+                    continue;
+                }
+                Err(away) => return Err(away),
+            };
+            (*begun, self.delay) = (*begun + part.len(), FIRST_RETRY);
+            let count = part.len() as u64;
+            self.batch.take_if(|(batch, begun)| *begun == batch.events.len());
+            if self.batch.is_none() || self.last_mark.elapsed() > MARK_EVERY {
+                self.mark_at(shared, done + count);
+            }
+            shared.update(|state| {
+                let tally = &mut state.tally;
+                match outcome {
+                    Ok(Written { repeats, altered }) => {
+                        (tally.stored, tally.repeats) = (tally.stored + count - repeats, tally.repeats + repeats);
+                        tally.altered += altered;
+                    }
+                    Err(why) => (tally.refused, tally.refusal) = (tally.refused + 1, Some(why)),
+                }
+                (state.done, tally.fault) = (done + count, None);
+            });
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Waits for events. Gives how many have been dealt with, and how many the next write may have. None if the sink
+    /// is closed, or has another destination now.
+    fn prepare(&mut self, shared: &Shared) -> Result<Option<(u64, usize)>, Failure> {
+        let is_spooled = self.spool.is_some();
+        let mut state = shared.wait(None, |state| {
+            let has_more = state.done < if is_spooled { state.saved } else { state.taken };
+            state.closed || has_more || state.successor.as_ref().is_some_and(|next| next.from <= state.done)
+        });
+        let (mut done, saved) = (state.done, state.saved);
+        if let Some(successor) = state.successor.take_if(|next| next.from <= done) {
+            (self.destination, self.schema) = (successor.destination, successor.schema);
+            return Ok(None);
+        } else if state.closed {
+            return Ok(None);
+        }
+        let until = state.successor.as_ref().map_or(u64::MAX, |next| next.from);
+        match &mut self.spool {
+            _ if self.batch.is_some() => {}
+            None => self.batch = state.pop().map(|batch| (batch, 0)),
+            Some(spool) => {
+                drop(state);
+                let batch = spool.next(done, saved).map_err(|error| Failure::Away(error.to_string()))?;
+                let lost = batch.as_ref().map_or(saved, |batch| batch.first) - done;
+                done += lost;
+                shared.update(|state| (state.done, state.tally.dropped) = (done, state.tally.dropped + lost));
+                self.batch = batch.map(|batch| (batch, 0));
+            }
+        }
+        self.suspects.take_if(|(end, _)| *end <= done);
+        let most = self.suspects.map_or(usize::MAX, |(_, most)| most).min(self.destination.most());
+        Ok(Some((done, most.min(usize::try_from(until.saturating_sub(done)).unwrap_or(usize::MAX)).max(1))))
+    }
+
+    fn mark(&mut self, shared: &Shared) {
+        let done = shared.lock().done;
+        self.mark_at(shared, done);
+    }
+
+    /// If it fails, the spool fills up, which tells of the trouble with the disk.
+    fn mark_at(&mut self, shared: &Shared, done: u64) {
+        self.last_mark = Instant::now();
+        let is_new = shared.lock().marked < done;
+        if self.spool.as_ref().is_some_and(|spool| is_new && spool.mark(done).is_ok()) {
+            shared.update(|state| state.marked = done);
+        }
+    }
 }
 
-/// Whatever came while the last batch was written. None once the sink is closed.
-fn next_batch(shared: &Shared) -> Option<Vec<Record>> {
-    let mut state = shared.wait(None, |state| state.closed || !state.queue.is_empty());
-    let (mut batch, mut bytes) = (Vec::new(), 0);
-    while let Some(record) = state.queue.pop_front_if(|_| bytes < BATCH_BYTES) {
-        bytes += weigh(&record);
-        batch.push(record);
-    }
-    (!state.closed).then_some(batch)
-}
-
-/// Some thousands of events, which make the cost of a commit small.
-const BATCH_BYTES: usize = 1 << 20;
+/// What was written since the last mark is repeated after a kill, and each mark waits for the disk.
+const MARK_EVERY: Duration = Duration::from_millis(200);
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+
+/// A server that asks for more is more likely wrong than busy.
+const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(600);

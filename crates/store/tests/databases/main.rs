@@ -6,8 +6,9 @@ mod sqlite;
 use std::sync::Arc;
 use std::time::Duration;
 
-use throng_model::{Row, Schema, Type, Value};
-use throng_store::{Database, Query, Sink, Tally};
+use throng_model::{Order, Row, Schema, Type, Value};
+use throng_store::sink::{Sink, Table, Tally};
+use throng_store::{Database, Error, Query};
 
 /// Only so that a test that fails ends.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,8 +31,12 @@ fn sql(database: &Database, sql: &str) -> Vec<String> {
     read(database, Query::Sql(sql)).unwrap().split_off(1)
 }
 
+fn start(database: Database, table: &str, schema: Arc<Schema>) -> Result<Sink, Error> {
+    Ok(Sink::start(Arc::new(Table::new(database, table, &schema)?), schema, None)?)
+}
+
 fn offer(sink: &mut Sink, events: impl IntoIterator<Item = (i64, Vec<Value>)>) {
-    events.into_iter().for_each(|(at, row)| sink.offer(at, &row));
+    events.into_iter().for_each(|(at, row)| sink.offer(&Order::timer(at), &Row::new(row)));
 }
 
 fn store(
@@ -40,7 +45,7 @@ fn store(
     fields: &[(&str, Type)],
     events: impl IntoIterator<Item = (i64, Vec<Value>)>,
 ) -> Tally {
-    let mut sink = Sink::start(database.clone(), table, Arc::new(Schema::new("A", fields.iter().cloned()))).unwrap();
+    let mut sink = start(database.clone(), table, Arc::new(Schema::new("A", fields.iter().cloned()))).unwrap();
     sink.opened().unwrap();
     offer(&mut sink, events);
     assert!(sink.flush(PATIENCE), "{:?}", sink.tally());
@@ -94,7 +99,7 @@ fn the_users_own_tables_are_respected(database: &Database, execute: impl Fn(&str
     assert!(tally.refusal.unwrap().to_lowercase().contains("check constraint"));
 
     execute("create table theirs (n bigint)");
-    let sink = Sink::start(database.clone(), "theirs", Arc::new(Schema::new("A", [("n", Type::Long)]))).unwrap();
+    let sink = start(database.clone(), "theirs", Arc::new(Schema::new("A", [("n", Type::Long)]))).unwrap();
     assert!(sink.opened().unwrap_err().contains("has no column `_id`"));
 
     for change in ["delete from picky", "delete from picky returning n", "select 1; delete from picky", ""] {

@@ -65,7 +65,7 @@ fn text_stays_text() {
     assert_eq!((tally.stored, tally.altered), (1, 1));
     assert_eq!(sql(&database(), "select text, list->>0 as first from nul"), ["[\"a\u{fffd}\",\"\u{fffd}\"]"]);
     let long = Arc::new(Schema::new("A", [("x".repeat(64).as_str(), Type::Long)]));
-    assert!(Sink::start(database(), "long", long).err().unwrap().to_string().contains("63 bytes"));
+    assert!(start(database(), "long", long).err().unwrap().to_string().contains("63 bytes"));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn relay(away: Arc<AtomicBool>) -> String {
 fn a_batch_whose_answer_was_lost_is_stored_once_when_the_server_is_back() {
     let away = Arc::new(AtomicBool::new(false));
     let relayed = at(&relay(away.clone()), "", &setting("PASSWORD"));
-    let mut sink = Sink::start(relayed, "patient", Arc::new(Schema::new("A", [("n", Type::Long)]))).unwrap();
+    let mut sink = start(relayed, "patient", Arc::new(Schema::new("A", [("n", Type::Long)]))).unwrap();
     offer(&mut sink, numbers(0..100));
     assert!(sink.flush(PATIENCE));
 

@@ -50,7 +50,7 @@ fn the_users_own_tables_are_respected() {
 fn names_that_would_be_one_column_are_refused() {
     for fields in [["a", "A"], ["a", "_id"]] {
         let schema = Arc::new(Schema::new("A", fields.map(|name| (name, Type::Long))));
-        let refusal = Sink::start(database().1, "t", schema).err().unwrap().to_string();
+        let refusal = start(database().1, "t", schema).err().unwrap().to_string();
         assert!(refusal.contains(&format!("`{}` is that of another column", fields[1])), "{refusal}");
     }
 }
