@@ -2,7 +2,7 @@
 """Sends a message to mobile nodes with Cyclone DDS, and prints its outcomes as JSON lines.
 
 It needs the package `cyclonedds`, and the types that `idlc -l py idl/downlink.idl` generates on its PYTHONPATH.
-docs/bus.md says what CYCLONEDDS_URI must hold to reach a deployment on loopback, or one with a list of peers.
+To reach a deployment on loopback, CYCLONEDDS_URI must name loopback.xml. docs/dds.md has the steps.
 """
 
 import argparse
@@ -25,7 +25,7 @@ MAX_SAMPLES_IN_TAKE = 256
 AUDIENCES = {"node": Audience.TO_NODE, "group": Audience.TO_GROUP, "area": Audience.TO_AREA, "all": Audience.TO_ALL}
 
 
-def send(domain: int, deployment: str, message: Message, seconds: float) -> Iterator[Outcome]:
+def send(domain: int, topics: str, message: Message, seconds: float) -> Iterator[Outcome]:
     """The message's outcomes, until it is refused or each recipient has one. Raises TimeoutError after `seconds`."""
     deadline = time.monotonic() + seconds
 
@@ -36,8 +36,8 @@ def send(domain: int, deployment: str, message: Message, seconds: float) -> Iter
 
     participant = DomainParticipant(domain)
     reliable = (Policy.Reliability.Reliable(duration(seconds=1)), Policy.History.KeepAll)
-    messages = Topic(participant, f"throng/{deployment}/messages", Message)
-    outcomes = Topic(participant, f"throng/{deployment}/outcomes", Outcome)
+    messages = Topic(participant, f"{topics}/messages", Message)
+    outcomes = Topic(participant, f"{topics}/outcomes", Outcome)
     writer = DataWriter(participant, messages, Qos(*reliable, Policy.Durability.Volatile))
     reader = DataReader(participant, outcomes, Qos(*reliable, Policy.Durability.TransientLocal))
     while not (
@@ -65,8 +65,8 @@ def main() -> None:
     parser.add_argument("audience", choices=AUDIENCES)
     parser.add_argument("to", help="an id, a group's name, a shape in WKT or GeoJSON, or '' for all")
     parser.add_argument("body")
-    parser.add_argument("--domain", type=int, default=0, help="bus.domain of throng.toml")
-    parser.add_argument("--deployment", default="throng", help="bus.deployment of throng.toml")
+    parser.add_argument("--domain", type=int, default=0, help="bus.domain of `throng status --json`")
+    parser.add_argument("--topics", default="throng/throng", help="bus.topics of `throng status --json`")
     parser.add_argument("--name", default=str(uuid.uuid4()), help="must be new, as a reader also gets old outcomes")
     parser.add_argument("--expires-in", type=int, default=0, metavar="MILLISECONDS")
     parser.add_argument("--wait", type=float, default=10, metavar="SECONDS")
@@ -74,7 +74,7 @@ def main() -> None:
     audience = AUDIENCES[arguments.audience]
     message = Message(arguments.name, audience, arguments.to, arguments.body, arguments.expires_in)
     try:
-        for outcome in send(arguments.domain, arguments.deployment, message, arguments.wait):
+        for outcome in send(arguments.domain, arguments.topics, message, arguments.wait):
             print(json.dumps(asdict(outcome) | {"fate": outcome.fate.name}), flush=True)
     except TimeoutError as error:
         raise SystemExit(error) from error

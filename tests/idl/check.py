@@ -2,8 +2,8 @@
 """Checks idl/ with another maker's DDS. `.ci/idl` installs what it needs, and runs it.
 
 It compiles the IDL with Cyclone DDS's idlc, and reads Throng's bytes with the generated types: those in samples.txt,
-and with --binary also a live beacon and the outcomes of messages that it sends, on loopback. The C types, and the other
-types of bus.idl, are only generated.
+and with --binary also a live beacon, the outcomes of messages that it sends, and the topics of events, on loopback. The
+C types, and the other types of bus.idl, are only generated.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import cyclonedds
 from cyclonedds.idl._support import Endianness
+from events import check_events, check_example
 from expected import EXPECTED
 from live import check_beacon, check_downlink
 from support import expect, plain, run
@@ -42,6 +43,8 @@ def main() -> int:
             binary = arguments.binary.resolve()
             checks["a live beacon"] = partial(check_beacon, binary, folder / "beacon")
             checks["messages and their outcomes"] = partial(check_downlink, binary, folder / "downlink", folder)
+            checks["the example's crowd is a cluster"] = partial(check_example, binary, folder / "example")
+            checks["events of every shape, both ways"] = partial(check_events, binary, folder / "events")
         results = [passes("idlc compiles idl/", partial(compile_idl, folder))]
         if all(results):
             results += [passes(title, check) for title, check in checks.items()]

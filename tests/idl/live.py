@@ -16,22 +16,13 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 from support import PATIENCE_SECONDS, expect, plain, run
 
-SEND = Path(__file__).resolve().parents[2] / "clients" / "dds" / "send.py"
+CLIENTS = Path(__file__).resolve().parents[2] / "clients" / "dds"
+SEND = CLIENTS / "send.py"
 EXPIRY_MILLISECONDS = 1500
 
 # Local deployments take domains up to 100 by themselves.
 DOMAIN = 101
-LOOPBACK_ONLY = """<CycloneDDS><Domain>
-  <General>
-    <Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
-    <AllowMulticast>false</AllowMulticast>
-  </General>
-  <Discovery>
-    <ParticipantIndex>auto</ParticipantIndex>
-    <MaxAutoParticipantIndex>119</MaxAutoParticipantIndex>
-    <Peers><Peer address="127.0.0.1"/></Peers>
-  </Discovery>
-</Domain></CycloneDDS>"""
+LOOPBACK_ONLY = (CLIENTS / "loopback.xml").read_text()
 
 
 def make_repository(binary: Path, repository: Path) -> str:
@@ -76,7 +67,7 @@ def check_downlink(binary: Path, repository: Path, types: Path) -> None:
     deployment = make_repository(binary, repository)
 
     def send(*arguments: str) -> list[dict[str, Any]]:
-        options = [f"--domain={DOMAIN}", f"--deployment={deployment}", f"--wait={PATIENCE_SECONDS}"]
+        options = [f"--domain={DOMAIN}", f"--topics=throng/{deployment}", f"--wait={PATIENCE_SECONDS}"]
         environment = os.environ | {"CYCLONEDDS_URI": LOOPBACK_ONLY, "PYTHONPATH": str(types)}
         printed = subprocess.check_output([sys.executable, SEND, *options, *arguments], env=environment)
         return [json.loads(line) for line in printed.splitlines()]

@@ -4,7 +4,7 @@
 //! independent lanes. States and messages are any serde types that CDR can carry: CDR does not describe itself, so
 //! untagged or flattened types, skipped fields and `deserialize_any` do not work.
 //!
-//! A [`Desk`] serves programs that use another DDS implementation, on plain topics.
+//! [`Topics`] serve programs that use another DDS implementation, and a [`Desk`] is a typed pair of them.
 
 mod bus;
 mod clock;
@@ -17,6 +17,7 @@ mod limits;
 mod peers;
 mod protocol;
 mod shared;
+mod topics;
 mod wire;
 mod worker;
 
@@ -27,14 +28,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use bus::Bus;
-pub use desk::{Desk, DeskLosses, Topic};
+pub use dds::{Body, topic_prefix};
+pub use desk::Desk;
 pub use error::Error;
 pub use event::{Event, Permit};
 pub use interface::own_address;
 pub use limits::{
-    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DESK_SAMPLE, MAX_DOMAIN, MAX_MESSAGE, MAX_PEERS,
-    MAX_STATE, MAX_TOPIC_NAME, PEER_TIMEOUT,
+    CREDIT_WINDOW, HIGH_MARK, MAX_BACKLOG, MAX_DEPLOYMENT_NAME, MAX_DESK_SAMPLE, MAX_DOMAIN, MAX_EVENT_SAMPLE,
+    MAX_MESSAGE, MAX_PEERS, MAX_STATE, MAX_TOPIC_NAME, PEER_TIMEOUT,
 };
+pub use topics::{Encoding, Losses, Sample, Topic, Topics, Visitor};
 
 /// Where a deployment's processes find each other.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -32,8 +32,12 @@ pub const MAX_DOMAIN: u16 = 231;
 /// In bytes. Escaped, such a name still fits the 256 characters that DDS implementations allow a topic's name.
 pub const MAX_DEPLOYMENT_NAME: usize = 64;
 
-/// The largest encoded request or answer at a desk. rustdds bounds its caches in samples, so this bounds their bytes.
+/// The largest sample that is taken from another program, and the largest answer at a desk. rustdds bounds its caches in
+/// samples, so this bounds their bytes.
 pub const MAX_DESK_SAMPLE: usize = 64 << 10;
+
+/// Likewise for an event that is written for other programs: a list of some 4,000 clusters.
+pub const MAX_EVENT_SAMPLE: usize = 256 << 10;
 
 /// The longest name of a desk's topic, without the deployment's part: what is left of the 256 characters.
 pub const MAX_TOPIC_NAME: usize = 48;

@@ -7,7 +7,7 @@ mod visitor;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use throng_bus::{Bus, Desk, DeskLosses, Error, Event, MAX_DESK_SAMPLE, Options, Topic};
+use throng_bus::{Bus, Desk, Error, Event, Losses, MAX_DESK_SAMPLE, Options, Topic};
 use visitor::{ANSWERS, Note, PATIENCE, REQUESTS, Visitor, until};
 
 fn options(domain: u16) -> Options {
@@ -47,7 +47,7 @@ async fn a_burst_is_answered_in_order_beside_a_bus_and_again_by_the_next_desk() 
         for number in numbers {
             assert_eq!(visitor.answer().await, note(number + 1));
         }
-        assert_eq!(desk.losses(), DeskLosses::default());
+        assert_eq!(desk.losses(), Losses::default());
     }
     for bus in &mut buses {
         assert!(matches!(tokio::time::timeout(PATIENCE, bus.next()).await, Ok(Event::State { .. })));
@@ -68,7 +68,7 @@ async fn bad_requests_and_answers_are_counted_and_skipped() {
         assert_eq!(tokio::time::timeout(PATIENCE, desk.next()).await.unwrap().0, number);
     }
     desk.answer("x".repeat(MAX_DESK_SAMPLE));
-    assert_eq!(desk.losses(), DeskLosses { undecodable_requests: 2, dropped_answers: 1, ..DeskLosses::default() });
+    assert_eq!(desk.losses(), Losses { undecodable: 2, dropped: 1, ..Losses::default() });
 }
 
 #[tokio::test]
@@ -82,7 +82,7 @@ async fn requests_past_the_queue_are_counted() {
         visitor.flush();
     }
     // 16 MiB hold 279 of them.
-    until(|| desk.losses().lost_requests == COUNT - 279).await;
+    until(|| desk.losses().lost == COUNT - 279).await;
     for number in 0..279 {
         assert_eq!(next(&mut desk).await.0, number);
     }
@@ -148,6 +148,6 @@ mod signals {
             assert_eq!(visitor.answer().await, note(number));
         }
         assert!(start.elapsed() < PATIENCE / 2, "it waited for the lease");
-        assert_eq!(desk.losses(), DeskLosses { interruptions: 1, ..DeskLosses::default() });
+        assert_eq!(desk.losses(), Losses { interruptions: 1, ..Losses::default() });
     }
 }

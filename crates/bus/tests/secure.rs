@@ -14,7 +14,7 @@ use std::time::Duration;
 use other::Other;
 use rustdds::{DomainParticipantBuilder, DomainParticipantSecurityConfigFiles};
 use tempfile::TempDir;
-use throng_bus::{Bus, Desk, DeskLosses, Error, Event, Options};
+use throng_bus::{Bus, Desk, Error, Event, Losses, Options};
 use tokio::time::timeout;
 use visitor::{ANSWERS, Note, PATIENCE, REQUESTS, Visitor};
 
@@ -117,7 +117,7 @@ async fn members_talk_and_outsiders_neither_hear_nor_are_heard() {
         }
     };
     assert_eq!(timeout(Duration::from_secs(3), heard).await.ok(), None);
-    assert_eq!(desk.losses(), DeskLosses::default());
+    assert_eq!(desk.losses(), Losses::default());
     for bus in buses.iter_mut().chain([&mut sender, &mut receiver]) {
         assert!(bus.try_next().is_none());
     }

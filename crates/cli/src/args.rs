@@ -51,6 +51,8 @@ pub enum Command {
     Explain(Planning),
     /// Run the networks' test cases, whole and sliced, and show how the results differ from the expected ones
     Test(Test),
+    /// Print the IDL with which DDS programs publish and read events
+    Idl(Idl),
     /// Run all roles as child processes, and restart any that dies
     Up(Up),
     /// Run a gateway, to which mobile nodes connect
@@ -206,6 +208,15 @@ pub struct Choice {
     /// Read a reference table from this file: CSV, GeoJSON, GTFS or SQLite
     #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment)]
     pub tables: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Idl {
+    /// The names of event types or streams; `*` matches anything [default: all]
+    #[arg(value_name = "TYPE")]
+    pub types: Vec<String>,
+    #[command(flatten)]
+    pub choice: Choice,
 }
 
 #[derive(Args)]

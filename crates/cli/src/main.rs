@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod explain;
+mod idl;
 mod live;
 mod logs;
 mod progress;
@@ -62,6 +63,7 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Run(run) => replay::run(&repository()?, &run),
         Command::Check(choice) => check::check(&repository()?, &choice),
         Command::Explain(planning) => explain::explain(&repository()?, &planning),
+        Command::Idl(idl) => idl::idl(&repository()?, &idl),
         Command::Test(test) => test::test(&repository()?, &test),
         Command::Demo(demo) => live::block_on(live::demo::demo(repo.as_deref(), &demo)),
         Command::Up(up) => live::block_on(live::up::up(Repository::open(&repo.unwrap_or(".".into()))?, &up)),

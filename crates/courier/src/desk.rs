@@ -46,8 +46,8 @@ enum Fate {
     Expired,
 }
 
-pub const REQUESTS: Topic = Topic { name: "messages", type_name: "throng::downlink::Message" };
-pub const OUTCOMES: Topic = Topic { name: "outcomes", type_name: "throng::downlink::Outcome" };
+pub const REQUESTS: Topic<&str> = Topic { name: "messages", type_name: "throng::downlink::Message" };
+pub const OUTCOMES: Topic<&str> = Topic { name: "outcomes", type_name: "throng::downlink::Outcome" };
 
 impl Request {
     /// Its `MNMessage`, or why there can be none.

@@ -65,7 +65,7 @@ pub async fn serve(directory: Directory, shell: &mut Shell<Terms>, bus: &Options
         }
         if shell.is_due(&mut courier.watch.directory) {
             let losses = desk.losses();
-            let lost = losses.undecodable_requests + losses.lost_requests + losses.dropped_answers;
+            let lost = losses.undecodable + losses.lost + losses.dropped;
             shell.announce(&courier.announcement(fault.as_deref(), lost));
         }
     }

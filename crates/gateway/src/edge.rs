@@ -146,7 +146,8 @@ impl Edge {
         let is_draining = is_leaving && has_heir;
         gateway.state.moved += self.visit(is_draining, now);
         let has_time = self.hurry.is_none_or(|(since, _)| now - since < LONGEST_HURRY);
-        gateway.has_clients = has_heir && has_time && !self.roll.is_empty() && gateway.is_sending();
+        let has_programs = gateway.state.bridge.as_ref().is_some_and(|own| own.writers > 0 || !own.streams.is_empty());
+        gateway.has_clients = has_heir && has_time && (!self.roll.is_empty() || has_programs) && gateway.is_sending();
         is_draining
     }
 

@@ -24,7 +24,7 @@ pub use feed::{Feed, serve_feed};
 pub use gateway::{Commit, Gateway, Limits, Opened};
 pub use intake::{Admitted, Refusal, admit};
 pub use refresh::Source;
-pub use shell::{Failure, Front, Owed, Provisions, serve};
+pub use shell::{Failure, Front, Owed, Provisions, Tender, serve};
 pub use tables::Reading;
 pub use tail::Journal;
 pub use versions::{TooLarge, Version};

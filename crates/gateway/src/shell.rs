@@ -5,7 +5,8 @@ use throng_link::{Access, Arrival, Certificate, Delivery, Server};
 use throng_member::Shell;
 use throng_model::Time;
 use throng_model::time::now;
-use throng_slicing::wire::{Digest, MemberId, Note};
+use throng_slicing::Directory;
+use throng_slicing::wire::{BridgeState, Digest, MemberId, Note};
 use throng_store::log::{self, Log, Position, Reader};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
@@ -34,7 +35,11 @@ pub struct Front {
     pub trouble: watch::Receiver<Option<String>>,
     /// How many clients it may ask to move in a second.
     pub move_rate: u32,
+    pub bridge: Option<Tender>,
 }
+
+/// Tends the bridge for DDS programs before each announcement, and says how that does.
+pub type Tender = Box<dyn FnMut(&Directory) -> BridgeState + Send>;
 
 /// What a gateway needs of one version of the rules.
 pub struct Provisions<S> {
@@ -134,6 +139,7 @@ pub async fn serve<S: Source>(
                 (counters.refused_connections, counters.malformed_frames);
             state.unauthorized = counters.unauthorized + edge.unauthorized;
             state.fingerprint = front.certificate.identity().fingerprint().to_string();
+            state.bridge = front.bridge.as_mut().map(|tend| tend(&gateway.directory));
             let mut member = gateway.announcement(now());
             if let Some(trouble) = front.trouble.borrow().as_ref().filter(|_| member.fault.is_empty()) {
                 member.fault = trouble.clone();

@@ -71,7 +71,7 @@ pub(super) fn is_running(dds: &DomainParticipant, statuses: impl Stream) -> bool
 }
 
 /// Topic names may hold only letters, digits, `_` and `/`. Escaping keeps different deployments' names different.
-pub(super) fn topic_prefix(deployment: &str) -> String {
+pub fn topic_prefix(deployment: &str) -> String {
     deployment.bytes().fold(String::from("throng/"), |mut name, byte| {
         if byte.is_ascii_alphanumeric() {
             name.push(byte.into());

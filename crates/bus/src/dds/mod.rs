@@ -2,6 +2,7 @@
 
 mod contacts;
 mod domain;
+mod endpoints;
 mod introduction;
 mod participant;
 mod plain;
@@ -11,6 +12,7 @@ mod security;
 mod transport;
 mod watchdog;
 
-pub(crate) use plain::{Arrival, PlainTopics, WriterId};
-pub(crate) use raw::Raw;
+pub use domain::topic_prefix;
+pub(crate) use plain::{Arrival, Plain, WriterId};
+pub use raw::Body;
 pub(crate) use transport::{Input, Transport};

@@ -1,95 +1,95 @@
 use std::collections::HashSet;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_core::Stream;
-use rustdds::dds::CreateResult;
-use rustdds::no_key::{DataWriter, SimpleDataReader};
-use rustdds::policy::{Durability, History, Reliability, ResourceLimits};
-use rustdds::{
-    DomainParticipant, DomainParticipantStatusEvent, GUID, Publisher, QosPolicies, QosPolicyBuilder, RTPSEntity,
-    StatusEvented, TopicKind,
-};
+use rustdds::{DomainParticipant, DomainParticipantStatusEvent, GUID, RTPSEntity, StatusEvented, Timestamp};
 
 use super::domain::{self, CONNECT_PATIENCE, topic_prefix};
+use super::endpoints::Endpoints;
 use super::participant::{Prefix, lease_expired, prefix};
-use super::raw::{Raw, Verbatim};
 use super::watchdog;
 use crate::limits::MAX_DEPARTURES;
-use crate::{Error, Options, Topic};
+use crate::{Error, Options, Sample, Topic, Visitor};
 
-/// A desk's participant, with one reliable reader and one reliable writer.
+/// A participant for other programs, with reliable readers and writers.
 ///
-/// It is not a bus's, because the two are replaced for different reasons, and a flood of requests must not hold up the
+/// It is not a bus's, because the two are replaced for different reasons, and a flood of samples must not hold up the
 /// bus's heartbeats.
-pub(crate) struct PlainTopics {
-    reader: SimpleDataReader<Option<Raw>, Verbatim>,
-    writer: DataWriter<Bytes, Verbatim>,
-    answers: rustdds::Topic,
-    publisher: Publisher,
+pub(crate) struct Plain<const MUTABLE: bool> {
+    endpoints: Endpoints<MUTABLE>,
     /// The participants whose lease ran out. rustdds will not match their readers and writers again.
     expired: HashSet<Prefix>,
     departures: usize,
     secure: bool,
     /// Whether a reader or writer has matched since this was last cleared.
     pub matched: bool,
-    /// Last, so that it is dropped after its reader and writer.
+    /// Likewise, whether the visitors may have changed.
+    pub has_news: bool,
+    /// Last, so that it is dropped after its readers and writers.
     dds: DomainParticipant,
 }
 
-/// One sample from the reader.
+/// One sample from a reader.
 pub(crate) struct Arrival {
     /// Its writer and sequence number, unless its encoding is unknown.
     pub origin: Option<(WriterId, i64)>,
-    /// `None` if it is too large, or its encoding is unknown.
-    pub request: Option<Raw>,
+    /// `None` if it is too large, or in another encoding.
+    pub sample: Option<Sample>,
 }
 
 pub(crate) type WriterId = [u8; 16];
 
-impl PlainTopics {
-    pub fn open(options: &Options, requests: Topic, answers: Topic) -> Result<Self, Error> {
+impl<const MUTABLE: bool> Plain<MUTABLE> {
+    pub fn open(options: &Options, written: Vec<Topic>, read: Vec<Topic>) -> Result<Self, Error> {
         domain::join(options, move |dds, options| {
-            let topic = |topic: Topic, qos| {
-                let name = format!("{}/{}", topic_prefix(&options.deployment), topic.name);
-                dds.create_topic(name, topic.type_name.into(), &qos, TopicKind::NoKey)
-            };
-            let (requests, answers) = (topic(requests, reader_qos())?, topic(answers, writer_qos())?);
-            let publisher = dds.create_publisher(&QosPolicies::qos_none())?;
-            let subscriber = dds.create_subscriber(&QosPolicies::qos_none())?;
-            // The writer comes first, so that it is known by the time that a request can be sent.
-            let writer = create_writer(&publisher, &answers)?;
-            let reader = subscriber.create_simple_datareader_no_key(&requests, Some(reader_qos()))?;
-            Ok(Self {
-                reader,
-                writer,
-                answers,
-                publisher,
-                expired: HashSet::new(),
-                departures: 0,
-                secure: options.security.is_some(),
-                matched: false,
-                dds,
-            })
+            let mut endpoints = Endpoints::new(topic_prefix(&options.deployment) + "/");
+            endpoints.align(&dds, written, read)?;
+            let (expired, secure) = (HashSet::new(), options.security.is_some());
+            Ok(Self { endpoints, expired, departures: 0, secure, matched: false, has_news: true, dds })
         })
+    }
+
+    pub fn has_just(&self, written: &[Topic], read: &[Topic]) -> bool {
+        let Endpoints { readers, writers, .. } = &self.endpoints;
+        writers.keys().eq(written.iter().map(|topic| &topic.name))
+            && read.iter().all(|topic| readers.contains_key(topic.name.as_str()))
+    }
+
+    /// If that fails the participant may be deadlocked, and is given up.
+    pub fn equipped(mut self, written: Vec<Topic>, read: Vec<Topic>) -> Option<Self> {
+        watchdog::within(CONNECT_PATIENCE, move || self.endpoints.align(&self.dds, written, read).map(|()| self))
+            .inspect_err(|error| tracing::warn!("cannot make a reader or writer for DDS programs: {error}"))
+            .ok()
+    }
+
+    /// Forgets what its readers have not confirmed.
+    pub fn close_writer(&mut self, topic: &str) {
+        self.endpoints.writers.remove(topic);
+    }
+
+    pub fn visitors(&self) -> Vec<Visitor> {
+        self.endpoints.visitors(&self.dds)
     }
 
     /// Takes some of what has arrived, and has `waker` woken when there is more.
     pub fn read(&self, waker: &Waker) -> Vec<Arrival> {
-        self.reader.set_waker(Some(waker.clone()));
-        self.reader.drain_read_notifications();
-        // A writer's farewell looks like the end of the samples, so one empty look proves nothing.
-        let take = || self.reader.try_take_one().transpose();
-        let arrivals = std::iter::from_fn(|| take().or_else(take)).take(READ_BATCH).map(|reading| match reading {
-            Ok(change) => {
-                let origin = (change.writer_guid.to_bytes(), change.sequence_number.into());
-                Arrival { origin: Some(origin), request: change.sample }
-            }
-            Err(_) => Arrival { origin: None, request: None },
-        });
-        let arrivals: Vec<_> = arrivals.collect();
+        let mut arrivals = Vec::new();
+        for (topic, reader) in &self.endpoints.readers {
+            reader.set_waker(Some(waker.clone()));
+            reader.drain_read_notifications();
+            // A writer's farewell looks like the end of the samples, so one empty look proves nothing.
+            let take = || reader.try_take_one().transpose();
+            arrivals.extend(std::iter::from_fn(|| take().or_else(take)).take(READ_BATCH).map(|reading| {
+                let Ok(change) = reading else { return Arrival { origin: None, sample: None } };
+                let (writer, number) = (change.writer_guid.to_bytes(), change.sequence_number.into());
+                let time = change.write_options.source_timestamp().and_then(millis);
+                let sample = change.sample.map(|body| Sample { topic: topic.clone(), writer, number, time, body });
+                Arrival { origin: Some((writer, number)), sample }
+            }));
+        }
         if !arrivals.is_empty() {
             waker.wake_by_ref();
         }
@@ -97,30 +97,17 @@ impl PlainTopics {
     }
 
     /// Whether the writer had room for it. If not, `waker` is woken when it has.
-    pub fn write(&self, answer: Bytes, waker: &Waker) -> bool {
-        let write = pin!(self.writer.async_write(answer, None));
+    pub fn write(&self, topic: &str, sample: Bytes, time: Option<i64>, waker: &Waker) -> bool {
+        let Some(writer) = self.endpoints.writers.get(topic) else { return false };
+        let write = pin!(writer.async_write(sample, time.and_then(timestamp)));
         matches!(write.poll(&mut Context::from_waker(waker)), Poll::Ready(Ok(())))
     }
 
-    /// Whether all readers confirm all answers in time.
+    /// Whether all readers confirm all samples in time.
     pub fn flush(&self, patience: Duration) -> bool {
-        self.writer.wait_for_acknowledgments(patience).unwrap_or(false)
-    }
-
-    /// Forgets what readers have not confirmed. If that fails the participant may be deadlocked, and is given up.
-    pub fn with_new_writer(mut self) -> Option<Self> {
-        let (publisher, answers) = (self.publisher.clone(), self.answers.clone());
-        match watchdog::within(CONNECT_PATIENCE, move || create_writer(&publisher, &answers)) {
-            Ok(writer) => {
-                self.writer = writer;
-                Some(self)
-            }
-            Err(error) => {
-                tracing::warn!("cannot make a DDS writer for answers: {error}");
-                watchdog::abandon(self);
-                None
-            }
-        }
+        let end = Instant::now() + patience;
+        let left = || end.saturating_duration_since(Instant::now());
+        self.endpoints.writers.values().all(|writer| writer.wait_for_acknowledgments(left()).unwrap_or(false))
     }
 
     /// Takes the news from discovery, and says why this participant must be replaced, if it must.
@@ -129,6 +116,7 @@ impl PlainTopics {
         let mut events = listener.as_async_status_stream();
         let mut returned = false;
         while let Poll::Ready(Some(event)) = Pin::new(&mut events).poll_next(&mut Context::from_waker(waker)) {
+            self.has_news = true;
             match event {
                 DomainParticipantStatusEvent::ParticipantDiscovered { dpd } => {
                     returned |= self.expired.contains(&prefix(dpd.guid.to_bytes()));
@@ -159,39 +147,35 @@ impl PlainTopics {
     }
 
     pub fn is_running(&self) -> bool {
-        domain::is_running(&self.dds, self.writer.as_async_status_stream())
+        let writer = self.endpoints.writers.values().next();
+        writer.is_none_or(|writer| domain::is_running(&self.dds, writer.as_async_status_stream()))
     }
 }
 
-fn create_writer(publisher: &Publisher, topic: &rustdds::Topic) -> CreateResult<DataWriter<Bytes, Verbatim>> {
-    publisher.create_datawriter_no_key(topic, Some(writer_qos()))
+/// A tick is a 2³²nd of a second, so few milliseconds fall on one. Writers round either way, and so a few are added.
+fn millis(stamp: Timestamp) -> Option<i64> {
+    let is_time = ![Timestamp::ZERO, Timestamp::INVALID, Timestamp::INFINITE].contains(&stamp);
+    is_time.then(|| (((u128::from(stamp.to_ticks()) + 2) * 1_000) >> 32) as i64)
 }
 
-fn reader_qos() -> QosPolicies {
-    qos(Durability::Volatile, History::KeepAll, READER_SAMPLES)
+/// Rounded up, so that no reader finds the millisecond before.
+fn timestamp(millis: i64) -> Option<Timestamp> {
+    u64::try_from((u128::try_from(millis).ok()? << 32).div_ceil(1_000)).ok().map(Timestamp::from_ticks)
 }
 
-/// A volatile rustdds writer would list, for each new reader, the number of every sample that it has ever written. And
-/// a request can arrive before its sender's reader is known.
-fn writer_qos() -> QosPolicies {
-    qos(Durability::TransientLocal, History::KeepLast { depth: WRITER_SAMPLES }, WRITER_SAMPLES)
-}
-
-fn qos(durability: Durability, history: History, max_samples: i32) -> QosPolicies {
-    QosPolicyBuilder::new()
-        .reliability(Reliability::Reliable { max_blocking_time: rustdds::Duration::ZERO })
-        .durability(durability)
-        .history(history)
-        .resource_limits(ResourceLimits { max_samples, max_instances: 1, max_samples_per_instance: max_samples })
-        .build()
-}
-
-/// rustdds drops the oldest samples past this, read or not, and keeps this many even when they are read. It covers a
-/// few tenths of a second of a flood, for which the desk's thread may be kept waiting.
-const READER_SAMPLES: i32 = 8192;
-
-/// The answers that are kept for late readers, and the most that one reader can leave unconfirmed.
-const WRITER_SAMPLES: i32 = 8192;
-
-/// Lets answers out between the parts of a flood of requests.
+/// Lets samples out between the parts of a flood that comes in.
 const READ_BATCH: usize = 1024;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_millisecond_survives_as_a_timestamp_however_it_is_rounded() {
+        for time in 1_700_000_000_000..1_700_000_001_000 {
+            let stamp = timestamp(time).unwrap();
+            assert_eq!([stamp, Timestamp::from_ticks(stamp.to_ticks() - 1)].map(millis), [Some(time); 2]);
+        }
+        assert_eq!((timestamp(-1), timestamp(i64::MAX), millis(Timestamp::INVALID)), (None, None, None));
+    }
+}

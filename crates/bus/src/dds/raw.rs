@@ -11,35 +11,37 @@ use serde::de::DeserializeOwned;
 
 use crate::MAX_DESK_SAMPLE;
 
-/// A sample as another program wrote it.
-pub(crate) struct Raw {
-    encoding: Encoding,
-    bytes: Vec<u8>,
+/// A sample's data as another program wrote it, without the encapsulation header.
+pub struct Body {
+    pub is_big_endian: bool,
+    pub bytes: Vec<u8>,
 }
 
+/// For `@mutable` types in XCDR version 2, or else for `@final` ones in version 1.
 #[derive(Clone)]
-pub(super) struct Verbatim;
+pub(super) struct Verbatim<const MUTABLE: bool>;
 
-impl Raw {
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub fn decode<T: DeserializeOwned>(&self) -> Option<T> {
-        let (value, used) = match self.encoding {
-            Encoding::CDR_LE => cdr_encoding::from_bytes::<T, LittleEndian>(&self.bytes).ok()?,
-            Encoding::CDR_BE => cdr_encoding::from_bytes::<T, BigEndian>(&self.bytes).ok()?,
-            _ => return None,
+impl Body {
+    /// As a `@final` type.
+    pub(crate) fn decode<T: DeserializeOwned>(&self) -> Option<T> {
+        let (value, used) = match self.is_big_endian {
+            false => cdr_encoding::from_bytes::<T, LittleEndian>(&self.bytes).ok()?,
+            true => cdr_encoding::from_bytes::<T, BigEndian>(&self.bytes).ok()?,
         };
         (self.bytes.len() - used < ALIGNMENT).then_some(value)
     }
 }
 
-impl SerializerAdapter<Bytes> for Verbatim {
+impl<const MUTABLE: bool> Verbatim<MUTABLE> {
+    const LITTLE: Encoding = if MUTABLE { Encoding::PL_XCDR2_LE } else { Encoding::CDR_LE };
+    const BIG: Encoding = if MUTABLE { Encoding::PL_XCDR2_BE } else { Encoding::CDR_BE };
+}
+
+impl<const MUTABLE: bool> SerializerAdapter<Bytes> for Verbatim<MUTABLE> {
     type Error = Infallible;
 
     fn output_encoding() -> Encoding {
-        Encoding::CDR_LE
+        Self::LITTLE
     }
 
     fn to_bytes(bytes: &Bytes) -> Result<Bytes, Infallible> {
@@ -47,37 +49,38 @@ impl SerializerAdapter<Bytes> for Verbatim {
     }
 }
 
-/// `None` stands for a sample that is too large.
-impl DeserializerAdapter<Option<Raw>> for Verbatim {
+/// `None` stands for a sample that is too large, or in another encoding.
+impl<const MUTABLE: bool> DeserializerAdapter<Option<Body>> for Verbatim<MUTABLE> {
     type Error = Infallible;
-    type Decoded = Option<Raw>;
+    type Decoded = Option<Body>;
 
     fn supported_encodings() -> &'static [Encoding] {
         ENCODINGS
     }
 
-    fn transform_decoded(decoded: Option<Raw>) -> Option<Raw> {
+    fn transform_decoded(decoded: Option<Body>) -> Option<Body> {
         decoded
     }
 }
 
-impl DefaultDecoder<Option<Raw>> for Verbatim {
+impl<const MUTABLE: bool> DefaultDecoder<Option<Body>> for Verbatim<MUTABLE> {
     type Decoder = Self;
     const DECODER: Self = Self;
 }
 
-impl Decode<'_, Option<Raw>> for Verbatim {
+impl<const MUTABLE: bool> Decode<'_, Option<Body>> for Verbatim<MUTABLE> {
     type Error = Infallible;
 
-    fn decode_bytes(self, bytes: &[u8], encoding: Encoding) -> Result<Option<Raw>, Infallible> {
-        Ok((bytes.len() <= MAX_DESK_SAMPLE).then(|| Raw { encoding, bytes: bytes.to_vec() }))
+    fn decode_bytes(self, bytes: &[u8], encoding: Encoding) -> Result<Option<Body>, Infallible> {
+        let fits = bytes.len() <= MAX_DESK_SAMPLE && [Self::LITTLE, Self::BIG].contains(&encoding);
+        Ok(fits.then(|| Body { is_big_endian: encoding == Self::BIG, bytes: bytes.to_vec() }))
     }
 }
 
 /// Writers pad a sample to a multiple of this.
 const ALIGNMENT: usize = 4;
 
-/// All that a DDS implementation may choose for a type, though only the first two can be decoded.
+/// All that a DDS implementation may choose for a type, though a reader takes only two.
 const ENCODINGS: &[Encoding] = &[
     Encoding::CDR_LE,
     Encoding::CDR_BE,
@@ -97,7 +100,7 @@ mod tests {
 
     #[test]
     fn plain_cdr_is_decoded_in_either_byte_order_and_with_padding() {
-        let decode = |encoding, bytes: &[u8]| Raw { encoding, bytes: bytes.into() }.decode::<u16>();
+        let decode = |encoding, bytes: &[u8]| Verbatim::<false>.decode_bytes(bytes, encoding).unwrap()?.decode::<u16>();
         assert_eq!(decode(Encoding::CDR_LE, &[1, 0]), Some(1));
         assert_eq!(decode(Encoding::CDR_BE, &[1, 0, 0, 0]), Some(256));
         assert_eq!(decode(Encoding::CDR_LE, &[1]), None);

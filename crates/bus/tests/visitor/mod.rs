@@ -76,6 +76,6 @@ pub async fn until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-pub const REQUESTS: Topic = Topic { name: "requests", type_name: "test::Note" };
-pub const ANSWERS: Topic = Topic { name: "answers", type_name: "test::Note" };
+pub const REQUESTS: Topic<&str> = Topic { name: "requests", type_name: "test::Note" };
+pub const ANSWERS: Topic<&str> = Topic { name: "answers", type_name: "test::Note" };
 pub const PATIENCE: Duration = Duration::from_secs(30);

@@ -17,6 +17,7 @@ use throng_store::log::{self, Log, Reader, Retention};
 use throng_trackers::Listener;
 use tracing::{info, warn};
 
+use super::bridge;
 use super::credentials::Credentials;
 use super::deployment::{host_name, interface};
 use super::edition::Edition;
@@ -58,10 +59,11 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     };
     let gateway = core(&repository, directory, state, link.lateness, &log)?;
     let (trouble, Credentials { access, certificate, .. }) = (credentials.keep_up(shell.archive.clone()), credentials);
-    let mut front = Front { server, access, certificate, trouble, move_rate: link.move_rate };
+    let (bridge, bridging) = bridge::start(&repository, &gateway.directory.me().name, server.intake())?;
+    let mut front = Front { server, access, certificate, trouble, move_rate: link.move_rate, bridge };
     let outcome = life.live(throng_gateway::serve(gateway, &mut shell, &mut front, log)).await;
     drop(trackers);
-    front.server.close().await;
+    tokio::join!(bridge::stop(front.bridge, bridging), front.server.close());
     life.end(&shell, outcome)
 }
 

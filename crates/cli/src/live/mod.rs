@@ -16,6 +16,7 @@ pub mod token;
 pub mod up;
 pub mod watch;
 
+mod bridge;
 mod courier;
 mod credentials;
 mod deployment;

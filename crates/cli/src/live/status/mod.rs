@@ -37,6 +37,12 @@ pub async fn status(repository: Repository, as_json: bool) -> Result<()> {
     if !list(&all["consoles"]).is_empty() {
         table("console", list(&all["consoles"]), &["pid", "url", "positions", "followers"])?;
     }
+    let is_used =
+        |bridge: &&Value| bridge["received"] != 0 || bridge["published"] != 0 || !bridge["complaint"].is_null();
+    let bridges: Vec<_> = list(&all["bridges"]).iter().filter(is_used).cloned().collect();
+    if !bridges.is_empty() {
+        table("dds", &bridges, &["serves", "received", "undecodable", "lost", "published", "dropped", "gaps"])?;
+    }
     if !list(&all["tables"]).is_empty() {
         table("table", list(&all["tables"]), &["gateway", "versions", "rows"])?;
     }
@@ -56,7 +62,7 @@ fn with_percentage(source: &Value) -> Value {
 pub fn of(host: &Repository, members: &Members, layout: Option<&Layout>) -> Result<Value> {
     let mut all = report::report(members, layout, host.settings.link.lateness);
     let (domain, deployment) = host.domain_and_deployment()?;
-    all["bus"] = json!({ "domain": domain, "deployment": deployment });
+    all["bus"] = json!({ "domain": domain, "deployment": deployment, "topics": throng_bus::topic_prefix(&deployment) });
     Ok(all)
 }
 
@@ -130,6 +136,9 @@ fn troubles(all: &Value) -> Vec<String> {
     lines.extend(list(&all["missing_gateways"]).iter().map(|missing| match missing["sealed_at"].as_i64() {
         Some(at) => format!("note: the gateway {} has been out since {} UTC", cell(&missing["name"]), clock(at)),
         None => format!("warning: results wait for the gateway {}", cell(&missing["name"])),
+    }));
+    lines.extend(list(&all["bridges"]).iter().filter_map(|bridge| {
+        Some(format!("note: the last trouble of DDS programs: {}", harmless(bridge["complaint"].as_str()?)))
     }));
     let from = |flaw: &Value| clock(flaw["from"].as_i64().unwrap_or(0));
     lines.extend(list(&all["flaws"]).iter().map(|flaw| format!("flaw at {} UTC: {}", from(flaw), cell(&flaw["text"]))));

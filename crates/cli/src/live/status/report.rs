@@ -88,6 +88,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
     json!({
         "gateways": gateways, "nodes": nodes, "balancers": balancers, "tables": tables, "sinks": sinks,
         "couriers": couriers, "consoles": consoles, "monitors": monitors(members), "sources": sources,
+        "bridges": bridges(members),
         "pins": layout.map_or(Vec::new(), |layout| pins(layout, members)),
         "rules": plan.map(rules),
         "checkpoint": plan.map(Assignment::newest).filter(|newest| newest.epoch != 0).map(|newest| newest.at),
@@ -99,6 +100,20 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
 /// The URL of each process's health and metrics, by its member's name.
 fn monitors(members: &Members) -> Value {
     members.values().filter_map(|member| Some((&member.name, text(&member.monitor)?))).collect()
+}
+
+/// What each gateway does for DDS programs.
+fn bridges(members: &Members) -> Value {
+    let describe = |member: &Member| {
+        let state = member.gateway()?.bridge.as_ref()?;
+        Some(json!({
+            "name": member.name, "serves": state.serves, "writers": state.writers, "streams": state.streams,
+            "mismatched": state.mismatched, "received": state.received, "undecodable": state.undecodable,
+            "lost": state.lost, "published": state.published, "dropped": state.dropped, "altered": state.altered,
+            "gaps": state.gaps, "complaint": text(&state.complaint),
+        }))
+    };
+    members.values().filter_map(describe).collect()
 }
 
 /// With no balancer to ask, a member goes on with the last assignment.

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::dds::WriterId;
 
-/// Finds the requests that never came, as rustdds reports none.
+/// Finds the samples that never came, as rustdds reports none.
 #[derive(Default)]
 pub(super) struct Gaps {
     writers: HashMap<WriterId, Latest>,
@@ -15,7 +15,7 @@ struct Latest {
 }
 
 impl Gaps {
-    /// How many samples were skipped just before this one. What a writer sent before its first was not for this desk.
+    /// How many samples were skipped just before this one. What a writer sent before its first was not for this reader.
     pub fn before(&mut self, writer: WriterId, number: i64) -> u64 {
         self.arrivals += 1;
         let previous = self.writers.insert(writer, Latest { number, arrival: self.arrivals });

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-/// Requests or answers that wait their turn, bounded in bytes.
+/// Samples that wait their turn, bounded in bytes.
 pub(super) struct Queue<T> {
     items: VecDeque<(usize, T)>,
     bytes: usize,
