@@ -4,6 +4,7 @@ mod cases;
 mod clusters;
 mod connectors;
 mod formats;
+mod help;
 mod input;
 mod output;
 mod rules;

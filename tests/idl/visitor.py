@@ -17,6 +17,7 @@ from unittest.mock import patch
 
 from cyclonedds.core import DDSStatus, Policy, Qos
 from cyclonedds.domain import DomainParticipant
+from cyclonedds.idl import IdlStruct
 from cyclonedds.idl._support import Endianness
 from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
@@ -31,12 +32,12 @@ DURABLE = RELIABLE + Qos(Policy.Durability.TransientLocal)
 MILLISECOND = 1_000_000
 
 
-def throng(*arguments: str) -> list[Any]:
+def throng(*arguments: str) -> list[dict[str, Any]]:
     printed = subprocess.check_output([BINARY, *arguments, "--repo", REPOSITORY], text=True)
     return [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
 
 
-def status() -> Any:
+def status() -> dict[str, Any]:
     return throng("status", "--json")[0]
 
 
@@ -48,7 +49,7 @@ def until(what: str, holds: Callable[[], object]) -> None:
         time.sleep(0.02)
 
 
-def bridge() -> Any:
+def bridge() -> dict[str, Any]:
     return next((bridge for bridge in status()["bridges"] if bridge["serves"]), {})
 
 
@@ -56,7 +57,7 @@ def total(field: str) -> int:
     return sum(gateway[field] for gateway in status()["gateways"])
 
 
-def make(kind: Any, **known: object) -> Any:
+def make(kind: type[IdlStruct], **known: object) -> IdlStruct:
     return kind(**{field.name: None for field in fields(kind)} | known)
 
 
@@ -70,21 +71,21 @@ class Visitor:
         self.participant, self.prefix = DomainParticipant(bus["domain"]), bus["topics"]
         self.maps, self.ticks = self.writer("Map_", Map_), self.writer("Tick", Tick)
 
-    def topic(self, name: str, kind: Any) -> Any:
+    def topic(self, name: str, kind: type[IdlStruct]) -> Topic:
         return Topic(self.participant, f"{self.prefix}/{name}", kind)
 
-    def writer(self, name: str, kind: Any) -> Any:
+    def writer(self, name: str, kind: type[IdlStruct]) -> DataWriter:
         writer = DataWriter(self.participant, self.topic(f"in/{name}", kind), RELIABLE)
         until("a writer has matched", lambda: writer.get_status_changes() & DDSStatus.PublicationMatched)
         return writer
 
-    def reader(self, name: str, kind: Any) -> Any:
+    def reader(self, name: str, kind: type[IdlStruct]) -> DataReader:
         reader = DataReader(self.participant, self.topic(f"out/{name}", kind), DURABLE)
         until("a reader has matched", lambda: reader.get_status_changes() & DDSStatus.SubscriptionMatched)
         return reader
 
 
-def take(reader: Any, count: int) -> list[Any]:
+def take(reader: DataReader, count: int) -> list[Any]:
     taken: list[Any] = []
 
     def has_all() -> bool:
@@ -95,7 +96,7 @@ def take(reader: Any, count: int) -> list[Any]:
     return taken
 
 
-def check_shapes(visitor: Visitor, maps: Any) -> None:
+def check_shapes(visitor: Visitor, maps: DataReader) -> None:
     derived, parts = visitor.reader("Derived", Derived), [Part(id="a", weight=None), Part(id=None, weight=2.5)]
     scalars = {"truth": True, "long_": -(2**31), "from_": 2**62, "real": 0.1, "S_c3_a3o": "São", "area": "POINT(1 2)"}
     lists = {"truths": [True, False, True], "ints": [], "reals": [1.5], "texts": ["", "ab"]}
@@ -109,7 +110,9 @@ def check_shapes(visitor: Visitor, maps: Any) -> None:
 
     full.sender, full.area = "dds", '{"type":"Point","coordinates":[1.0,2.0]}'
     echoes = take(maps, 3)
-    expect([asdict(echo) for echo in echoes], [asdict(full)] * 2 + [asdict(make(Map_, id="dds", sender="dds", ts=stamp))])
+    expect(
+        [asdict(echo) for echo in echoes], [asdict(full)] * 2 + [asdict(make(Map_, id="dds", sender="dds", ts=stamp))]
+    )
     expect([echo.sample_info.source_timestamp // MILLISECOND for echo in echoes], [full.ts, full.ts, stamp])
     made = take(derived, 2)[0]
     expect((asdict(made.whole), asdict(made.made)), (asdict(full), {"id": "full", "doubled": 0.2}))
@@ -121,7 +124,9 @@ def check_shapes(visitor: Visitor, maps: Any) -> None:
 def check_mistakes(visitor: Visitor) -> None:
     visitor.maps.write(make(Map_, ts=now() // 1000))
     visitor.maps.write(make(Map_, ts=now() * 1000))
-    with patch.object(Tick, "serialize", lambda *_, **__: Tick.__idl__.serialize(Tick(n=1))[:4] + bytes([1, 0, 0, 0, 9])):
+    with patch.object(
+        Tick, "serialize", lambda *_, **__: Tick.__idl__.serialize(Tick(n=1))[:4] + bytes([1, 0, 0, 0, 9])
+    ):
         visitor.ticks.write(Tick(n=1))
     hasty = DataWriter(visitor.participant, visitor.topic("in/Tick", Tick), Qos(Policy.Reliability.BestEffort))
     misspelt = DataReader(visitor.participant, visitor.topic("out/Tock", Tick))
@@ -131,7 +136,7 @@ def check_mistakes(visitor: Visitor) -> None:
     del hasty, misspelt
 
 
-def check_change_of_type(visitor: Visitor, maps: Any) -> None:
+def check_change_of_type(visitor: Visitor, maps: DataReader) -> None:
     """The program keeps its old types."""
     rules, version = REPOSITORY / "networks" / "shapes" / "shapes.epl", status()["rules"]["version"]
     rules.write_text(rules.read_text().replace("`from` long", "added string, `from` double"))

@@ -1,5 +1,6 @@
 //! The command line. Its names and meanings must keep working in every later release.
 
+mod help;
 mod sim;
 
 use std::net::SocketAddr;
@@ -18,17 +19,19 @@ use throng_slicing::MAX_SLICES;
 
 use crate::logs;
 
+pub use help::completions;
 pub use sim::{Attractor, Crowd, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
 #[derive(Parser)]
-#[command(version, arg_required_else_help = true, after_help = "Start with `throng demo`.")]
+#[command(version, arg_required_else_help = true)]
 pub struct Arguments {
     /// The configuration repository [default: the working folder if it is one, else the built-in library]
-    #[arg(long, global = true, value_name = "DIR", env = "THRONG_REPO")]
+    #[arg(long, global = true, value_name = "DIR", env = "THRONG_REPO", help_heading = COMMON)]
     pub repo: Option<PathBuf>,
     /// How to write logs and messages on standard error
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = logs::FORMAT_VARIABLE)]
+    #[arg(help_heading = COMMON)]
     pub log_format: logs::Format,
     #[command(subcommand)]
     pub command: Command,
@@ -108,6 +111,8 @@ pub enum Command {
         #[arg(long)]
         alive: bool,
     },
+    /// Print a script with which a shell completes commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -400,6 +405,8 @@ fn circle(text: &str) -> Result<String, String> {
     let ((lat, lon), radius) = (position(centre)?, parse_distance(radius).map_err(|error| error.to_string())?);
     Ok(Geometry::circle(Surface::Globe, [lon, lat], radius).ok_or("that is no circle on the globe")?.to_string())
 }
+
+const COMMON: &str = "Options of all commands";
 
 /// More would not fit among the ports that DDS has for one host.
 const MAX_CHILDREN_PER_ROLE: usize = 32;

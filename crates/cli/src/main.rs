@@ -19,7 +19,6 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use throng_repo::Repository;
 
 use args::{Arguments, Command};
@@ -30,7 +29,7 @@ use terminal::{note, say};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Err(error) = dispatch(Arguments::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = dispatch(Arguments::read()) else { return ExitCode::SUCCESS };
     // Whoever reads our output has all that they want.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
@@ -83,5 +82,6 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Rollback => live::block_on(live::operate::rollback(running()?)),
         Command::Drain { name } => live::block_on(live::operate::drain(running()?, &name)),
         Command::Health { file, alive } => live::health::check(&file, alive),
+        Command::Completions { shell } => Ok(args::completions(shell)?),
     }
 }
