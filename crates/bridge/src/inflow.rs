@@ -6,7 +6,7 @@ use std::time::Duration;
 use throng_bus::{Sample, Topics};
 use throng_link::{Caller, Event, Hello, Intake, Value as Sent, Verdict};
 use throng_model::Type;
-use throng_model::time::now;
+use throng_model::time::{format_period, now};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -35,7 +35,10 @@ pub async fn run(topics: &Topics, orders: watch::Receiver<Option<Orders>>, intak
             tally.lock().received += verdicts.len() as u64;
             match run.events.iter().zip(verdicts).rfind(|(_, verdict)| *verdict != Verdict::OnTime) {
                 Some((event, Verdict::Refused(why))) => tally.complain(format!("a {} was refused: {why}", event.kind)),
-                Some((event, _)) => tally.complain(format!("a {} was late; `ts` is in milliseconds", event.kind)),
+                Some((event, _)) => {
+                    let age = format_period(now().saturating_sub(event.time).max(0));
+                    tally.complain(format!("a {} was late, at the age of {age}", event.kind));
+                }
                 None => {}
             }
         }

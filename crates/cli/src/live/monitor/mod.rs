@@ -109,10 +109,10 @@ async fn metrics(monitor: State<Monitor>) -> Result<impl IntoResponse, StatusCod
     let mut sheet = Sheet::default();
     process::measure(&mut sheet, monitor.started);
     monitor.pulses().iter().for_each(|pulse| metrics::measure(&mut sheet, pulse));
-    Ok(([(CONTENT_TYPE, OPEN_METRICS)], sheet.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
+    Ok(([(CONTENT_TYPE, EXPOSITION)], sheet.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
 }
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const EXPOSITION: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// For some scrapers and probes, and few enough that a role never lacks a descriptor.
 const MAX_CONNECTIONS: usize = 64;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
@@ -54,7 +54,7 @@ impl Section<'_> {
 
     /// Its name gets the ending `_total`.
     pub fn counter(&mut self, name: &str, help: &'static str, value: impl Reading) {
-        self.add(name, help, MetricType::Counter, value.number());
+        self.add(&format!("{name}_total"), help, MetricType::Counter, value.number());
     }
 
     pub fn gauge(&mut self, name: &str, help: &'static str, value: impl Reading) {
@@ -75,11 +75,9 @@ impl Collector for Sheet {
         for (name, Family { help, kind, readings }) in &self.families {
             let mut family = encoder.encode_descriptor(name, help, None, *kind)?;
             for (labels, value) in readings {
-                let mut reading = family.encode_family(labels)?;
-                match kind {
-                    MetricType::Counter => reading.encode_counter::<NoLabelSet, _, f64>(value, None)?,
-                    _ => reading.encode_gauge(value)?,
-                }
+                // A counter's name is whole already. That makes it Prometheus's own format, which more tools read than
+                // OpenMetrics.
+                family.encode_family(labels)?.encode_gauge(value)?;
             }
         }
         Ok(())
@@ -132,7 +130,7 @@ mod tests {
             sheet.section("throng").with("sink", name).counter("stored", "Stored.", 2_u64);
             sheet.section("throng").gauge("unknown", "Unknown.", None::<u64>);
         }
-        let expected = "# HELP throng_stored Stored.\n# TYPE throng_stored counter\n\
+        let expected = "# HELP throng_stored_total Stored.\n# TYPE throng_stored_total counter\n\
             throng_stored_total{sink=\"a\\\"} 1\\n\"} 2.0\nthrong_stored_total{sink=\"b\"} 4.0\n# EOF\n";
         assert_eq!(sheet.encode().unwrap(), expected);
     }
