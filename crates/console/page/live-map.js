@@ -1,0 +1,85 @@
+// Keeps the map showing what the server has in its view.
+
+/** @import { GeoJson, Scene, Session } from "./types.js" */
+import { get } from "./api.js";
+import { element, h, nothing, patch } from "./dom.js";
+import { clock, count, dateTime, reason } from "./format.js";
+import { MapView } from "./map.js";
+import { Poller } from "./poller.js";
+import { shapesOf } from "./shapes.js";
+import { Tiles } from "./tiles.js";
+
+const PERIOD_MS = 1000;
+/** While the first nodes are still connecting, the view goes on widening to hold them, unless the user moves it. */
+const SETTLING_MS = 5000;
+
+export class LiveMap {
+  map = new MapView(element("map", HTMLElement), ["nodes", "trails", "clusters", "results", "fences", "slices"]);
+  #notice = element("map-notice", HTMLElement);
+  #poller = new Poller(
+    PERIOD_MS,
+    () => this.#refresh(),
+    (error) => patch(this.#notice, nothing("The map is not current", reason(error))),
+  );
+  #fitsUntil = Number.POSITIVE_INFINITY;
+  #fitted = "";
+  #lacksBackdrop;
+
+  /** @param {Session} session */
+  constructor({ tiles, attribution, has_backdrop }) {
+    this.#lacksBackdrop = has_backdrop;
+    if (tiles) this.map.ground.tiles = new Tiles(tiles, () => this.map.redraw());
+    patch(element("attribution", HTMLElement), attribution);
+    this.map.addEventListener("view", () => this.#poller.hurry());
+    for (const name of ["pointerdown", "wheel", "keydown"]) {
+      element("map-view", HTMLElement).addEventListener(name, () => this.#leaveToUser(), { passive: true });
+    }
+  }
+
+  /** @param {boolean} isOn */
+  turn(isOn) {
+    if (isOn) this.map.measure();
+    this.#poller.turn(isOn);
+  }
+
+  #leaveToUser() {
+    if (this.#fitted) this.#fitsUntil = 0;
+  }
+
+  async #refresh() {
+    const { camera, legend } = this.map;
+    const { width, height, scale } = camera;
+    const [trails, slices] = [legend.shows("trails"), legend.shows("slices")];
+    /** @type {Scene} */
+    const scene = await get("page/map", { box: camera.box().join(","), width, height, trails, slices });
+    this.map.extent = scene.extent;
+    this.map.show(scene, { glide: true, scale });
+    if (scene.extent && performance.now() < this.#fitsUntil && String(scene.extent) !== this.#fitted) {
+      this.#fitsUntil = Math.min(this.#fitsUntil, performance.now() + SETTLING_MS);
+      this.#fitted = String(scene.extent);
+      this.map.fit(scene.extent);
+    }
+    this.#describe(scene);
+    if (this.#lacksBackdrop) await this.#loadBackdrop();
+  }
+
+  async #loadBackdrop() {
+    /** @type {GeoJson} */
+    const backdrop = await get("page/backdrop");
+    this.#lacksBackdrop = false;
+    this.map.ground.backdrop = shapesOf(backdrop);
+    this.map.redraw();
+  }
+
+  /** @param {Scene} scene */
+  #describe({ at, total, in_view, density, slices }) {
+    const { legend } = this.map;
+    legend.note("nodes", in_view === total ? count(total) : `${count(in_view)} of ${count(total)}`);
+    legend.note("trails", density ? "zoom in" : "");
+    legend.note("slices", slices ? count(slices.length) : legend.shows("slices") ? "none shown" : "");
+    const time = at !== null && h("time", { title: `Event time has reached ${dateTime(at)}` }, `${clock(at)} UTC`);
+    patch(element("clock", HTMLElement), time);
+    const advice = ["Nodes appear here as they report. To simulate some, run ", h("code", {}, "throng sim attractor")];
+    patch(this.#notice, total === 0 && nothing("No mobile nodes yet", ...advice));
+  }
+}

@@ -1,0 +1,57 @@
+// The map's view: the live map, and the panels beside it.
+
+/** @import { Audience } from "./messages.js" */
+/** @import { Session } from "./types.js" */
+import { element } from "./dom.js";
+import { Feed } from "./feed.js";
+import { Fences } from "./fences.js";
+import { Finder } from "./finder.js";
+import { LiveMap } from "./live-map.js";
+import { Messages } from "./messages.js";
+import { tabs } from "./tabs.js";
+
+export class Station {
+  #isOn = false;
+  #live;
+  #fences;
+  #finder;
+  #messages;
+
+  /** @param {Session} session */
+  constructor(session) {
+    const open = tabs(element("side-tabs", HTMLElement), () => this.turn(this.#isOn));
+    /**
+     * @param {Audience} audience
+     * @param {string} name
+     */
+    const compose = (audience, name) => {
+      open("messages");
+      this.#messages.address(audience, name);
+    };
+    this.#live = new LiveMap(session);
+    const { map } = this.#live;
+    this.feed = new Feed(map);
+    this.#fences = new Fences(map, session.may_change, compose);
+    this.#finder = new Finder(map, session.may_change, compose);
+    this.#messages = new Messages(session.may_change, (name) => this.#fences.shape(name));
+    map.addEventListener("pick", () => map.chosen !== null && open("nodes"));
+    document.addEventListener("keydown", (event) => {
+      const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+      if (event.key !== "/" || !this.#isOn || isTyping) return;
+      event.preventDefault();
+      open("nodes");
+      element("node-search", HTMLInputElement).select();
+    });
+    open("events");
+  }
+
+  /** @param {boolean} isOn */
+  turn(isOn) {
+    this.#isOn = isOn;
+    this.#live.turn(isOn);
+    this.feed.turn(isOn);
+    this.#fences.turn(isOn);
+    this.#finder.turn(isOn && (!element("nodes", HTMLElement).hidden || this.#live.map.follows));
+    this.#messages.turn(isOn && !element("messages", HTMLElement).hidden);
+  }
+}
