@@ -7,6 +7,7 @@ mod formats;
 mod help;
 mod input;
 mod output;
+mod report;
 mod rules;
 mod tables;
 

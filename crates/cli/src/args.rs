@@ -284,6 +284,9 @@ pub struct Run {
     /// Also store streams as the sinks of throng.toml say
     #[arg(long)]
     pub sinks: bool,
+    /// Also write a web page with a map of the replay and a time slider
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
 }
 
 #[derive(Args)]

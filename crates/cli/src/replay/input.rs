@@ -11,9 +11,10 @@ use anyhow::{Context, Result, bail};
 use throng_epl::{Program, StreamId};
 use throng_formats::{DEFAULT_SORT_MEMORY, Options, Progress, Reader, Source, Summary};
 use throng_model::report::REPORT_TYPE;
-use throng_repo::Repository;
+use throng_repo::{Repository, Storage};
 
-use crate::args::Input;
+use crate::args::{Input, Run};
+use crate::rules::Planned;
 use crate::terminal::{counted, harmless, note};
 
 /// A table's rows become position reports, unless only other declared types are among the streams that are `read`.
@@ -50,6 +51,15 @@ pub fn open(
 /// Tells what was skipped or guessed.
 pub fn report(summary: &Summary) {
     summary.to_string().lines().for_each(|line| note!("{line}"));
+}
+
+/// The files that `run` reads beside its input.
+pub fn rules_and_tables(run: &Run, planned: &Planned) -> Vec<PathBuf> {
+    let tables = planned.rules.tables.iter().filter_map(|(_, table)| match &table.storage {
+        Storage::File(path) => Some(path.clone()),
+        Storage::Database(..) => None,
+    });
+    run.planning.choice.files.iter().cloned().chain(tables).collect()
 }
 
 /// Fails if `path`, which `flag` names, is the input or one of the `others` that are read, under any name.

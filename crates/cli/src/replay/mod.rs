@@ -5,6 +5,7 @@ pub mod printer;
 
 mod destination;
 mod output;
+mod report;
 mod saver;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use crate::tables::{Contents, Tables};
 use crate::terminal::note;
 use output::Output;
 use printer::Printer;
+use report::ReportFile;
 use saver::Saver;
 
 pub fn run(repository: &Repository, run: &Run) -> Result<()> {
@@ -42,10 +44,13 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
         move || counts.reading()
     });
     let saver = Saver::new(run, &planned, progress.bar())?;
+    let page = ReportFile::new(run, &planned)?;
+    let page_draft = page.as_ref().and_then(|page| page.file.draft());
     let (bar, discard) = (progress.bar(), saver.as_ref().map(Saver::discarder));
     crate::signal::exit_on_signal(move || {
         bar.finish_and_clear();
         discard.into_iter().for_each(|discard| discard());
+        drop(page_draft.map(std::fs::remove_file));
     })?;
     let read = [streams_read(&planned), stored].concat();
     let mut reader = input::open(repository, &planned.plan.program, &read, &run.input, counts.bytes.clone())?;
@@ -53,13 +58,14 @@ pub fn run(repository: &Repository, run: &Run) -> Result<()> {
     let printed = if saver.is_some() { &[][..] } else { &planned.emitted };
     let printer = Printer::new(&planned.plan.program, printed, Some(progress.bar()));
     let mut output = Output::new(printer, Sinks::start(repository, &planned.plan.program, &sinks)?);
-    output.saver = saver;
+    (output.saver, output.page) = (saver, page);
     output.sinks.opened()?;
     let faults = replay(&planned, &tables, run.slices, &mut reader, &mut output, &counts.replayed);
     drop(progress);
     // An error before the first event tells of the skipped rows itself.
     if faults.is_ok() || counts.replayed.load(Relaxed) > 0 {
         input::report(reader.summary());
+        output.page.take().map_or(Ok(()), |page| page.finish(faults.as_ref().is_ok_and(Vec::is_empty)))?;
     }
     output.sinks.finish(output.is_stalled)?;
     match faults {
@@ -119,6 +125,7 @@ fn replay(
     let mut open_end = None;
     for chunk in chunks {
         let chunk = chunk?;
+        output.page.iter_mut().for_each(|page| page.report.add_input(&chunk));
         let Some(first) = chunk.times.first().copied().or(chunk.clock) else { continue };
         let runner = runner.get_or_insert_with(|| {
             let mut runner = Runner::new(planned, slices, output.streams(), first);

@@ -5,6 +5,7 @@ use throng_epl::StreamId;
 use throng_model::Time;
 
 use super::printer::Printer;
+use super::report::ReportFile;
 use super::saver::Saver;
 use crate::sinks::Sinks;
 
@@ -13,12 +14,13 @@ pub struct Output<'a> {
     pub printer: Printer<'a>,
     pub saver: Option<Saver>,
     pub sinks: Sinks,
+    pub page: Option<ReportFile<'a>>,
     pub is_stalled: bool,
 }
 
 impl<'a> Output<'a> {
     pub fn new(printer: Printer<'a>, sinks: Sinks) -> Self {
-        Output { printer, saver: None, sinks, is_stalled: false }
+        Output { printer, saver: None, sinks, page: None, is_stalled: false }
     }
 
     pub fn streams(&self) -> Vec<StreamId> {
@@ -34,15 +36,20 @@ impl<'a> Output<'a> {
         self.saver.iter_mut().try_for_each(Saver::flush)?;
         if self.is_stalled { Err(io::Error::other("a sink has stopped taking events")) } else { Ok(()) }
     }
+
+    fn is_result(&self, stream: StreamId) -> bool {
+        self.printer.wants(stream) || self.saver.as_ref().is_some_and(|saver| saver.wants(stream))
+    }
 }
 
 impl Sink for Output<'_> {
     fn wants(&self, stream: StreamId) -> bool {
-        let is_saved = self.saver.as_ref().is_some_and(|saver| saver.wants(stream));
-        !self.is_stalled && (self.printer.wants(stream) || is_saved || self.sinks.wants(stream))
+        !self.is_stalled && (self.is_result(stream) || self.sinks.wants(stream))
     }
 
     fn emit(&mut self, message: &Message) {
+        let is_result = self.is_result(message.stream);
+        self.page.iter_mut().filter(|_| is_result).for_each(|page| page.report.add_result(message));
         if self.printer.wants(message.stream) {
             self.printer.emit(message);
         }

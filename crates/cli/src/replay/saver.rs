@@ -7,10 +7,9 @@ use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
 use throng_formats::{OutputFormat, ResultWriter};
 use throng_model::Time;
-use throng_repo::Storage;
 
 use super::destination::Destination;
-use super::input::refuse_to_overwrite;
+use super::input::{refuse_to_overwrite, rules_and_tables};
 use crate::args::{Format, Run};
 use crate::rules::Planned;
 use crate::terminal::harmless;
@@ -44,12 +43,7 @@ impl Saver {
             }
             (None, _) => Destination::standard_output(bar),
             (Some(path), _) => {
-                let tables = planned.rules.tables.iter().filter_map(|(_, table)| match &table.storage {
-                    Storage::File(path) => Some(path.clone()),
-                    Storage::Database(..) => None,
-                });
-                let others: Vec<_> = run.planning.choice.files.iter().cloned().chain(tables).collect();
-                refuse_to_overwrite("--output", path, &run.input, &others)?;
+                refuse_to_overwrite("--output", path, &run.input, &rules_and_tables(run, planned))?;
                 Destination::file(path, is_packed).map_err(|error| explained(&error, &name))?
             }
         };

@@ -1,0 +1,51 @@
+//! The file of `run --report`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use throng_console::Report;
+
+use super::destination::Destination;
+use super::input::{refuse_to_overwrite, rules_and_tables};
+use crate::args::Run;
+use crate::rules::Planned;
+use crate::terminal::note;
+
+pub struct ReportFile<'a> {
+    pub report: Report<'a>,
+    pub file: Destination,
+    path: &'a Path,
+    inputs: &'a [PathBuf],
+}
+
+impl<'a> ReportFile<'a> {
+    /// It opens the file at once, so that a bad path does not cost a whole replay.
+    pub fn new(run: &'a Run, planned: &'a Planned) -> Result<Option<Self>> {
+        let Some(path) = &run.report else { return Ok(None) };
+        refuse_to_overwrite("--report", path, &run.input, &rules_and_tables(run, planned))?;
+        let file = Destination::file(path, false).with_context(|| failure(path))?;
+        Ok(Some(ReportFile { report: Report::new(&planned.plan.program), file, path, inputs: &run.input.input }))
+    }
+
+    /// A replay that failed midway, or whose pipe was closed, still leaves a report of what came before.
+    pub fn finish(mut self, is_whole: bool) -> Result<()> {
+        let mut notes = self.report.omissions();
+        notes.iter().for_each(|line| note!("{}: {line}", self.path.display()));
+        notes.extend((!is_whole).then(|| "The replay failed or was cut short, so results are missing.".to_owned()));
+        let name = |path: &PathBuf| match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
+            name if name == "-" => "standard input".to_owned(),
+            name => name.into_owned(),
+        };
+        let mut title: Vec<_> = self.inputs.iter().take(MAX_NAMED).map(name).collect();
+        title.extend((self.inputs.len() > MAX_NAMED).then(|| format!("and {} more", self.inputs.len() - MAX_NAMED)));
+        let written = self.report.write(&mut self.file, &title.join(", "), &notes);
+        written.and_then(|()| self.file.commit()).with_context(|| failure(self.path))
+    }
+}
+
+fn failure(path: &Path) -> String {
+    format!("cannot write the report {}", path.display())
+}
+
+/// Of the inputs, in the title, which has one line.
+const MAX_NAMED: usize = 3;
