@@ -1,9 +1,13 @@
 // What covers areas of the map: the density of a crowd too large to show, and the slices by their owners.
 
+/** @import { Camera } from "./camera.js" */
 /** @import { Pen } from "./pen.js" */
-/** @import { Density, Slice } from "./types.js" */
-import { project } from "./camera.js";
-import { circle, HUES, isInView, paint } from "./pen.js";
+/** @import { Box, Density, Slice } from "./types.js" */
+import { clamp, project } from "./camera.js";
+import { circle, HUES, isInView } from "./pen.js";
+
+/** In pixels: enough to keep an outline that is cut off out of sight. */
+const MARGIN = 4;
 
 /**
  * @param {Pen} pen
@@ -40,21 +44,38 @@ export function ownersOf(slices) {
  * @param {string[]} owners
  */
 export function drawSlices({ context, camera, palette }, slices, owners) {
-  const [viewLeft] = camera.world([0, 0]);
   owners.forEach((owner, place) => {
-    context.beginPath();
-    for (const { box } of slices.filter((slice) => slice.owner === owner)) {
-      const [left, top] = project(box[3], box[0]);
-      const [right, bottom] = project(box[1], box[0] > box[2] ? box[2] + 360 : box[2]);
-      for (const turn of [-1, 0, 1]) {
-        // Cut to the view, as a canvas loses precision far outside it.
-        const x = Math.max((left + turn - viewLeft) * camera.scale, -4);
-        const y = Math.max(camera.screenY(top), -4);
-        const width = Math.min((right + turn - viewLeft) * camera.scale, camera.width + 4) - x;
-        const height = Math.min(camera.screenY(bottom), camera.height + 4) - y;
-        if (width > 2 && height > 2) context.rect(x + 0.5, y + 0.5, width - 1, height - 1);
-      }
-    }
-    paint(context, palette.hues[place % HUES], { fill: 0.055, stroke: 0.3 });
+    const cells = new Path2D();
+    for (const { box } of slices.filter((slice) => slice.owner === owner)) addBox(cells, camera, box);
+    context.save();
+    context.fillStyle = context.strokeStyle = palette.hues[place % HUES];
+    context.globalAlpha = 0.06;
+    context.fill(cells);
+    // Only the rim of an owner's area is outlined, and not the cells within it.
+    const outside = new Path2D(cells);
+    outside.rect(-MARGIN, -MARGIN, camera.width + 2 * MARGIN, camera.height + 2 * MARGIN);
+    context.clip(outside, "evenodd");
+    context.globalAlpha = 0.3;
+    context.lineWidth = 2;
+    context.stroke(cells);
+    context.restore();
   });
+}
+
+/**
+ * Cut to the view, as a canvas loses precision far outside it, and in whole pixels, so that no seams show.
+ * @param {Path2D} path
+ * @param {Camera} camera
+ * @param {Box} box
+ */
+function addBox(path, camera, [west, south, east, north]) {
+  const [viewLeft] = camera.world([0, 0]);
+  const corners = [project(north, west), project(south, west > east ? east + 360 : east)];
+  const [top, bottom] = corners.map(([, y]) => clamp(Math.round(camera.screenY(y)), -MARGIN, camera.height + MARGIN));
+  for (const turn of [-1, 0, 1]) {
+    const [left, right] = corners.map(([x]) =>
+      clamp(Math.round((x + turn - viewLeft) * camera.scale), -MARGIN, camera.width + MARGIN),
+    );
+    if (right > left && bottom > top) path.rect(left, top, right - left, bottom - top);
+  }
 }

@@ -10,6 +10,8 @@ import { circle, isInView, label, paint } from "./pen.js";
 
 /** The time between two views from the server, so that a node in steady motion never seems to halt. */
 const GLIDE_MS = 1000;
+/** Gliding needs no more than 30 frames a second, and a monitoring station is open all day. */
+const LEAST_FRAME_MS = 30;
 /** All trails together. More would slow a frame, and be a blur. */
 const MAX_TRAIL_STEPS = 16_000;
 /** A step of this many metres, and this many times the node's usual one, was not travelled in a line. */
@@ -24,6 +26,8 @@ export class Crowd {
   /** @type {Map<string, Dot>} */
   #dots = new Map();
   #settlesAt = 0;
+  /** The longest glide under way, in the world's units. */
+  #longest = 0;
 
   /**
    * @param {MobileNode[]} nodes
@@ -32,6 +36,7 @@ export class Crowd {
   update(nodes, now) {
     const before = this.#dots;
     this.#dots = new Map();
+    this.#longest = 0;
     for (const node of nodes) {
       const [to, old] = [project(node.lat, node.lon), before.get(node.id)];
       const dot = { id: node.id, from: to, to, since: 0, heading: node.heading ?? null, trail: trailOf(node, to) };
@@ -41,6 +46,9 @@ export class Crowd {
         Object.assign(dot, { from: place(old, now), since: now });
         this.#settlesAt = now + GLIDE_MS;
       }
+      if (now !== null && now < dot.since + GLIDE_MS) {
+        this.#longest = Math.max(this.#longest, Math.hypot(shortest(to[0] - dot.from[0]), to[1] - dot.from[1]));
+      }
       this.#dots.set(node.id, dot);
     }
   }
@@ -48,6 +56,14 @@ export class Crowd {
   /** @param {number} now */
   isMoving(now) {
     return now < this.#settlesAt;
+  }
+
+  /**
+   * The milliseconds between frames in which no node glides more than half a pixel.
+   * @param {Camera} camera
+   */
+  frameTime(camera) {
+    return clamp(GLIDE_MS / (2 * this.#longest * camera.scale), LEAST_FRAME_MS, GLIDE_MS);
   }
 
   /**

@@ -28,8 +28,9 @@ export class Draft {
     this.#settle();
   }
 
-  /** Those of deleted files too. */
+  /** Those of deleted files too. There are none until the repository has been read. */
   paths() {
+    if (!this.rules.base) return [];
     return [...new Set([...this.rules.files.map(({ path }) => path), ...this.#edits.keys()])].sort();
   }
 

@@ -81,6 +81,7 @@ export class EventStream {
     const [name = ""] = values("event");
     const data = values("data").join("\n");
     this.#lastId = values("id").pop() ?? this.#lastId;
+    if (name === "end") throw new Error(`The server ended the feed: ${JSON.parse(data).error}.`);
     if (name || data) this.#heard(name, data);
   }
 }

@@ -1,25 +1,29 @@
 // The live events, newest first, with filters.
 
 /** @import { MapView } from "./map.js" */
-/** @import { Network, Result, Stream } from "./types.js" */
+/** @import { Result } from "./types.js" */
 import { extent } from "./camera.js";
-import { element, h, nothing, patch } from "./dom.js";
+import { action, element, h, nothing, onAction, patch } from "./dom.js";
 import { EventStream } from "./event-stream.js";
-import { count, counted, dateTime } from "./format.js";
+import { clock, count, counted, dateTime } from "./format.js";
 import { marksOf } from "./marks.js";
 import { resultRow } from "./result-row.js";
+import { StreamPicker } from "./stream-picker.js";
 
 /** What the text filter searches. Older events are let go, and counted. */
 const MAX_KEPT = 2000;
 const MAX_KEPT_CHARACTERS = 16_000_000;
 /** More rows would slow the page, and nobody scrolls that far in a moving list. */
 const MAX_ROWS = 150;
+/** Of one stream in one second. A flood, as when all nodes connect, would push the results out of sight. */
+const MAX_BURST = 3;
 /** Events are shown in batches, however fast they come. */
 const BATCH_MS = 250;
 
-/** @typedef {{result: Result, text: string, row: HTMLElement | null}} Entry */
+/** @typedef {{result: Result, text: string, row?: HTMLElement, fold?: HTMLElement}} Entry */
 
 export class Feed {
+  picker = new StreamPicker((streams) => this.#follow(streams));
   #list = element("feed-list", HTMLElement);
   #filter = element("feed-filter", HTMLInputElement);
   #pause = element("feed-pause", HTMLButtonElement);
@@ -33,11 +37,6 @@ export class Feed {
   #received = 0;
   /** @type {{entries: Entry[], received: number} | null} What there was when the user paused. */
   #paused = null;
-  /** @type {Stream[]} */
-  #streams = [];
-  /** @type {Map<string, boolean>} The streams that the user has switched on or off. */
-  #choices = new Map();
-  #followed = "";
   #flaw = "";
   #timer = 0;
   #map;
@@ -46,14 +45,14 @@ export class Feed {
   constructor(map) {
     this.#map = map;
     this.#filter.addEventListener("input", () => this.#show());
+    onAction(this.#list, "unfold", (stream) => {
+      this.#filter.value = stream;
+      this.#show();
+    });
     this.#pause.addEventListener("click", () => {
       this.#paused = this.#paused ? null : { entries: [...this.#entries], received: this.#received };
       patch(this.#pause, this.#paused ? "Resume" : "Pause");
       this.#show();
-    });
-    element("feed-streams", HTMLElement).addEventListener("change", ({ target }) => {
-      if (target instanceof HTMLInputElement) this.#choices.set(target.name, target.checked);
-      this.#choose();
     });
   }
 
@@ -62,45 +61,14 @@ export class Feed {
     this.#stream.turn(isOn);
   }
 
-  /** @param {Network} network */
-  offer({ streams }) {
-    const offered = streams.filter(({ kind }) => kind !== "table");
-    const names = (/** @type {Stream[]} */ list) => list.map(({ name, is_output }) => [name, is_output]).join();
-    offered.sort((a, b) => Number(b.is_output) - Number(a.is_output) || a.kind.localeCompare(b.kind));
-    if (names(offered) === names(this.#streams)) return;
-    this.#streams = offered;
-    const boxes = offered.map((stream) =>
-      h(
-        "label",
-        {},
-        h("input", { type: "checkbox", name: stream.name, checked: this.#wants(stream) }),
-        h("span", { class: "name" }, stream.name),
-        h("span", { class: "note" }, stream.is_output ? "output" : stream.kind),
-      ),
-    );
-    element("feed-streams", HTMLElement).replaceChildren(...boxes);
-    this.#choose();
-  }
-
-  /**
-   * Inputs and inner streams can be huge, so they are followed only if the user asks.
-   * @param {Stream} stream
-   */
-  #wants({ name, kind, is_output }) {
-    return this.#choices.get(name) ?? (is_output || kind === "system");
-  }
-
-  #choose() {
-    const names = this.#streams.filter((stream) => this.#wants(stream)).map(({ name }) => name);
-    patch(element("feed-chosen", HTMLElement), `${names.length} of ${counted(this.#streams.length, "stream")}`);
-    if (names.join() === this.#followed) return;
-    this.#followed = names.join();
+  /** @param {string[]} streams */
+  #follow(streams) {
     // The server sends the recent events again.
     this.#entries = [];
     this.#characters = 0;
     this.#received = 0;
     this.#paused &&= { ...this.#paused, received: 0 };
-    this.#stream.follow(names);
+    this.#stream.follow(streams);
     this.#show();
   }
 
@@ -115,7 +83,7 @@ export class Feed {
     if (name === "flaw") this.#flaw = said.text;
     if (name) return this.#warn(this.#flaw);
     const text = `${said.type} ${JSON.stringify(said.event)}`.toLowerCase();
-    this.#entries.push({ result: said, text, row: null });
+    this.#entries.push({ result: said, text });
     this.#characters += text.length;
     this.#received += 1;
     while (this.#entries.length > MAX_KEPT || this.#characters > MAX_KEPT_CHARACTERS) {
@@ -135,10 +103,10 @@ export class Feed {
     const sought = this.#filter.value.trim().toLowerCase();
     const entries = this.#paused?.entries ?? this.#entries;
     const matching = entries.filter(({ text }) => text.includes(sought));
-    const rows = matching.slice(-MAX_ROWS).map((entry) => this.#row(entry));
+    const rows = this.#rows(matching, sought ? MAX_KEPT : MAX_BURST);
     const tally = sought
       ? `${count(matching.length)} of the latest ${counted(entries.length, "event")} match`
-      : `${rows.length < this.#received ? `The latest ${rows.length} of ` : ""}${counted(this.#received, "event")}`;
+      : `${counted(this.#received, "event")}${rows.length < MAX_ROWS && entries.length === this.#received ? "" : "; the latest are listed"}`;
     const waiting = this.#paused && `Paused, with ${counted(this.#received - this.#paused.received, "newer event")}`;
     patch(element("feed-tally", HTMLElement), waiting || tally);
     if (rows.length === 0) return this.#list.replaceChildren(this.#emptiness(sought));
@@ -147,6 +115,29 @@ export class Feed {
     for (const old of [...this.#list.children]) if (!wanted.has(old)) old.remove();
     rows.forEach((row, place) => {
       if (!row.isConnected) this.#list.insertBefore(row, rows[place - 1] ?? null);
+    });
+  }
+
+  /**
+   * The oldest comes first. What is beyond a burst's first events is folded into one row, which counts it.
+   * @param {Entry[]} entries
+   * @param {number} longest
+   */
+  #rows(entries, longest) {
+    /** @type {Map<string, {length: number}>} */
+    const bursts = new Map();
+    const shown = entries.flatMap((entry) => {
+      const key = `${entry.result.type} ${Math.floor(entry.result.at / 1000)}`;
+      const burst = bursts.get(key) ?? { length: 0 };
+      bursts.set(key, burst);
+      burst.length += 1;
+      return burst.length > longest + 1 ? [] : [{ entry, burst, isLast: burst.length > longest }];
+    });
+    return shown.slice(-MAX_ROWS).map(({ entry, burst, isLast }) => {
+      if (!isLast || burst.length === longest + 1) return this.#row(entry);
+      entry.fold ??= h("button", { class: "row fold", ...action("unfold", entry.result.type) });
+      patch(entry.fold, `${count(burst.length - longest)} more ${entry.result.type} at ${clock(entry.result.at)}`);
+      return entry.fold;
     });
   }
 
@@ -161,7 +152,7 @@ export class Feed {
 
   /** @param {string} sought */
   #emptiness(sought) {
-    if (!this.#followed) return nothing("No stream is chosen");
+    if (this.picker.chosen.length === 0) return nothing("No stream is chosen");
     return sought ? nothing("No event matches") : nothing("No events yet", "Results appear here as rules send them.");
   }
 }

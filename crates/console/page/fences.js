@@ -12,7 +12,7 @@ import { shapesOf } from "./shapes.js";
 import { Sketch } from "./sketch.js";
 
 /** Fences seldom change but from this page, and they can be large. */
-const PERIOD_MS = 10_000;
+const PERIOD_MS = 30_000;
 /** The map shows them all, but a longer list would slow the page. */
 const MAX_LISTED = 500;
 
@@ -63,7 +63,11 @@ export class Fences {
     /** @type {GeoJson} */
     const collection = await get("api/v1/fences");
     const features = collection.features ?? [];
-    this.#shapes = new Map(features.map(({ properties, geometry }) => [String(properties?.name), geometry ?? null]));
+    this.#shapes = new Map(
+      features.flatMap(({ properties, geometry }) =>
+        typeof properties?.name === "string" ? [[properties.name, geometry ?? null]] : [],
+      ),
+    );
     this.#map.ground.fences = shapesOf(collection);
     this.#map.legend.note("fences", count(features.length));
     this.#map.redraw();
@@ -79,12 +83,12 @@ export class Fences {
           iconButton("trash", `Delete ${name}`, { ...action("delete", name), disabled }),
         ),
       );
-    const unlisted = this.#shapes.size - rows.length;
+    const unlisted = features.length - rows.length;
     patch(
       this.#list,
       ...rows,
       unlisted > 0 && h("p", { class: "tally" }, `The map has ${count(unlisted)} more`),
-      rows.length === 0 && nothing("No fences yet", "Rules can join them as the table ", h("code", {}, "fences")),
+      features.length === 0 && nothing("No fences yet", "Rules can join them as the table ", h("code", {}, "fences")),
     );
   }
 

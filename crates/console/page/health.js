@@ -20,10 +20,10 @@ export function showHealth({ status, error }) {
  * @param {Status} status
  */
 export function problemsOf(status) {
-  const { gateways, nodes, balancers, couriers, tables, sinks, sources = [] } = status;
+  const { gateways, nodes, balancers, couriers, tables, sinks, sources } = status;
   const members = [...gateways, ...nodes, ...balancers, ...couriers, ...tables, ...sinks, ...sources];
   return [
-    gateways.length === 0 && "No gateway runs, so no reports come in.",
+    gateways.length + sources.length === 0 && "No gateway runs, so no reports come in.",
     nodes.length === 0 && "No processing node runs, so there are no results.",
     balancers.length === 0 && "No balancer runs, so nothing recovers from a crash and no message is delivered.",
     ...members.map(({ name, fault }) => fault && `${name}: ${fault}`),

@@ -76,7 +76,7 @@ export class LiveMap {
     const { legend } = this.map;
     legend.note("nodes", in_view === total ? count(total) : `${count(in_view)} of ${count(total)}`);
     legend.note("trails", density ? "zoom in" : "");
-    legend.note("slices", slices ? count(slices.length) : legend.shows("slices") ? "none shown" : "");
+    legend.note("slices", slices || total === 0 ? "" : "none in view");
     const time = at !== null && h("time", { title: `Event time has reached ${dateTime(at)}` }, `${clock(at)} UTC`);
     patch(element("clock", HTMLElement), time);
     const advice = ["Nodes appear here as they report. To simulate some, run ", h("code", {}, "throng sim attractor")];

@@ -24,7 +24,7 @@ async function refresh() {
   /** @type {Network} */
   const network = await get("api/v1/network");
   views.network.showAgents(network);
-  views.map.feed.offer(network);
+  views.map.feed.picker.offer(network);
 }
 
 function route() {

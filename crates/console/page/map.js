@@ -22,8 +22,6 @@ import { drawBackdrop, drawFences } from "./shapes.js";
  * @typedef {{click(pixel: Point): void, hover(pixel: Point | null): void, finish(): void, draw(pen: Pen): void}} Tool
  */
 
-/** Gliding needs no more than 30 frames a second, and a monitoring station is open all day. */
-const GLIDE_FRAME_MS = 30;
 const INSTRUCTIONS = "Map. Arrow keys pan, plus and minus zoom, and 0 shows everything.";
 
 /** It sends the events `view` when the view or its layers change, and `pick` when a click has set `chosen`. */
@@ -141,7 +139,7 @@ export class MapView extends EventTarget {
   #draw(now) {
     const frame = this.#frame;
     frame.isAsked = false;
-    if (!frame.isStale && now - frame.at < GLIDE_FRAME_MS) return this.#ask();
+    if (!frame.isStale && now - frame.at < this.#crowd.frameTime(this.camera)) return this.#ask();
     const followed = this.follows && this.chosen !== null && this.#crowd.place(this.chosen, now);
     if (followed) this.camera.centre(followed);
     if (frame.isStale || followed) this.#drawLower(this.#pen(this.#lower));

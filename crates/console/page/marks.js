@@ -10,6 +10,10 @@ import { circle, isInView, paint } from "./pen.js";
 
 /** More badges than this would hide the map. The largest clusters get them. */
 const MAX_BADGES = 60;
+const RINGS = [
+  { reach: 1.5, fill: 0.07 },
+  { reach: 1, fill: 0.14, stroke: 0.95, width: 1.5 },
+];
 
 /** @param {Mark} mark */
 export function isCluster(mark) {
@@ -46,15 +50,19 @@ export function drawMarks(pen, marks) {
   const shown = marks
     .map((mark) => ({ mark, pixel: camera.pixel(mark.lat, mark.lon), radius: radiusOf(mark, marks.length) }))
     .filter(({ pixel, radius }) => isInView(camera, ...pixel, 2 * radius));
-  for (const { mark, pixel, radius } of shown) {
-    if (isCluster(mark)) ring(pen, pixel, radius);
-    else diamond(pen, pixel, radius);
+  const clusters = shown.filter(({ mark }) => isCluster(mark));
+  // In one path each, so that where rings overlap they do not darken and hide the nodes.
+  for (const { reach, ...opacities } of RINGS) {
+    context.beginPath();
+    for (const { pixel, radius } of clusters) circle(context, ...pixel, radius * reach);
+    paint(context, palette.cluster, { ...opacities, rule: "nonzero" });
   }
+  for (const { mark, pixel, radius } of shown) if (!isCluster(mark)) diamond(pen, pixel, radius);
   context.font = `600 11px ${palette.font}`;
-  for (const { mark, pixel, radius } of shown.filter(({ mark }) => isCluster(mark))) {
+  for (const { mark, pixel, radius } of clusters) {
     const [x, y] = [pixel[0], pixel[1] - radius - 13];
     if (badges.length >= MAX_BADGES) break;
-    if (badges.some((other) => Math.abs(other[0] - x) < 44 && Math.abs(other[1] - y) < 22)) continue;
+    if (badges.some((other) => Math.abs(other[0] - x) < 36 && Math.abs(other[1] - y) < 22)) continue;
     badges.push([x, y]);
     badge(pen, count(Number(mark.fields.neighbors)), x, y);
   }
@@ -76,20 +84,6 @@ export function findMark(camera, marks, pixel) {
 function radiusOf(mark, among) {
   const radius = isCluster(mark) ? clamp(9 + 1.7 * Math.sqrt(Number(mark.fields.neighbors)), 10, 34) : 5.5;
   return among > MAX_BADGES ? radius * 0.65 : radius;
-}
-
-/**
- * @param {Pen} pen
- * @param {Point} pixel
- * @param {number} radius
- */
-function ring({ context, palette }, [x, y], radius) {
-  context.beginPath();
-  circle(context, x, y, radius * 1.5);
-  paint(context, palette.cluster, { fill: 0.07 });
-  context.beginPath();
-  circle(context, x, y, radius);
-  paint(context, palette.cluster, { fill: 0.14, stroke: 0.95, width: 1.5 });
 }
 
 /**

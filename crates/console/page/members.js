@@ -39,8 +39,15 @@ export function memberTables(status, rates) {
   const optional = [
     [
       "Sources",
-      status.sources ?? [],
-      { "Events/s": rate("on_time"), "On time": figure("on_time", count), Late: lateShare },
+      status.sources,
+      {
+        Feed: ({ connected }) => (connected ? "connected" : "away"),
+        "Events/s": rate("on_time"),
+        Late: lateShare,
+        Refused: figure("refused", count),
+        Unreadable: figure("unreadable", count),
+        Lag: figure("lag_ms", duration),
+      },
     ],
     [
       "Sinks",

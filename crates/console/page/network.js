@@ -3,7 +3,7 @@
 /** @import { Change, Member, Network, Status } from "./types.js" */
 import { get } from "./api.js";
 import { element, h, nothing, patch, svg } from "./dom.js";
-import { brief, count, dateTime, duration, reason, rough, version } from "./format.js";
+import { count, dateTime, duration, reason, rough, version } from "./format.js";
 import { Graph } from "./graph.js";
 import { problemsOf } from "./health.js";
 import { memberTables, table } from "./members.js";
@@ -39,9 +39,10 @@ export class NetworkView {
 
   /** @param {Status} status */
   showStatus(status) {
-    const { gateways, nodes, rules } = status;
+    const { gateways, sources, nodes, rules } = status;
     this.#rates.read(status, performance.now());
-    const rate = (/** @type {string} */ counter) => sum(gateways.map((gateway) => this.#rates.of(gateway, counter)));
+    const rate = (/** @type {string} */ counter) =>
+      sum([...gateways, ...sources].map((one) => this.#rates.of(one, counter)));
     const lags = numbers(nodes, "lag_ms").filter((lag) => lag !== null);
     patch(
       element("figures", HTMLElement),
@@ -85,12 +86,12 @@ export class NetworkView {
   async #showChanges() {
     /** @type {{changes: Change[]}} */
     const { changes } = await get("api/v1/audit", { limit: CHANGES_SHOWN });
-    const rows = changes.map(({ at, user, address, action, detail }) => [
+    const rows = changes.map(({ at, user, address, action, detail, failure }) => [
       dateTime(at),
       user,
       address,
       action,
-      brief(detail),
+      failure ? h("span", { class: "error" }, `${detail}: ${failure}`) : detail,
     ]);
     const empty = nothing("No changes yet", "Each change through the console or its API is listed here.");
     patch(this.#changes, rows.length > 0 ? table(["Time (UTC)", "Who", "From", "Action", "Detail"], rows) : empty);

@@ -17,7 +17,7 @@ export class Rates {
    * @param {Status} status
    * @param {number} at
    */
-  read({ gateways, nodes, sinks, sources = [] }, at) {
+  read({ gateways, nodes, sinks, sources }, at) {
     const members = new Map();
     for (const [role, list] of Object.entries({ gateways, nodes, sinks, sources })) {
       for (const member of list) {

@@ -204,7 +204,7 @@ export class RulesView {
     const hasChanges = draft.changes().length > 0;
     const isSound = this.#diagnostics.every(({ severity }) => severity !== "error");
     const isPossible = {
-      new: true,
+      new: path !== "",
       delete: draft.text(path) !== null && !draft.isInLibrary(path),
       revert: draft.change(path) !== null,
       discard: hasChanges,

@@ -46,10 +46,10 @@
 /**
  * @typedef {Fields & {name: string, fault?: string | null}} Member
  * @typedef {{gateways: Member[], nodes: Member[], balancers: Member[], couriers: Member[], tables: Member[],
- *   sinks: Member[], sources?: Member[], missing_gateways: {name: string, sealed_at: number | null}[],
+ *   sinks: Member[], sources: Member[], missing_gateways: {name: string, sealed_at: number | null}[],
  *   flaws: {from: number, text: string}[], pins: {streams: string[], nodes: string[], alive: string[]}[],
  *   rules: {version: string, since: number, next: string | null, previous: string | null} | null}} Status
- * @typedef {{at: number, user: string, address: string, action: string, detail: unknown}} Change
+ * @typedef {{at: number, user: string, address: string, action: string, detail: string, failure?: string | null}} Change
  */
 
 /**

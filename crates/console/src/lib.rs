@@ -14,6 +14,7 @@ mod network;
 mod notices;
 mod positions;
 mod recent;
+mod report;
 mod shell;
 mod station;
 mod submit;
@@ -22,5 +23,6 @@ mod view;
 
 pub use api::routes;
 pub use host::{Deployed, Edition, Host, Members, Refusal};
+pub use report::Report;
 pub use shell::{Failure, serve};
 pub use station::Station;
