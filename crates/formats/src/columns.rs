@@ -9,6 +9,8 @@ use crate::time::Unit;
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
     pub time: usize,
+    /// The column of dates, where `--columns` gives the time as `DATE+TIME`.
+    pub date: Option<usize>,
     /// The unit that the time column's name ends in, as in `timestamp_ms`.
     pub unit: Option<Unit>,
     /// Pairs of field and column. The field `ts` is not among them.
@@ -40,7 +42,7 @@ pub(crate) fn bind(names: &[&str], target: &Target, map: &ColumnMap, sparse: boo
     let fields = target.schema.field_names().enumerate().filter(|&(field, _)| Some(field) != target.ts);
     let mut slots = vec![slot("ts", None, true)];
     slots.extend(fields.map(|(field, name)| slot(name, Some(field), target.requires(field))));
-    let mut notes = Vec::new();
+    let (mut notes, mut date) = (Vec::new(), None);
 
     for (field, wanted) in &map.0 {
         let exact = slots.iter().position(|slot| slot.name == field);
@@ -54,9 +56,16 @@ pub(crate) fn bind(names: &[&str], target: &Target, map: &ColumnMap, sparse: boo
         };
         let slot = &mut slots[place];
         slot.given = true;
-        slot.column = match wanted.parse::<usize>() {
-            Ok(number) if (1..=names.len()).contains(&number) => Some(number - 1),
-            _ => choose(slot.name, names, |column| likeness(wanted, names[column]), &mut notes)?,
+        let mut find = |wanted: &str| match wanted.trim().parse::<usize>() {
+            Ok(number) if (1..=names.len()).contains(&number) => Ok(Some(number - 1)),
+            _ => choose(slot.name, names, |column| likeness(wanted, names[column]), &mut notes),
+        };
+        slot.column = match wanted.split_once('+').filter(|_| slot.field.is_none() && !names.contains(&&**wanted)) {
+            Some((day, clock)) => {
+                date = find(day)?;
+                date.and(find(clock)?)
+            }
+            None => find(wanted)?,
         };
         if slot.column.is_none() && (slot.required || !sparse) {
             let (column, hint, found) = (quoted(wanted), hint(wanted, names), list(names));
@@ -100,7 +109,15 @@ pub(crate) fn bind(names: &[&str], target: &Target, map: &ColumnMap, sparse: boo
     };
     let unit = words_with_unit(names[time]).last().and_then(|word| Unit::named(word));
     let fields = slots.iter().filter_map(|slot| slot.field.zip(slot.column)).collect();
-    Ok(Binding { time, unit, fields, notes })
+    Ok(Binding { time, date, unit, fields, notes })
+}
+
+/// The column whose name says that it has the dates for a column of times of day: `gps_date` for `gps_time`, or `date`.
+pub(crate) fn date_beside(names: &[&str], time: usize) -> Option<usize> {
+    let twin = words(names.get(time)?).concat().replace("time", "date");
+    let named =
+        |wanted: &str| (0..names.len()).find(|&column| column != time && words(names[column]).concat() == wanted);
+    named(&twin).or_else(|| named("date"))
 }
 
 /// The column of the best rank. Two of one rank are a toss-up.

@@ -7,7 +7,7 @@ use crate::decode::{Decoder, Scout};
 use crate::error::Fault;
 use crate::fcd::{self, Fcd};
 use crate::fixes::Fixes;
-use crate::json::value::{entries, mend_not_finite};
+use crate::json::value::{entries, mend, uncommented};
 use crate::records::shape::Shapes;
 use crate::records::{Records, document, gpx, parquet, saved};
 use crate::source::{self, Bytes, Opened};
@@ -90,10 +90,10 @@ impl Input {
 fn first_lines(head: &mut Vec<u8>, rest: &mut Bytes) -> io::Result<String> {
     loop {
         let text = to_text(head.clone()).0;
-        let (first, after) = split_line(text.trim_start());
-        let is_open =
-            first.starts_with(['{', '[']) && entries(&mend_not_finite(first).unwrap_or(first.into())).is_none();
-        let last = if is_open { after.trim_start() } else { text.trim_start() };
+        let start = uncommented(&text).trim_start();
+        let (first, after) = split_line(start);
+        let is_open = first.starts_with(['{', '[']) && entries(&mend(first).unwrap_or(first.into())).is_none();
+        let last = if is_open { after.trim_start() } else { start };
         let known = head.len();
         if known >= MAX_HEAD_BYTES || last.contains(['\r', '\n']) {
             return Ok(text);

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import duckdb
 import geopandas
-import pandas
 import polars
 import pyarrow
 import pyarrow.parquet

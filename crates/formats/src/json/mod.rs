@@ -46,7 +46,7 @@ pub(crate) fn parse(mut text: &str, origin: Origin, builder: &mut Builder) {
         } else if parse_object(line, &mut members) {
             parser.object(line, &members, &mut inner);
         } else {
-            let mended = value::mend_not_finite(line).unwrap_or_default();
+            let mended = value::mend(line).unwrap_or_default();
             let mut members = Vec::new();
             if parse_object(&mended, &mut members) {
                 parser.object(line, &members, &mut Vec::new());
@@ -167,8 +167,9 @@ impl Parser<'_, '_> {
             None if self.origin == Origin::Records => self.builder.skip("record lacks a key that is needed", line),
             None => self.builder.skip("line has no type, and lacks a key that is needed", line),
             Some((binding, format)) => {
-                let time = members[binding.time].1;
-                if let Some(time) = self.time(line, Some(with_date(time, members).as_deref().unwrap_or(time)), format) {
+                let joined = with_date(binding, members);
+                if let Some(time) = self.time(line, Some(joined.as_deref().unwrap_or(members[binding.time].1)), format)
+                {
                     for &(field, column) in &binding.fields {
                         let json = members[column].1;
                         self.builder.set(field, parse_value(json, &target.schema.fields[field].ty), shown(json));
@@ -210,11 +211,13 @@ fn flatten<'t>(members: &[Member<'t>], parent: &str, context: &Context, columns:
     }
 }
 
-/// Joins a time of day to the `date` beside it, as JSON.
-fn with_date(time: &str, members: &[Member]) -> Option<String> {
-    let time = time.strip_prefix('"').filter(|time| time::is_time_of_day(time))?;
-    let (_, date) = members.iter().find(|(key, _)| key.eq_ignore_ascii_case("date"))?;
-    Some(format!("{} {time}", date.strip_suffix('"')?))
+/// The time as JSON, if it is in two members.
+fn with_date(binding: &Binding, members: &[Member]) -> Option<String> {
+    let time = members[binding.time].1.trim_matches('"');
+    let names = || Vec::from_iter(members.iter().map(|(key, _)| &**key));
+    let date =
+        binding.date.or_else(|| time::is_time_of_day(time).then(|| columns::date_beside(&names(), binding.time))?)?;
+    Some(format!("\"{} {time}\"", members[date].1.trim_matches('"')))
 }
 
 fn shown(json: &str) -> &str {

@@ -7,6 +7,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use throng_model::{Row, Type, Value};
 
+use crate::blocks::split_line;
 use crate::scalar::{self, Decimal};
 
 /// A key, and its value as JSON text.
@@ -68,8 +69,9 @@ pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     if inner.contains('\\') { serde_json::from_str::<String>(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
 }
 
-/// Python writes `NaN` and `Infinity`, which are not JSON. This makes them [`NOT_FINITE`]; None if there are none.
-pub(crate) fn mend_not_finite(line: &str) -> Option<String> {
+/// Python writes `NaN` and `Infinity`, which this makes [`NOT_FINITE`]. People leave a comma after the last item, which
+/// this drops. None if there is nothing to mend.
+pub(crate) fn mend(line: &str) -> Option<String> {
     let mut mended = String::with_capacity(line.len());
     let (mut rest, mut in_string, mut escaped) = (line, false, false);
     while let Some(c) = rest.chars().next() {
@@ -81,10 +83,20 @@ pub(crate) fn mend_not_finite(line: &str) -> Option<String> {
         }
         in_string ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        mended.push(c);
         rest = &rest[c.len_utf8()..];
+        let is_last_comma =
+            c == ',' && !in_string && matches!(rest.trim_start().chars().next(), None | Some(']' | '}'));
+        mended.push(if is_last_comma { ' ' } else { c });
     }
     (mended != line).then_some(mended)
+}
+
+/// People put comments above JSON, which has none, and paste it with Markdown's fences.
+pub(crate) fn uncommented(mut text: &str) -> &str {
+    while ["//", "#", "```"].iter().any(|mark| text.trim_start().starts_with(mark)) {
+        text = split_line(text.trim_start()).1;
+    }
+    text
 }
 
 /// Valid JSON, but too large for any type.

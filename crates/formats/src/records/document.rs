@@ -8,7 +8,7 @@ use super::{Records, feature, quote};
 use crate::Cause;
 use crate::batch::Context;
 use crate::error::Fault;
-use crate::json::value::{Member, entries, member, string};
+use crate::json::value::{Member, entries, string};
 use crate::source::Bytes;
 
 struct Document<'a> {
@@ -24,7 +24,7 @@ pub(crate) fn read(bytes: Bytes, stem: &str, context: &Context, records: &mut Re
     let (shapes, features) = (Shapes(context), feature::Counter::new(stem));
     let mut document = Document { shapes, records, features, limit: context.limits.record_bytes };
     let mut scanner = Scanner::new(bytes);
-    while let Some(first) = scanner.peek()? {
+    while let Some(first) = scanner.next_document()? {
         match first {
             b'[' => document.stream_array(&mut scanner, &Outer::default())?,
             b'{' => document.stream_item(&mut scanner, &Outer::default())?,
@@ -164,8 +164,7 @@ impl Document<'_> {
 
     fn record(&mut self, members: &[Member], outer: &Outer) -> Result<(), Fault> {
         let own = members.iter().map(|(key, json)| (&**key, *json));
-        // Our own lines and clock lines are whole as they are.
-        let is_whole = self.shapes.is_event(members) || members.len() == 1 && member(members, "ts").is_some();
+        let is_whole = self.shapes.is_event(members);
         self.records.object(own.chain(outer.inherited().filter(|_| !is_whole)))
     }
 }

@@ -18,7 +18,11 @@ impl Counter {
 }
 
 pub(super) fn is_feature(members: &[Member]) -> bool {
-    member(members, "type") == Some("\"Feature\"") && member(members, "geometry").is_some()
+    is_a("Feature", members) && member(members, "geometry").is_some()
+}
+
+fn is_a(kind: &str, members: &[Member]) -> bool {
+    member(members, "type").is_some_and(|json| json.trim_matches(['"', ' ']).eq_ignore_ascii_case(kind))
 }
 
 pub(super) fn read(feature: &[Member], counter: &mut Counter, records: &mut Records) -> Result<(), Fault> {
@@ -32,13 +36,13 @@ pub(super) fn read(feature: &[Member], counter: &mut Counter, records: &mut Reco
     let coordinates = member(&geometry, "coordinates").unwrap_or_default();
     let given = |json: &&str| *json != "null";
     let name = member(feature, "id").filter(given).or(member(&properties, "name").filter(given));
-    if matches!(member(&geometry, "type"), Some("\"LineString\"" | "\"MultiLineString\"" | "\"MultiPoint\""))
+    if ["LineString", "MultiLineString", "MultiPoint"].iter().any(|kind| is_a(kind, &geometry))
         && let Some(track) = Track::new(coordinates, &properties, records)
     {
         let numbered = quote(&format!("{}-{}", counter.stem, counter.features));
         return track.read(name.unwrap_or(&numbered), cells, records);
     }
-    let position = if member(&geometry, "type") == Some("\"Point\"") { items(coordinates) } else { Vec::new() };
+    let position = if is_a("Point", &geometry) { items(coordinates) } else { Vec::new() };
     // A feature with no point may have its position among its properties.
     if position.len() >= 2 || !Shapes(&records.context).is_record(&properties) {
         cells.retain(|(key, _)| !matches!(*key, "lat" | "lon"));

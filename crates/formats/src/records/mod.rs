@@ -108,8 +108,7 @@ impl Read for Lines {
                 return match self.thread.take().map(JoinHandle::join) {
                     None | Some(Ok(Ok(()))) => Ok(0),
                     Some(Ok(Err(fault))) => Err(io::Error::other(fault)),
-                    // Parquet's decoders trust some of the sizes in a file.
-                    Some(Err(_)) => Err(io::Error::other("it is damaged, and its decoder failed")),
+                    Some(Err(panic)) => std::panic::resume_unwind(panic),
                 };
             };
             self.piece = Cursor::new(piece);

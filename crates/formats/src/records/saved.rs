@@ -18,6 +18,8 @@ pub(crate) fn delimiter(head: &str) -> Option<u8> {
 /// Each line of the table has its line among the records. What is no row is passed on as it is, and so is counted.
 pub(crate) fn read(mut blocks: Blocks, delimiter: u8, records: &mut Records) -> Result<(), Fault> {
     let (mut names, mut unfinished): (Vec<String>, _) = (Vec::new(), String::new());
+    // As in any table, `""` is empty text unless the writer quotes all.
+    let mut quotes_all = false;
     loop {
         let block = blocks.next()?;
         let last = block.is_none();
@@ -30,8 +32,9 @@ pub(crate) fn read(mut blocks: Blocks, delimiter: u8, records: &mut Records) -> 
                     let cells = &splitter.cells;
                     if names.is_empty() {
                         names = cells.iter().map(|cell| cell.text().into_owned()).collect();
+                        quotes_all = cells[0].quoted;
                     }
-                    row(&names, cells, split_line(rest).0, records)?;
+                    row(&names, cells, quotes_all, split_line(rest).0, records)?;
                     (1..lines).try_for_each(|_| records.blank())?;
                     &rest[bytes..]
                 }
@@ -48,14 +51,14 @@ pub(crate) fn read(mut blocks: Blocks, delimiter: u8, records: &mut Records) -> 
     }
 }
 
-fn row(names: &[String], cells: &[Cell], line: &str, records: &mut Records) -> Result<(), Fault> {
+fn row(names: &[String], cells: &[Cell], quotes_all: bool, line: &str, records: &mut Records) -> Result<(), Fault> {
     if cells.iter().all(|cell| cell.trimmed().is_empty())
         || cells.iter().map(|cell| cell.text()).eq(names.iter().map(String::as_str))
     {
         return records.blank();
     }
     let json = |cell: &Cell| match cell.unguarded() {
-        text if text.is_empty() && !cell.quoted => "null".to_owned(),
+        text if text.is_empty() && (quotes_all || !cell.quoted) => "null".to_owned(),
         text => quote(&text),
     };
     let values: Vec<_> = cells.iter().map(json).collect();

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use crate::Cause;
 use crate::blocks::to_text;
 use crate::error::{Fault, quoted};
-use crate::json::value::mend_not_finite;
+use crate::json::value::mend;
 use crate::source::Bytes;
 
 /// Takes one JSON value after another from text that may be larger than memory.
@@ -38,6 +38,16 @@ impl Scanner {
         Ok(None)
     }
 
+    /// The first byte of the next document, after any lines of comment.
+    pub fn next_document(&mut self) -> Result<Option<u8>, Fault> {
+        while matches!(self.peek()?, Some(b'/' | b'#' | b'`')) {
+            while (self.at < self.buffer.len() || self.fill()?) && !matches!(self.buffer[self.at], b'\r' | b'\n') {
+                self.at += 1;
+            }
+        }
+        self.peek()
+    }
+
     pub fn eat(&mut self, byte: u8) -> Result<bool, Fault> {
         let found = self.peek()? == Some(byte);
         self.at += usize::from(found);
@@ -63,7 +73,7 @@ impl Scanner {
         let check = |text: &str| serde_json::from_str::<IgnoredAny>(text).map(drop);
         let mut text = to_text(bytes.to_vec()).0;
         if check(&text).is_err() {
-            text = mend_not_finite(&text).unwrap_or(text);
+            text = mend(&text).unwrap_or(text);
             check(&text).map_err(|error| self.malformed(&error, &text))?;
         }
         self.line += memchr_iter(b'\n', bytes).count() as u64;

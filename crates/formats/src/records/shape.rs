@@ -10,9 +10,9 @@ use super::feature;
 use crate::Cause;
 use crate::batch::Context;
 use crate::blocks::split_line;
-use crate::columns::{OUTER, is_latitude};
+use crate::columns::{OUTER, bind, is_latitude};
 use crate::error::Fault;
-use crate::json::value::{Member, entries, member, mend_not_finite, string};
+use crate::json::value::{Member, entries, member, mend, string, uncommented};
 
 /// Judges by the names of keys, and by the types that the rules declare.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl Shapes<'_> {
     /// Whether text that begins so is a JSON document, rather than JSON lines or no JSON. It has its first line whole,
     /// if that is of a moderate length, and its second too if the first is no value by itself.
     pub fn begins_document(self, head: &str) -> bool {
-        let head = head.trim_start();
+        let head = uncommented(head).trim_start();
         let after = |opener| head.strip_prefix(opener).map(str::trim_start);
         if head.starts_with('\x1e')
             || after('[').is_some_and(|rest| rest.is_empty() || rest.starts_with(['{', '[', ']']))
@@ -42,10 +42,10 @@ impl Shapes<'_> {
         } else if !after('{').is_some_and(|rest| rest.is_empty() || rest.starts_with('"')) {
             return false;
         }
-        let mended = mend_not_finite(head);
+        let mended = mend(head);
         let head = mended.as_deref().unwrap_or(head);
         let (line, rest) = split_line(head);
-        if let Some(members) = entries(line) {
+        if let Some(members) = entries(line.trim_end().trim_end_matches(',')) {
             return feature::is_feature(&members) || self.wraps(&members, 0);
         }
         // A first line that is merely damaged spoils the text up to the next line's first key.
@@ -72,8 +72,15 @@ impl Shapes<'_> {
         })
     }
 
+    /// A report is known by its position. An event of another type is known by a field, and a time beside it.
     pub(super) fn is_record(self, members: &[Member]) -> bool {
-        self.is_event(members) || members.iter().any(|(key, _)| self.is_latitude(key))
+        let names = || Vec::from_iter(members.iter().map(|(key, _)| &**key));
+        let fills = |target| {
+            bind(&names(), target, &self.0.options.columns, true).is_ok_and(|binding| !binding.fields.is_empty())
+        };
+        self.is_event(members)
+            || members.iter().any(|(key, _)| self.is_latitude(key))
+            || self.0.table_target().is_ok_and(|target| target.fix.is_none() && fills(target))
     }
 
     /// Whether its members are columns.
@@ -88,18 +95,17 @@ impl Shapes<'_> {
         !members.is_empty() && members.iter().all(is_record)
     }
 
-    /// An array under a usual name does. Another does if it tells of positions, and the object that has it does not.
+    /// An array does on two of three grounds: it has a usual name, it tells of positions, and the object around it has no
+    /// position of its own.
     pub(super) fn lists_records(self, key: &str, json: &str, siblings: &[Member]) -> bool {
-        let is_placed = |(_, json): &Member| entries(json).is_some_and(|members| self.is_record(&members));
-        match first_item(json).filter(|_| !self.is_field(key)) {
-            Some('{' | '[' | ']') if USUAL_LISTS.iter().any(|usual| usual.eq_ignore_ascii_case(key)) => true,
-            Some('{') => {
-                let mut words = json[..json.floor_char_boundary(MAX_GLANCE_BYTES)].split('"');
-                words.any(|word| word == "coordinates" || self.is_latitude(word))
-                    && !siblings.iter().take(MAX_GLANCE_MEMBERS).any(is_placed)
-            }
-            _ => false,
-        }
+        let Some(first @ ('{' | '[' | ']')) = first_item(json).filter(|_| !self.is_field(key)) else { return false };
+        let is_usual = USUAL_LISTS.iter().any(|usual| usual.eq_ignore_ascii_case(key));
+        let pieces: Vec<_> = json[..json.floor_char_boundary(MAX_GLANCE_BYTES)].split('"').collect();
+        let mut keys = pieces.windows(2).filter(|pair| pair[1].trim_start().starts_with(':')).map(|pair| pair[0]);
+        let has_positions = first == '{' && keys.any(|key| key == "coordinates" || self.is_latitude(key));
+        let is_position = |(_, json): &Member| entries(json).is_some_and(|members| self.is_record(&members));
+        let is_placed = || siblings.iter().take(MAX_GLANCE_MEMBERS).any(is_position);
+        is_usual && has_positions || (is_usual || has_positions) && !is_placed()
     }
 
     pub(super) fn is_field(self, key: &str) -> bool {

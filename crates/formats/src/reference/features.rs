@@ -9,9 +9,9 @@ use throng_model::{Geometry, GeometryError, Surface, Type, Value};
 
 use super::cell::{names_an_id, spell};
 use super::sheet::{Sheet, Typing};
-use crate::blocks::{count_line_ends, split_line};
+use crate::blocks::count_line_ends;
 use crate::error::{Fault, escaped, quoted};
-use crate::json::value::{Member, member, mend_not_finite, parse_object, string};
+use crate::json::value::{Member, member, mend, parse_object, string, uncommented};
 use crate::{Cause, Effect};
 
 pub(super) fn is_json(text: &str) -> bool {
@@ -19,18 +19,10 @@ pub(super) fn is_json(text: &str) -> bool {
     matches!((marks.next(), marks.next()), (Some('{'), Some('"' | '}')) | (Some('['), Some('{' | ']')))
 }
 
-/// People put comments above JSON, which has none.
-fn uncommented(mut text: &str) -> &str {
-    while ["//", "#"].iter().any(|mark| text.trim_start().starts_with(mark)) {
-        text = split_line(text.trim_start()).1;
-    }
-    text
-}
-
 pub(super) fn read(whole: &str) -> Result<Sheet, Fault> {
     let text = uncommented(whole);
     let lines_above = "\n".repeat(count_line_ends(&whole[..whole.len() - text.len()]));
-    let mended = mend_not_finite(text);
+    let mended = mend(text);
     let text = lines_above + &mended.as_deref().unwrap_or(text).replace(RECORD_SEPARATOR, " ");
     let mut reader = Reader::default();
     reader.sheet.sparse = true;

@@ -3,6 +3,8 @@
 pub(crate) mod sniff;
 pub(crate) mod split;
 
+mod date;
+
 pub(crate) use sniff::{Format, sniff};
 
 use throng_model::{Type, Value};

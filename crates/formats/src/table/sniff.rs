@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::split::{Cell, Split, Splitter};
-use super::{Fill, Layout};
+use super::{Fill, Layout, date};
 use crate::Cause;
 use crate::batch::{Context, Target};
 use crate::blocks::split_line;
@@ -122,7 +122,9 @@ impl<'a> Row<'a> {
 
     fn is_data(&self, binding: &Binding, context: &Context) -> bool {
         let time = self.cells.get(binding.time).map_or("", |cell| cell.trimmed());
-        is_time_of_day(time) || context.time_format.parse(time).is_ok()
+        binding.date.is_some() && time.starts_with(|c: char| c.is_ascii_digit())
+            || is_time_of_day(time)
+            || context.time_format.parse(time).is_ok()
     }
 
     fn bind(&self, target: &Target, context: &Context) -> Result<Binding, Unbound> {
@@ -140,7 +142,7 @@ fn layout(
     target: &Target,
     context: &Context,
 ) -> Result<Sniffed, Fault> {
-    let Binding { time, unit, fields, mut notes } = binding;
+    let (fields, mut notes) = (&binding.fields, binding.notes.clone());
     let header = if first.is_header() { first.names() } else { Vec::new() };
     let start = if header.is_empty() { first.span.0 } else { first.span.1 };
     let skip = (start, crate::blocks::count_line_ends(&text[..start]) as u64);
@@ -166,14 +168,9 @@ fn layout(
         Some(last) => last + 1..=header.len(),
         None => commonest(sample.iter().map(Vec::len)).map_or(1..=1, |width| width..=width),
     };
-    let is_date = |name: &&str| name.eq_ignore_ascii_case("date");
-    let date = header.iter().position(is_date).filter(|_| column(time).any(is_time_of_day));
-    if let Some(date) = date {
-        notes.retain(|note| !note.starts_with("ts is read from"));
-        notes.push(format!("the date is read from {}", quoted(header[date])));
-    }
-    let time_format = match context.time_format.or_unit(unit) {
-        TimeFormat::Usual(None) => numbers_as_dates(&column(time).collect::<Vec<_>>(), &mut notes)?,
+    let (date, time) = date::find(&binding, &header, *width.end(), column, &mut notes)?;
+    let time_format = match context.time_format.or_unit(binding.unit) {
+        TimeFormat::Usual(None) if date.is_none() => numbers_as_dates(&column(time).collect::<Vec<_>>(), &mut notes)?,
         format => format,
     };
 

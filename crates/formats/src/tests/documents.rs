@@ -29,6 +29,10 @@ const STREAMABLE: [&str; 8] = [
 #[test]
 fn records_are_found_however_they_are_wrapped() {
     let others = [
+        "// Saved by hand\n```json\n{\"data\": [{<A>,}, {<B>},],}\n```\n",
+        "{<A>},\n{<B>,}",
+        "{\"id\":\"a\",\"ts\":1700000000,\"gps\":{\"lat\":1.5,\"lon\":2.5},\"events\":[{\"door\":1},{}]}\n{<B>}",
+        r#"{"schema":{"fields":[{"name":"lat"}]},"data":[{<A>},{<B>}]}"#,
         "{\n <A>,\n \"stops\": [{\"lat\": 7}]\n}\n{\n <B>\n}",
         "{\"data\":[{<A>}]}\n{\"data\":[{<B>}]}\n",
         r#"[{"points":[{"ts":1700000000,"lat":1.5,"lon":2.5}],"device":"a"},{"id":"x","points":[{<B>}]}]"#,
@@ -58,6 +62,17 @@ fn a_document_too_large_to_hold_gives_the_same() {
     }
     let error = read_within(spelled(&format!("[{{<A>,\"x\":\"{}\"}}]", "x".repeat(200))), Options::default(), limits);
     assert!(error.unwrap_err().to_string().contains("line 1: a record is larger than the limit"));
+}
+
+#[test]
+fn an_event_with_no_position_is_not_taken_for_a_wrapper() {
+    let trips = Options { table_type: 1, ..Options::default() };
+    for text in [r#"{"ts":1700000000,"n":1,"values":[{},{}]}"#, r#"{"n":1,"values":[{"ts":1700000000}]}"#] {
+        assert_eq!(
+            read_with(text, trips.clone()).unwrap().rows(),
+            [[Value::Int(T), Value::Int(1), Value::Null, Value::Null]]
+        );
+    }
 }
 
 #[test]

@@ -46,6 +46,16 @@ Other,7,,,,,,,,-1,3,"'@x",1.5,2.0,true,
 }
 
 #[test]
+fn saved_reports_read_back_after_a_spreadsheet_has_saved_them_again() {
+    let text = "\"type\";\"at\";\"id\";\"lat\";\"lon\";\"route\"\r\n;;;;;\r\n\"MNLocationReport\";5;\"'=a\";1,5;2;\"\"\r\nx;y\r\n";
+    let outcome = read(text);
+    assert_eq!(
+        (outcome.rows(), outcome.findings()),
+        (vec![report("=a", 5, 1.5, 2.0)], vec![("record is malformed", 1, 4)])
+    );
+}
+
+#[test]
 fn geojson_has_a_point_for_each_row_with_a_position() {
     let parsed =
         |events: &[_]| serde_json::from_slice::<serde_json::Value>(&written(OutputFormat::GeoJson, events)).unwrap();

@@ -129,6 +129,26 @@ fn a_second_header_in_another_order_is_an_error() {
 }
 
 #[test]
+fn a_date_and_a_time_of_day_may_have_a_column_each() {
+    for (text, map) in [
+        ("id,start_date,GPS Time,GPS Date,lat,lon\na,2020-01-01,22:13:20,20231114,1,2\n", ""),
+        ("id;Datum;lat;lon;time\na;14.11.2023;1;2;22:13:20\n", ""),
+        ("id,Date,Hora,lat,lon\na,11/14/2023,10:13:20 PM,1,2\n", ""),
+        ("id,d1,d2,time,lat,lon\na,2020-01-01,2023-11-14,22:13:20,1,2\n", "ts=d2+time"),
+        ("1,2,a,2023-11-14,22:13:20\n", "lat=1,lon=2,id=3,ts=5"),
+        ("1,2,a,2023-11-14,22:13:20\n", "lat=1,lon=2,id=3,ts=4+5"),
+        (r#"{"id":"a","dia":"2023-11-14","hora":"22:13:20","lat":1,"lon":2}"#, "ts=dia+hora"),
+    ] {
+        assert_eq!(read_with(text, columns(map)).unwrap().times(), [T], "{text}");
+    }
+    let digits = Options { time_format: Some("%d%m%y %H%M%S".into()), ..columns("ts=d+t") };
+    assert_eq!(read_with("id,d,t,lat,lon\na,141123,221320,1,2\n", digits).unwrap().times(), [T]);
+    let unclear = "id,d1,d2,time,lat,lon\na,2020-01-01,2023-11-14,22:13:20,1,2\n";
+    assert_refused(unclear, Options::default(), &["only the time of day", "--columns ts=2+4 or --columns ts=3+4"]);
+    assert!(read("date,id,lat,lon,delay\n2023-11-14,a,1,2,0:05\n").summary.to_string().contains("--columns ts=1+5"));
+}
+
+#[test]
 fn a_compact_date_is_a_date_wherever_it_stands() {
     assert_eq!(read("id,ts,lat,lon\na,0,1,2\nb,20231114221320,1,2\n").times(), [0, T]);
     assert_eq!(read(r#"{"id":"a","ts":20231114221320,"lat":1,"lon":2}"#).times(), [T]);

@@ -4,6 +4,7 @@ use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::ColumnDescriptor;
 
+use super::guard::guarded;
 use crate::blocks::to_text;
 use crate::json::value::NOT_FINITE;
 use crate::records::wkb;
@@ -148,7 +149,7 @@ impl Leaf {
         let (rows, values) = (BATCH_ROWS, &mut self.values);
         let (definitions, repetitions) = (Some(&mut self.definitions), Some(&mut self.repetitions));
         use ColumnReader::*;
-        (_, _, self.levels) = match &mut self.reader {
+        (_, _, self.levels) = guarded(|| match &mut self.reader {
             BoolColumnReader(reader) => reader.read_records(rows, definitions, repetitions, &mut values.bools),
             Int32ColumnReader(reader) => reader.read_records(rows, definitions, repetitions, &mut values.ints),
             Int64ColumnReader(reader) => reader.read_records(rows, definitions, repetitions, &mut values.longs),
@@ -159,7 +160,7 @@ impl Leaf {
             FixedLenByteArrayColumnReader(reader) => {
                 reader.read_records(rows, definitions, repetitions, &mut values.fixed)
             }
-        }?;
+        })?;
         (self.level, self.value) = (0, 0);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Parquet and GeoParquet. Each row is a record, and only the columns that fill a field are decoded.
 
+mod guard;
 mod leaf;
 mod tree;
 
@@ -16,6 +17,7 @@ use crate::batch::Context;
 use crate::columns::{self, Unbound};
 use crate::error::{Fault, escaped, quoted};
 use crate::{Cause, Progress};
+use guard::guarded;
 use leaf::{Form, Leaf};
 use tree::Node;
 
@@ -32,7 +34,7 @@ pub(crate) fn read(
     context: &Context,
     records: &mut Records,
 ) -> Result<(), Fault> {
-    let reader = SerializedFileReader::new(file).map_err(damaged)?;
+    let reader = guarded(|| SerializedFileReader::new(file)).map_err(damaged)?;
     let mut columns = all_columns(reader.metadata().file_metadata(), context)?;
     let is_results = records.may_be_results(columns.iter().map(|column| &*column.name));
     if !is_results {
@@ -40,7 +42,7 @@ pub(crate) fn read(
     }
     let (mut text, mut ends) = (Vec::new(), Vec::new());
     for group in 0..reader.num_row_groups() {
-        let group = reader.get_row_group(group).map_err(damaged)?;
+        let group = guarded(|| reader.get_row_group(group)).map_err(damaged)?;
         let open = |column: &Column| column.node.leaves().into_iter().map(|leaf| open(&*group, leaf)).collect();
         let mut leaves: Vec<Vec<Leaf>> = columns.iter().map(open).collect::<Result<_, _>>()?;
         for _ in 0..group.metadata().num_rows() {
@@ -113,12 +115,13 @@ fn select(columns: &mut [Column], context: &Context) -> Result<(), Cause> {
         Err(_) if has_types && names.contains(&"ts") => return Ok(()),
         Err(Unbound::Missing(message) | Unbound::Refused(message)) => return Err(Cause::Columns(message)),
     };
+    let date = binding.date.or(columns::date_beside(&names, binding.time));
     for (place, Column { name, node }) in columns.iter_mut().enumerate() {
         let is_typed = has_types && context.targets.iter().any(|target| target.schema.position(name).is_some());
         let fills = binding.fields.iter().any(|&(_, column)| column == place);
         if place == binding.time {
             node.name_unit();
-        } else if !(fills || is_typed || name == "type" || name.eq_ignore_ascii_case("date")) {
+        } else if !(fills || is_typed || name == "type" || date == Some(place)) {
             *node = Node::Unread;
         }
     }
@@ -133,12 +136,8 @@ fn open(group: &dyn RowGroupReader, (column, form): (usize, Form)) -> Result<Lea
         return Err(refusal("is compressed with Brotli or LZO; write it with Snappy, zstd, gzip or LZ4").into());
     } else if form == Form::Unsupported {
         return Err(refusal("has a type that cannot be read; cast it to text or to a double").into());
-    } else if chunk.dictionary_page_offset().unwrap_or(0).min(chunk.data_page_offset()).min(chunk.compressed_size()) < 0
-    {
-        // The library would panic.
-        return Err(refusal("lies outside the file, which is damaged").into());
     }
-    Ok(Leaf::new(group.get_column_reader(column).map_err(damaged)?, chunk.column_descr(), form))
+    Ok(Leaf::new(guarded(|| group.get_column_reader(column)).map_err(damaged)?, chunk.column_descr(), form))
 }
 
 fn damaged(error: ParquetError) -> Fault {
