@@ -156,7 +156,10 @@ impl<D, J: Journal> Gateway<D, J> {
     }
 
     pub fn tick(&mut self, now: Time) {
-        self.ledger.advance(self.next_tick(now) - TICK - self.limits.lateness);
+        // A source that is drained takes nothing more, and time need not wait minutes for that.
+        let lateness =
+            if self.state.source.is_some() && self.state.drained.is_some() { 0 } else { self.limits.lateness };
+        self.ledger.advance(self.next_tick(now) - TICK - lateness);
     }
 
     /// Judges a client's events. `committed` gives the verdicts back, once they may be told. If it is not open, the

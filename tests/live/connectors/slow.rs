@@ -10,6 +10,7 @@ use super::web::Web;
 use super::{entry_when, kill, subjects};
 use crate::deployment::{Deployment, each, member, signal};
 use crate::phone::{Phone, gateway};
+use crate::trial::await_checkpoint;
 
 const SETTINGS: &str = "networks = ['seen']
     link.lateness = '1s'
@@ -65,4 +66,24 @@ fn all_goes_on_behind_a_slow_source_and_it_can_be_removed_without_a_flaw() {
     up.wait_for_note("source-buses was drained");
     let status = deployment.status();
     assert!(each(&status, "flaws", "text").is_empty() && each(&status, "sources", "name").is_empty(), "{status:#}");
+}
+
+#[test]
+fn a_source_that_is_added_takes_a_restart_which_is_ready_at_once_and_tells_of_the_pause() {
+    let mut deployment = Deployment::up("", &[]);
+    let web = Web::start(0, |_| "[]".into_response());
+    let source = format!("sources.buses = {{ url = '{}', format = 'json', lateness = '1h' }}", web.url);
+    let mut up = deployment.remove("up");
+    await_checkpoint(&deployment);
+    deployment.write("throng.toml", &source);
+    up.wait_for_note("[sources] has changed");
+    up.signal(Signal::SIGINT);
+    assert_eq!(up.code(), Some(0));
+
+    let up = deployment.start("up");
+    assert!(up.line().contains("ready"));
+    deployment.await_status_line("as the source buses has just joined");
+    deployment.start("watch ClusterList").wait_for_note("for a source that has just joined");
+    deployment.start("drain source-buses").finish();
+    deployment.watch("ClusterList");
 }

@@ -1,19 +1,24 @@
 //! `throng source`: a gateway that takes its events from another system.
 
+use std::path::Path;
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use throng_connectors::source::{Health, Reader, describe};
 use throng_epl::Program;
 use throng_gateway::{Feed, serve_feed};
-use throng_repo::Repository;
+use throng_model::time::format_period;
+use throng_repo::{Repository, Source};
 use throng_slicing::wire::{GatewayState, SourceState};
 use tokio::sync::mpsc;
+use tokio::time::sleep;
 use tracing::info;
 
 use super::gateway::{LOGS, core, open_log, provisions};
 use super::roles::Life;
 use super::running::make_data_folder;
 use crate::args;
-use crate::terminal::brief;
+use crate::terminal::{brief, note};
 
 pub async fn source(repository: Repository, arguments: &args::Source) -> Result<()> {
     let source = repository.source(&arguments.source)?;
@@ -56,9 +61,33 @@ pub fn check(repository: &Repository, program: &Program) -> Result<()> {
     repository.sources()?.iter().try_for_each(check)
 }
 
+/// Tells whoever runs `up` how the sources delay results, and then of each edit of them, which has no effect.
+pub async fn remark(started_with: &Repository, folder: &Path) {
+    let sources = started_with.sources().unwrap_or_default();
+    let slowest = sources.iter().max_by_key(|source| source.lateness);
+    if let Some(Source { name, lateness, .. }) =
+        slowest.filter(|source| source.lateness > started_with.settings.link.lateness)
+    {
+        note!(
+            "note: results come {} after their time, which is the lateness of the source {name}",
+            format_period(*lateness)
+        );
+    }
+    let read = || Repository::open(folder).and_then(|repository| repository.sources()).ok();
+    let mut known = read().unwrap_or(sources);
+    loop {
+        sleep(LOOK_FOR_EDITS).await;
+        if read().is_some_and(|edited| std::mem::replace(&mut known, edited) != known) {
+            note!("note: [sources] has changed, which takes effect when `throng up` is started again");
+        }
+    }
+}
+
 /// Also the name of its log, and the sender of its events.
 pub fn member_name(source: &str) -> String {
     format!("{PREFIX}{source}")
 }
 
 pub const PREFIX: &str = "source-";
+
+const LOOK_FOR_EDITS: Duration = Duration::from_secs(1);

@@ -6,8 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use throng_model::time::format_period;
-use throng_repo::{Repository, Source};
+use throng_repo::Repository;
 use throng_slicing::wire::{CourierState, Digest, Member, Role};
 use throng_store::log::Log;
 use tokio::process::Command;
@@ -44,13 +43,13 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
             let console = console_url(&members).map_or(String::new(), |url| format!("; console: {url}"));
             // The deployment goes on even if nobody reads this.
             let _ = say!("ready: {gateways} at {}, {nodes} and a balancer{console}", addresses.join(", "));
-            let sources = repository.sources()?.into_iter().filter(|source| source.lateness > repository.settings.link.lateness);
-            if let Some(Source { name, lateness, .. }) = sources.max_by_key(|source| source.lateness) {
-                note!("note: results come {} after their time, which is the lateness of the source {name}", format_period(lateness));
-            }
-            if !edition.repository.has_sinks() {
-                family.add_sink_when_needed().await;
-            }
+            let folder = family.launch.folder.clone();
+            let adding_sink = async {
+                if !edition.repository.has_sinks() {
+                    family.add_sink_when_needed().await;
+                }
+            };
+            tokio::join!(adding_sink, source::remark(&repository, &folder));
             std::future::pending().await
         } => failure,
     };
@@ -220,16 +219,20 @@ impl Family {
 /// Whether each is there and has its part, under the rules in the folder if those are followed.
 fn all_serve(members: &Members, names: &[String], rules: Option<Digest>) -> bool {
     let Some(plan) = assignment(members).filter(|plan| plan.era_end().is_none()) else { return false };
+    // No subscriber can begin while time stands still, which may be for minutes. None misses anything by that.
+    let is_paused = members.values().filter_map(Member::gateway).any(|state| state.pause() > LONGEST_AWAITED_PAUSE);
     let serves = |id, member: &Member| match &member.role {
         Role::Gateway(state) => state.open,
         Role::Node(_) => plan.nodes.contains(id),
+        _ if is_paused => true,
         _ => member.subscription().is_none_or(|subscription| subscription.given.is_some() && !subscription.behind),
     };
     let is_ready = |name: &String| {
         members.iter().any(|(id, member)| member.name == *name && member.epoch == plan.epoch && serves(id, member))
     };
-    let is_subscribed =
-        |state: &CourierState| state.subscription.given > Some(plan.resume.at) && !state.subscription.behind;
+    let is_subscribed = |state: &CourierState| {
+        is_paused || state.subscription.given > Some(plan.resume.at) && !state.subscription.behind
+    };
     members.values().any(|member| member.epoch == plan.epoch && member.courier().is_some_and(is_subscribed))
         && names.iter().all(is_ready)
         && rules.is_none_or(|rules| plan.folders.iter().any(|folder| folder.rules == rules))
@@ -289,6 +292,9 @@ const RESTART_DELAY: Duration = Duration::from_millis(100);
 
 /// After an error, which may well come again.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// In milliseconds.
+const LONGEST_AWAITED_PAUSE: i64 = 2_000;
 
 const LOOK_FOR_SINKS: Duration = Duration::from_millis(250);
 const LONGEST_START: Duration = Duration::from_secs(30);

@@ -10,7 +10,7 @@ use throng_engine::{Message, Sink};
 use throng_member::Shell;
 use throng_model::time::now;
 use throng_repo::Repository;
-use throng_slicing::wire::Role;
+use throng_slicing::wire::{Member, Role};
 use throng_slicing::{Layout, Seen, Watch};
 use tokio::time::Instant;
 
@@ -137,9 +137,13 @@ impl Subscription {
             if self.watch.directory.assignment().is_none() && Edition::load(self.host.clone()).is_ok() {
                 self.check_folder()?;
             }
-            note!(
-                "waiting for a balancer, a gateway and a node; `throng up` starts them, and `throng status` shows what runs"
-            );
+            let gateways = self.watch.directory.peers.values().filter_map(Member::gateway);
+            match gateways.map(|state| state.pause()).max().unwrap_or(0) / 1_000 {
+                0 => note!(
+                    "waiting for a balancer, a gateway and a node; `throng up` starts them, and `throng status` shows what runs"
+                ),
+                seconds => note!("waiting {seconds} s more for a source that has just joined"),
+            }
         }
         Ok(())
     }

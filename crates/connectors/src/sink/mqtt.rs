@@ -130,8 +130,9 @@ fn level(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-/// Messages under way at once. After a failure, that many may be repeated.
-const WINDOW: usize = 256;
+/// Messages in one write. After a failure that many may be repeated, but with fewer, a broker that delays its last
+/// acknowledgement by 40 ms would set the pace.
+const WINDOW: usize = 1_024;
 
 const LONGEST_WRITE: Duration = Duration::from_secs(30);
 

@@ -309,6 +309,18 @@ impl Member {
     }
 }
 
+impl GatewayState {
+    /// For how many more milliseconds a source's watermark stands still, and all results with it. One that joins a
+    /// running deployment begins where time stands, until it is its lateness behind.
+    pub fn pause(&self) -> i64 {
+        let due = |source: &SourceState| self.clock.saturating_sub(source.lateness);
+        self.source
+            .as_ref()
+            .filter(|_| self.drained.is_none())
+            .map_or(0, |source| self.watermark.saturating_sub(due(source)).max(0))
+    }
+}
+
 impl NodeState {
     /// In microseconds of processor time per second.
     pub fn load(&self) -> u64 {

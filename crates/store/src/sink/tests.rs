@@ -140,5 +140,21 @@ fn what_waits_keeps_its_fields_and_follows_a_new_destination_only_if_the_old_is_
     }
 }
 
+/// Users' spools hold these bytes. See `FORMAT` in `seal.rs` before you change them.
+#[test]
+fn a_batch_is_stored_as_ever() {
+    let types = [Type::Null, Type::Bool, Type::Int, Type::Long, Type::Double, Type::Geometry];
+    let fields = types.into_iter().chain([Type::Array(Type::Event(texts()).into())]).map(|ty| ("f", ty));
+    let events = vec![Event { id: "7".into(), at: 3, row: Row::new([Value::Null, Value::Bool(true)]) }];
+    let batch =
+        Batch { schema: Arc::new(Schema::new("B", fields)), first: 5, events, order: Order::timer(3), bytes: 9 };
+    let bytes = postcard::to_stdvec(&batch).unwrap();
+    assert_eq!(
+        String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))),
+        "0142070166000166010166020166030166040166060166070801410104746578740505010137060200010106000100000009"
+    );
+    assert_eq!(postcard::from_bytes::<Batch>(&bytes).unwrap().schema, batch.schema);
+}
+
 /// Only so that a test that fails ends.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -107,6 +107,10 @@ fn troubles(all: &Value) -> Vec<String> {
             lines.extend(list(&member["faults"]).iter().map(|fault| format!("error: on {name}, {}", cell(fault))));
             let complaint = member["complaint"].as_str().map(harmless);
             lines.extend(complaint.map(|why| format!("note: the last that the source {name} left out: {why}")));
+            if let Some(seconds) = member["pause_ms"].as_i64().map(|pause| pause / 1_000).filter(|&seconds| seconds > 0)
+            {
+                lines.push(format!("note: results pause for {seconds} s more, as the source {name} has just joined"));
+            }
             if let Some(missed) = member["missed"].as_u64().filter(|&missed| missed > 0) {
                 lines.push(format!("warning: the broker deleted {missed} records before the source {name} read them"));
             }

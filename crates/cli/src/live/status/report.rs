@@ -32,7 +32,7 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
             Role::Gateway(state @ GatewayState { source: Some(source), .. }) => sources.push(json!({
                 "name": source.name, "member": name, "pid": pid, "assigned": assigned, "leaving": leaving,
                 "open": state.open, "from": source.from, "connected": source.connected, "lateness_ms": source.lateness,
-                "messages": source.messages, "on_time": state.on_time, "late": state.late,
+                "pause_ms": state.pause(), "messages": source.messages, "on_time": state.on_time, "late": state.late,
                 "late_share": late_share(state), "repeats": source.repeats, "refused": state.refused,
                 "unreadable": source.unreadable, "missed": source.missed, "unfit": state.unfit,
                 "dropped_fields": state.dropped_fields, "complaint": text(&source.complaint),
