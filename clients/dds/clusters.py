@@ -24,6 +24,9 @@ POLL_SECONDS = 0.02
 MAX_SAMPLES_IN_TAKE = 256
 NANOSECONDS_PER_MILLISECOND = 1_000_000
 
+# A writer that keeps all would block while a killed gateway stays matched.
+UNCONFIRMED_REPORTS = 10_000
+
 # A line of people, about a metre apart, on the beach of Copacabana.
 LAT, LON, STEP = -22.9711, -43.1822, 0.00001
 
@@ -43,9 +46,11 @@ def find_clusters(domain: int, topics: str, people: int, seconds: float) -> Iter
         time.sleep(POLL_SECONDS)
 
     participant = DomainParticipant(domain)
-    qos = Qos(Policy.Reliability.Reliable(duration(seconds=1)), Policy.History.KeepAll)
-    writer = DataWriter(participant, Topic(participant, f"{topics}/in/MNLocationReport", MNLocationReport), qos)
-    reader = DataReader(participant, Topic(participant, f"{topics}/out/ClusterList", ClusterList), qos)
+    reliable = Policy.Reliability.Reliable(duration(seconds=1))
+    reports = Topic(participant, f"{topics}/in/MNLocationReport", MNLocationReport)
+    lists = Topic(participant, f"{topics}/out/ClusterList", ClusterList)
+    writer = DataWriter(participant, reports, Qos(reliable, Policy.History.KeepLast(UNCONFIRMED_REPORTS)))
+    reader = DataReader(participant, lists, Qos(reliable, Policy.History.KeepAll))
     # What is written before the match goes nowhere. From its match on, the reader misses nothing.
     while not (
         writer.get_status_changes() & DDSStatus.PublicationMatched

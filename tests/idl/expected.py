@@ -57,6 +57,7 @@ READING |= {"messages": 32, "repeats": 33, "unreadable": 34, "missed": 35}
 BRIDGE = {
     "serves": True,
     "writers": 1,
+    "marks": [{"writer": [7] * 16, "number": 10}],
     "streams": ["ClusterList"],
     "handed_over": {"at": AT},
     "mismatched": 2,

@@ -29,7 +29,9 @@ from throng.events import Derived, Map_, Part, Tick
 BINARY, REPOSITORY = sys.argv[1], Path(sys.argv[2])
 RELIABLE = Qos(Policy.Reliability.Reliable(duration(seconds=PATIENCE_SECONDS)), Policy.History.KeepAll)
 DURABLE = RELIABLE + Qos(Policy.Durability.TransientLocal)
+DEEP = Qos(Policy.Reliability.Reliable(duration(seconds=1)), Policy.History.KeepLast(10_000))
 MILLISECOND = 1_000_000
+TICK_SECONDS = 0.02
 
 
 def throng(*arguments: str) -> list[dict[str, Any]]:
@@ -75,7 +77,7 @@ class Visitor:
         return Topic(self.participant, f"{self.prefix}/{name}", kind)
 
     def writer(self, name: str, kind: type[IdlStruct]) -> DataWriter:
-        writer = DataWriter(self.participant, self.topic(f"in/{name}", kind), RELIABLE)
+        writer = DataWriter(self.participant, self.topic(f"in/{name}", kind), DEEP)
         until("a writer has matched", lambda: writer.get_status_changes() & DDSStatus.PublicationMatched)
         return writer
 
@@ -149,15 +151,22 @@ def check_change_of_type(visitor: Visitor, maps: DataReader) -> None:
 
 def check_change_of_gateway(visitor: Visitor) -> None:
     ticks, sent = visitor.reader("Tick", Tick), 0
+
+    def drain() -> None:
+        # By then the writer holds samples that are too old to be on time a second time.
+        until("some have come", lambda: bridge()["received"] > 2 / TICK_SECONDS)
+        throng("drain", bridge()["name"])
+
     with ThreadPoolExecutor() as pool:
-        drained = pool.submit(throng, "drain", bridge()["name"])
+        drained = pool.submit(drain)
         while not drained.done():
             visitor.ticks.write(Tick(n=sent))
             sent += 1
-            time.sleep(0.005)
+            time.sleep(TICK_SECONDS)
         drained.result()
     expect([tick.n for tick in take(ticks, sent)], list(range(sent)))
     expect([line["event"]["n"] for line in throng("export", "Tick")], list(range(sent)))
+    expect((total("late"), bridge()["lost"], bridge()["gaps"]), (0, 0, 0))
 
     name = bridge()["name"]
     os.kill(next(gateway["pid"] for gateway in status()["gateways"] if gateway["name"] == name), signal.SIGKILL)

@@ -4,12 +4,13 @@ use throng_bus::Options;
 use throng_link::Intake;
 use throng_model::Time;
 use throng_slicing::Directory;
-use throng_slicing::wire::{BridgeState, Member, MemberId};
+use throng_slicing::wire::{BridgeState, Mark, Member, MemberId};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::catalog::Catalog;
 use crate::feed::Joiner;
+use crate::marks;
 use crate::service::Service;
 use crate::tally::Tally;
 
@@ -19,6 +20,8 @@ pub struct Bridge {
     tally: Arc<Tally>,
     /// As last seen, the gateway that had readers before this one.
     predecessor: Option<BridgeState>,
+    /// Those of the other gateways, also of one that has gone.
+    marks: Vec<Mark>,
 }
 
 #[derive(Clone)]
@@ -28,6 +31,7 @@ pub(crate) struct Orders {
     pub serves: bool,
     /// None while another gateway still publishes.
     pub legacy: Option<Legacy>,
+    pub marks: Vec<Mark>,
 }
 
 /// The streams that another gateway has published up to a frontier.
@@ -42,7 +46,7 @@ impl Bridge {
     pub fn start(bus: Options, intake: Intake, joiner: Joiner) -> (Self, JoinHandle<()>) {
         let ((orders, receiver), tally) = (watch::channel(None), Arc::<Tally>::default());
         let service = Service { bus, intake, joiner, tally: tally.clone(), orders: receiver };
-        (Bridge { orders, tally, predecessor: None }, tokio::spawn(service.run()))
+        (Bridge { orders, tally, predecessor: None, marks: Vec::new() }, tokio::spawn(service.run()))
     }
 
     /// For each of the gateway's announcements, which carries the result.
@@ -58,7 +62,10 @@ impl Bridge {
             (_, Some(layout)) => Some(Arc::new(Catalog::new(layout.clone()))),
             (catalog, None) => catalog,
         };
-        self.orders.send_replace(catalog.map(|catalog| Orders { catalog, serves, legacy }));
+        for &mark in directory.peers.values().filter_map(bridge).flat_map(|other| &other.marks) {
+            marks::raise(&mut self.marks, mark);
+        }
+        self.orders.send_replace(catalog.map(|catalog| Orders { catalog, serves, legacy, marks: self.marks.clone() }));
         BridgeState { serves, ..self.tally.lock().clone() }
     }
 

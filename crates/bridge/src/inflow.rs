@@ -7,14 +7,15 @@ use throng_bus::{Sample, Topics};
 use throng_link::{Caller, Event, Hello, Intake, Value as Sent, Verdict};
 use throng_model::Type;
 use throng_model::time::{format_period, now};
+use throng_slicing::wire::Mark;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::bridge::Orders;
 use crate::catalog::Catalog;
-use crate::decode;
 use crate::tally::Tally;
+use crate::{decode, marks};
 
 /// Consecutive samples of one writer.
 struct Run {
@@ -24,12 +25,21 @@ struct Run {
     bytes: usize,
 }
 
+impl Run {
+    /// The number after its last.
+    fn end(&self) -> u64 {
+        self.first.wrapping_add(self.events.len() as u64)
+    }
+}
+
 /// Takes all that waits, and then the verdicts on it, for ever.
 pub async fn run(topics: &Topics, orders: watch::Receiver<Option<Orders>>, intake: &Intake, tally: &Tally) {
     loop {
         let first = topics.next().await;
         let Some(catalog) = orders.borrow().as_ref().map(|orders| orders.catalog.clone()) else { return };
         let runs = gather([first].into_iter().chain(std::iter::from_fn(|| topics.try_next())), &catalog, tally);
+        let ends: Vec<_> =
+            runs.iter().map(|run| Mark { writer: run.writer, number: run.end().wrapping_sub(1) as i64 }).collect();
         let mut submissions = JoinSet::from_iter(runs.into_iter().map(|run| submit(run, intake.clone())));
         while let Some(Ok((run, verdicts))) = submissions.join_next().await {
             tally.lock().received += verdicts.len() as u64;
@@ -42,6 +52,7 @@ pub async fn run(topics: &Topics, orders: watch::Receiver<Option<Orders>>, intak
                 None => {}
             }
         }
+        ends.into_iter().for_each(|mark| marks::raise(&mut tally.lock().marks, mark));
     }
 }
 
@@ -51,8 +62,7 @@ fn gather(samples: impl Iterator<Item = Sample>, catalog: &Catalog, tally: &Tall
         let (writer, number) = (sample.writer, sample.number as u64);
         match event(&sample, catalog) {
             Ok(event) => {
-                let goes_on =
-                    |&place: &usize| runs[place].first.wrapping_add(runs[place].events.len() as u64) == number;
+                let goes_on = |&place: &usize| runs[place].end() == number;
                 let place = latest.get(&writer).copied().filter(goes_on).unwrap_or_else(|| {
                     runs.push(Run { writer, first: number, events: Vec::new(), bytes: 0 });
                     runs.len() - 1

@@ -11,6 +11,7 @@ mod encode;
 mod feed;
 mod idl;
 mod inflow;
+mod marks;
 mod names;
 mod outflow;
 mod service;

@@ -49,6 +49,7 @@ impl Service {
             }
             let mut state = self.tally.lock();
             (state.writers, state.mismatched, state.streams, state.handed_over) = (0, 0, Vec::new(), None);
+            state.marks.clear();
         }
     }
 
@@ -65,7 +66,8 @@ impl Service {
                     break;
                 },
             }
-            let Some(Orders { catalog, serves, legacy }) = orders.borrow().clone() else { break };
+            let Some(Orders { catalog, serves, legacy, marks }) = orders.borrow().clone() else { break };
+            topics.skip(marks.into_iter().map(|mark| (mark.writer, mark.number)));
             let read = self.receive(&visitors.borrow(), &catalog, topics);
             self.count(topics.losses(), &mut counted);
             deposed = deposed.or((!serves).then(Instant::now));
@@ -102,6 +104,9 @@ impl Service {
         let mut state = self.tally.lock();
         let has_changed = state.mismatched != mismatched;
         (state.writers, state.mismatched) = (writers, mismatched);
+        if writers == 0 {
+            state.marks.clear();
+        }
         drop(state);
         complaint.filter(|_| has_changed).into_iter().for_each(|why| self.tally.complain(why));
         read

@@ -11,7 +11,7 @@ use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
     Assignment, BalancerState, Batch, BridgeState, Checkpoint, ConsoleState, CourierState, Cuts, Era, Flaw, Folder,
-    GatewayState, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId,
+    GatewayState, Mark, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId,
     SliceLoad, Source, SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION, Verdict,
 };
 
@@ -125,6 +125,7 @@ fn gateway() -> GatewayState {
         bridge: Some(BridgeState {
             serves: true,
             writers: 1,
+            marks: vec![Mark { writer: [7; 16], number: 10 }],
             streams: vec!["ClusterList".into()],
             handed_over: Some(AT),
             mismatched: 2,

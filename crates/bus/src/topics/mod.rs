@@ -95,6 +95,11 @@ impl Topics {
         }
     }
 
+    /// From now on it passes over these writers' samples up to these sequence numbers, and misses none of those.
+    pub fn skip(&self, writers: impl Iterator<Item = ([u8; 16], i64)>) {
+        self.trays.lock().skipped = writers.collect();
+    }
+
     /// Keeps writers for just these, and the standing topic. What waits for any other is forgotten.
     pub fn offer(&self, topics: Vec<Topic>) {
         if self.trays.offer(topics) {

@@ -24,6 +24,8 @@ pub(super) struct Trays {
 #[derive(Default)]
 pub(super) struct Contents {
     pub read: BTreeSet<Topic>,
+    /// By writer: the sequence number up to which its samples are not wanted.
+    pub skipped: BTreeMap<[u8; 16], i64>,
     pub inbox: Queue<Sample>,
     /// By the topic's name.
     pub outboxes: BTreeMap<String, Outbox>,

@@ -75,6 +75,14 @@ impl<const MUTABLE: bool> Worker<MUTABLE> {
         let mut contents = self.trays.lock();
         for Arrival { origin, sample } in arrivals {
             let mut lost = origin.map_or(0, |(writer, number)| self.gaps.before(writer, number));
+            if let Some((number, &skipped)) =
+                origin.and_then(|(writer, number)| Some((number, contents.skipped.get(&writer)?)))
+            {
+                if number <= skipped {
+                    continue;
+                }
+                lost = lost.min(number.abs_diff(skipped) - 1);
+            }
             match sample {
                 Some(sample) => lost += u64::from(!contents.inbox.push(sample.body.bytes.len(), sample)),
                 None => contents.losses.undecodable += 1,

@@ -8,6 +8,8 @@ pub struct BridgeState {
     pub serves: bool,
     /// The programs' writers that it reads.
     pub writers: u64,
+    /// Of the latest of them, for its successor.
+    pub marks: Vec<Mark>,
     /// Those that it publishes.
     pub streams: Vec<String>,
     /// It has published them up to this frontier, and leaves the rest to its successor.
@@ -22,4 +24,12 @@ pub struct BridgeState {
     pub gaps: u64,
     /// What last went wrong, or empty.
     pub complaint: String,
+}
+
+/// The gateway has judged a writer's samples up to this sequence number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// Its GUID.
+    pub writer: [u8; 16],
+    pub number: i64,
 }

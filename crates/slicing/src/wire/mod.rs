@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Source, Span, Standing, Subscriber};
 pub use batch::{Batch, Origin, SliceId, Target};
-pub use bridge::BridgeState;
+pub use bridge::{BridgeState, Mark};
 pub use member::{
     BalancerState, ConsoleState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState,
     SliceLoad, SourceState, Subscription, TableState,
