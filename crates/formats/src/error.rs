@@ -43,12 +43,12 @@ pub enum Cause {
         "{value} could have its day or its month first, and no other date settles it; \
          pass --time-format '{day_first}' or --time-format '{month_first}'"
     )]
-    AmbiguousDate { value: String, day_first: String, month_first: String },
+    AmbiguousDate { value: Box<str>, day_first: Box<str>, month_first: Box<str> },
     #[error(
         "{value} and {other} ({other_place} {other_line}) have day and month in different orders; \
          say which is right with --time-format"
     )]
-    MixedDates { value: String, other: String, other_place: &'static str, other_line: u64 },
+    MixedDates { value: Box<str>, other: Box<str>, other_place: &'static str, other_line: u64 },
     #[error(
         "the time {0} could be a spreadsheet's count of days, or seconds; \
          pass --time-format spreadsheet or --time-format s"

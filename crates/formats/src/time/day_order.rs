@@ -30,8 +30,8 @@ impl Sightings {
         let (Some(a), Some(b)) = (&self.day_first, &self.month_first) else { return Ok(()) };
         let ((other_line, other), (line, value)) = (a.min(b), a.max(b));
         Err(Cause::MixedDates {
-            value: quoted(value),
-            other: quoted(other),
+            value: quoted(value).into(),
+            other: quoted(other).into(),
             other_place: "line",
             other_line: *other_line,
         }
@@ -46,8 +46,8 @@ impl Sightings {
     /// The error to give if no more dates will come.
     pub fn doubt(&self) -> Option<Fault> {
         let (line, value) = self.ambiguous.as_ref().filter(|_| self.order().is_none())?;
-        let (day_first, month_first) = (layout(value, ["%d", "%m"]), layout(value, ["%m", "%d"]));
-        Some(Cause::AmbiguousDate { value: quoted(value), day_first, month_first }.at(*line))
+        let (day_first, month_first) = (layout(value, ["%d", "%m"]).into(), layout(value, ["%m", "%d"]).into());
+        Some(Cause::AmbiguousDate { value: quoted(value).into(), day_first, month_first }.at(*line))
     }
 }
 
