@@ -24,7 +24,6 @@ class City:
         self._environment = {
             "THRONG_LINK_LISTEN": free_address(socket.SOCK_DGRAM),
             "THRONG_CONSOLE_LISTEN": free_address(socket.SOCK_STREAM),
-            "THRONG_LINK_LATENESS": "1s",
             "THRONG_PARAMETERS__clusters__MAX_AGE": "5s",
         }
 

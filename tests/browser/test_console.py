@@ -24,7 +24,7 @@ def test_a_cluster_appears(console: Page, city: City) -> None:
         eventually(lambda: console.pixels("cluster") == 0 and console.pixels("node") > 50, "the nodes alone")
         console.see(".owners li", "node-")
 
-        console.type("#feed-filter", "mnconnected")
+        console.click("#feed-list .fold", "more MNConnected")
         eventually(lambda: {row.text for row in console.all("#feed-list .stream")} == {"MNConnected"}, "the filter")
         console.click("#feed-pause")
         console.see("#feed-tally", "Paused")
@@ -155,6 +155,18 @@ def test_a_fence_is_drawn_addressed_and_deleted(console: Page, city: City, inbox
     console.see("dialog p", MARKUP)
     console.click("dialog button", "Delete")
     console.see("#fence-list", "No fences yet")
+
+
+def test_a_fence_across_the_antimeridian_is_cut_in_two(console: Page) -> None:
+    shape = console.driver.execute_async_script("""
+    Promise.all([import("./camera.js"), import("./sketch.js")]).then(([{ Camera }, { Sketch }]) => {
+      const camera = Object.assign(new Camera(), { x: 0, y: 0.5, scale: 36000, width: 800, height: 600 });
+      const sketch = new Sketch({ camera, redraw() {} }, arguments[0]);
+      for (const corner of [[500, 300], [500, 200], [200, 200], [200, 300], [500, 300]]) sketch.click(corner);
+    });
+    """)
+    assert shape["type"] == "MultiPolygon"
+    assert sorted(sorted({lon for lon, _ in ring}) for [ring] in shape["coordinates"]) == [[-180, -179], [178, 180]]
 
 
 @pytest.mark.usefixtures("inbox")

@@ -8,6 +8,8 @@ import { circle, HUES, isInView } from "./pen.js";
 
 /** In pixels: enough to keep an outline that is cut off out of sight. */
 const MARGIN = 4;
+/** The outlines of more cells would be a maze that hides the nodes, so those are only tinted. */
+const MAX_OUTLINED = 200;
 
 /**
  * @param {Pen} pen
@@ -49,17 +51,26 @@ export function drawSlices({ context, camera, palette }, slices, owners) {
     for (const { box } of slices.filter((slice) => slice.owner === owner)) addBox(cells, camera, box);
     context.save();
     context.fillStyle = context.strokeStyle = palette.hues[place % HUES];
-    context.globalAlpha = 0.06;
+    context.globalAlpha = 0.05;
     context.fill(cells);
-    // Only the rim of an owner's area is outlined, and not the cells within it.
-    const outside = new Path2D(cells);
-    outside.rect(-MARGIN, -MARGIN, camera.width + 2 * MARGIN, camera.height + 2 * MARGIN);
-    context.clip(outside, "evenodd");
-    context.globalAlpha = 0.3;
-    context.lineWidth = 2;
-    context.stroke(cells);
+    if (slices.length <= MAX_OUTLINED) outline(context, camera, cells);
     context.restore();
   });
+}
+
+/**
+ * Strokes the rim of an owner's area, and not the cells within it.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Camera} camera
+ * @param {Path2D} cells
+ */
+function outline(context, camera, cells) {
+  const outside = new Path2D(cells);
+  outside.rect(-MARGIN, -MARGIN, camera.width + 2 * MARGIN, camera.height + 2 * MARGIN);
+  context.clip(outside, "evenodd");
+  context.globalAlpha = 0.3;
+  context.lineWidth = 2;
+  context.stroke(cells);
 }
 
 /**

@@ -145,7 +145,7 @@ export class Crowd {
     context.beginPath();
     circle(context, x, y, 3.5);
     paint(context, palette.text, { fill: 1 });
-    label(pen, id, x, y - 19, palette.text, "center");
+    label(pen, id, x + 14, y, palette.text);
   }
 }
 

@@ -10,8 +10,10 @@ import { shapesOf } from "./shapes.js";
 import { Tiles } from "./tiles.js";
 
 const PERIOD_MS = 1000;
-/** While the first nodes are still connecting, the view goes on widening to hold them, unless the user moves it. */
-const SETTLING_MS = 5000;
+/** Until the user takes over, the view is fitted again whenever it holds less than this share of the nodes. */
+const LEAST_IN_VIEW = 0.95;
+/** If as many are in view and none has a trail, the server has left the trails out. */
+const MANY_NODES = 1000;
 
 export class LiveMap {
   map = new MapView(element("map", HTMLElement), ["nodes", "trails", "clusters", "results", "fences", "slices"]);
@@ -21,7 +23,8 @@ export class LiveMap {
     () => this.#refresh(),
     (error) => patch(this.#notice, nothing("The map is not current", reason(error))),
   );
-  #fitsUntil = Number.POSITIVE_INFINITY;
+  #isUsers = false;
+  /** The extent that the view was last fitted to. */
   #fitted = "";
   #lacksBackdrop;
 
@@ -43,7 +46,7 @@ export class LiveMap {
   }
 
   #leaveToUser() {
-    if (this.#fitted) this.#fitsUntil = 0;
+    this.#isUsers = this.#fitted !== "";
   }
 
   async #refresh() {
@@ -54,8 +57,8 @@ export class LiveMap {
     const scene = await get("page/map", { box: camera.box().join(","), width, height, trails, slices });
     this.map.extent = scene.extent;
     this.map.show(scene, { glide: true, scale });
-    if (scene.extent && performance.now() < this.#fitsUntil && String(scene.extent) !== this.#fitted) {
-      this.#fitsUntil = Math.min(this.#fitsUntil, performance.now() + SETTLING_MS);
+    const hasStrayed = !this.#isUsers && scene.in_view < LEAST_IN_VIEW * scene.total;
+    if (scene.extent && String(scene.extent) !== this.#fitted && (hasStrayed || !this.#fitted) && !this.map.tool) {
       this.#fitted = String(scene.extent);
       this.map.fit(scene.extent);
     }
@@ -72,10 +75,11 @@ export class LiveMap {
   }
 
   /** @param {Scene} scene */
-  #describe({ at, total, in_view, density, slices }) {
+  #describe({ at, total, in_view, nodes, slices }) {
     const { legend } = this.map;
     legend.note("nodes", in_view === total ? count(total) : `${count(in_view)} of ${count(total)}`);
-    legend.note("trails", density ? "zoom in" : "");
+    const lacksTrails = in_view > MANY_NODES && nodes.every(({ trail }) => !trail?.length);
+    legend.note("trails", lacksTrails ? "zoom in" : "");
     legend.note("slices", slices || total === 0 ? "" : "none in view");
     const time = at !== null && h("time", { title: `Event time has reached ${dateTime(at)}` }, `${clock(at)} UTC`);
     patch(element("clock", HTMLElement), time);

@@ -22,6 +22,9 @@ import { drawBackdrop, drawFences } from "./shapes.js";
  * @typedef {{click(pixel: Point): void, hover(pixel: Point | null): void, finish(): void, draw(pen: Pen): void}} Tool
  */
 
+/** Where frames take longer, gliding gets only a third of the time, and the rest is left for the user's input. */
+const SLOW_FRAME_MS = 25;
+const MAX_FRAME_COST_MS = 300;
 const INSTRUCTIONS = "Map. Arrow keys pan, plus and minus zoom, and 0 shows everything.";
 
 /** It sends the events `view` when the view or its layers change, and `pick` when a click has set `chosen`. */
@@ -45,7 +48,7 @@ export class MapView extends EventTarget {
   #crowd = new Crowd();
   /** @type {{marks: Mark[], slices: Slice[], owners: string[], density: Density | null, scale: number}} */
   #scene = { marks: [], slices: [], owners: [], density: null, scale: 1 };
-  #frame = { isAsked: false, isStale: true, at: 0 };
+  #frame = { isAsked: false, isStale: true, at: 0, cost: 0 };
 
   /**
    * @param {HTMLElement} parent
@@ -139,7 +142,10 @@ export class MapView extends EventTarget {
   #draw(now) {
     const frame = this.#frame;
     frame.isAsked = false;
-    if (!frame.isStale && now - frame.at < this.#crowd.frameTime(this.camera)) return this.#ask();
+    // The browser paints after this returns, so a frame's cost shows only in when the next one may begin.
+    frame.cost ||= Math.min(now - frame.at, MAX_FRAME_COST_MS);
+    const pause = Math.max(this.#crowd.frameTime(this.camera), frame.cost > SLOW_FRAME_MS ? 3 * frame.cost : 0);
+    if (!frame.isStale && now - frame.at < pause) return this.#ask();
     const followed = this.follows && this.chosen !== null && this.#crowd.place(this.chosen, now);
     if (followed) this.camera.centre(followed);
     if (frame.isStale || followed) this.#drawLower(this.#pen(this.#lower));
@@ -149,7 +155,7 @@ export class MapView extends EventTarget {
     drawMarks(pen, this.#marks());
     if (this.chosen !== null) this.#crowd.drawChosen(pen, this.chosen, now);
     this.tool?.draw(pen);
-    Object.assign(frame, { isStale: false, at: now });
+    Object.assign(frame, { isStale: false, at: now, cost: 0 });
     if (this.#crowd.isMoving(now)) this.#ask();
   }
 

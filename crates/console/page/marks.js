@@ -8,12 +8,9 @@ import { count, isFields } from "./format.js";
 import { distance } from "./gestures.js";
 import { circle, isInView, paint } from "./pen.js";
 
-/** More badges than this would hide the map. The largest clusters get them. */
-const MAX_BADGES = 60;
-const RINGS = [
-  { reach: 1.5, fill: 0.07 },
-  { reach: 1, fill: 0.14, stroke: 0.95, width: 1.5 },
-];
+/** More would hide the map. The largest clusters get them, where there is room, and the others are dots. */
+const MAX_RINGS = 60;
+const BADGE_HEIGHT = 18;
 
 /** @param {Mark} mark */
 export function isCluster(mark) {
@@ -45,45 +42,64 @@ export function marksOf({ type, at, event }) {
  */
 export function drawMarks(pen, marks) {
   const { context, camera, palette } = pen;
-  /** @type {Point[]} */
-  const badges = [];
   const shown = marks
-    .map((mark) => ({ mark, pixel: camera.pixel(mark.lat, mark.lon), radius: radiusOf(mark, marks.length) }))
+    .map((mark) => ({ mark, pixel: camera.pixel(mark.lat, mark.lon), radius: radiusOf(mark) }))
     .filter(({ pixel, radius }) => isInView(camera, ...pixel, 2 * radius));
-  const clusters = shown.filter(({ mark }) => isCluster(mark));
-  // In one path each, so that where rings overlap they do not darken and hide the nodes.
-  for (const { reach, ...opacities } of RINGS) {
-    context.beginPath();
-    for (const { pixel, radius } of clusters) circle(context, ...pixel, radius * reach);
-    paint(context, palette.cluster, { ...opacities, rule: "nonzero" });
+  const clusters = shown.filter(({ mark }) => isCluster(mark)).sort((a, b) => sizeOf(b.mark) - sizeOf(a.mark));
+  /** @type {typeof shown} */
+  const ringed = [];
+  for (const cluster of clusters) {
+    const isClear = (/** @type {typeof cluster} */ other) =>
+      distance(other.pixel, cluster.pixel) > other.radius + cluster.radius + BADGE_HEIGHT;
+    if (ringed.length < MAX_RINGS && ringed.every(isClear)) {
+      ringed.push(cluster);
+    } else {
+      context.beginPath();
+      circle(context, ...cluster.pixel, 2.5);
+      paint(context, palette.cluster, { fill: 0.75 });
+    }
   }
   for (const { mark, pixel, radius } of shown) if (!isCluster(mark)) diamond(pen, pixel, radius);
-  context.font = `600 11px ${palette.font}`;
-  for (const { mark, pixel, radius } of clusters) {
-    const [x, y] = [pixel[0], pixel[1] - radius - 13];
-    if (badges.length >= MAX_BADGES) break;
-    if (badges.some((other) => Math.abs(other[0] - x) < 36 && Math.abs(other[1] - y) < 22)) continue;
-    badges.push([x, y]);
-    badge(pen, count(Number(mark.fields.neighbors)), x, y);
-  }
+  for (const { pixel, radius } of ringed) ring(pen, pixel, radius);
+  for (const { mark, pixel, radius } of ringed) badge(pen, count(sizeOf(mark)), pixel[0], pixel[1] - radius - 13);
 }
 
 /**
+ * The nearest that reaches the pixel.
  * @param {Camera} camera
  * @param {Mark[]} marks
  * @param {Point} pixel
  */
 export function findMark(camera, marks, pixel) {
-  return marks.find((mark) => distance(camera.pixel(mark.lat, mark.lon), pixel) <= radiusOf(mark, marks.length) + 2);
+  const away = (/** @type {Mark} */ mark) => distance(camera.pixel(mark.lat, mark.lon), pixel);
+  return marks
+    .filter((mark) => away(mark) <= radiusOf(mark) + 2)
+    .sort((a, b) => away(a) - away(b))
+    .at(0);
+}
+
+/** @param {Mark} cluster */
+function sizeOf(cluster) {
+  return Number(cluster.fields.neighbors);
+}
+
+/** @param {Mark} mark */
+function radiusOf(mark) {
+  return isCluster(mark) ? clamp(9 + 1.7 * Math.sqrt(Math.abs(sizeOf(mark))), 10, 34) : 5.5;
 }
 
 /**
- * @param {Mark} mark
- * @param {number} among
+ * @param {Pen} pen
+ * @param {Point} pixel
+ * @param {number} radius
  */
-function radiusOf(mark, among) {
-  const radius = isCluster(mark) ? clamp(9 + 1.7 * Math.sqrt(Number(mark.fields.neighbors)), 10, 34) : 5.5;
-  return among > MAX_BADGES ? radius * 0.65 : radius;
+function ring({ context, palette }, [x, y], radius) {
+  context.beginPath();
+  circle(context, x, y, radius * 1.5);
+  paint(context, palette.cluster, { fill: 0.07 });
+  context.beginPath();
+  circle(context, x, y, radius);
+  paint(context, palette.cluster, { fill: 0.14, stroke: 0.95, width: 1.5 });
 }
 
 /**
@@ -108,9 +124,10 @@ function diamond({ context, palette }, [x, y], radius) {
  * @param {number} y
  */
 function badge({ context, palette }, text, x, y) {
+  context.font = `600 11px ${palette.font}`;
   const width = context.measureText(text).width + 14;
   context.beginPath();
-  context.roundRect(x - width / 2, y - 9, width, 18, 9);
+  context.roundRect(x - width / 2, y - BADGE_HEIGHT / 2, width, BADGE_HEIGHT, BADGE_HEIGHT / 2);
   paint(context, palette.cluster, { fill: 1 });
   context.textAlign = "center";
   context.textBaseline = "middle";

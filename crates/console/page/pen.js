@@ -42,14 +42,14 @@ export function circle(context, x, y, radius) {
  * Fills and outlines the path in one colour.
  * @param {CanvasRenderingContext2D} context
  * @param {string} colour
- * @param {{fill?: number, stroke?: number, width?: number, rule?: CanvasFillRule}} how `fill` and `stroke` are opacities.
+ * @param {{fill?: number, stroke?: number, width?: number}} how `fill` and `stroke` are opacities.
  */
-export function paint(context, colour, { fill = 0, stroke = 0, width = 1, rule = "evenodd" }) {
+export function paint(context, colour, { fill = 0, stroke = 0, width = 1 }) {
   context.fillStyle = colour;
   context.strokeStyle = colour;
   context.lineWidth = width;
   context.globalAlpha = fill;
-  if (fill > 0) context.fill(rule);
+  if (fill > 0) context.fill("evenodd");
   context.globalAlpha = stroke;
   if (stroke > 0) context.stroke();
   context.globalAlpha = 1;

@@ -4,9 +4,24 @@
 import { Refusal, send } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { version } from "./format.js";
+import { counted, version } from "./format.js";
 
-/** @typedef {{version: string}} Release */
+/** @typedef {{version: string, since: number | null}} Release */
+
+/**
+ * How the draft, the repository and the running rules stand to each other.
+ * @param {Draft} draft
+ */
+export function stateOf(draft) {
+  const [{ base, running, is_deployed }, changes] = [draft.rules, draft.changes().length];
+  if (!base) return "Loading…";
+  const parts = [
+    running ? `Version ${version(running)} runs` : "No rules run",
+    running && !is_deployed && "the repository differs",
+    changes > 0 && `${counted(changes, "change")} in your draft`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
 
 /**
  * Gives a sentence on the outcome, or null if the user declined. It throws if the server refuses.
@@ -28,9 +43,9 @@ export async function deploy(draft, started) {
   /** @type {Release} */
   const release = await send("POST", "api/v1/rules/deploy", body).catch((error) => {
     if (!(error instanceof Refusal && error.status === 409)) throw error;
-    throw new Error(`${error.message} Your draft is kept: look it over, and deploy again.`);
+    throw new Error(`Not deployed: ${error.message}. Look the rules over, and deploy again.`);
   });
-  return `Deployed version ${version(release.version)}`;
+  return `Deployed ${describe(release)}`;
 }
 
 /**
@@ -44,5 +59,10 @@ export async function rollBack(previous, started) {
   started();
   /** @type {Release} */
   const release = await send("POST", "api/v1/rules/rollback", {});
-  return `Rolled back to version ${version(release.version)}`;
+  return `Rolled back to ${describe(release)}`;
+}
+
+/** @param {Release} release */
+function describe(release) {
+  return `version ${version(release.version)}${release.since === null ? ", which waits for a gateway or a node" : ""}`;
 }

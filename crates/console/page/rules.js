@@ -7,9 +7,9 @@ import { element, nothing, onAction, patch } from "./dom.js";
 import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { diagnosticList, trialReport } from "./findings.js";
-import { count, counted, reason, version } from "./format.js";
+import { count, reason } from "./format.js";
 import { Poller } from "./poller.js";
-import { deploy, rollBack } from "./release.js";
+import { deploy, rollBack, stateOf } from "./release.js";
 import { fileList, newFile } from "./rule-files.js";
 import { tabs } from "./tabs.js";
 
@@ -34,7 +34,7 @@ export class RulesView {
   #poller = new Poller(
     PERIOD_MS,
     () => this.#refresh(),
-    (error) => this.#say("error", reason(error)),
+    (error) => patch(element("rule-state", HTMLElement), `The rules cannot be read. ${reason(error)}`),
   );
   #mayChange;
   #editor;
@@ -96,7 +96,7 @@ export class RulesView {
   /** @param {string | null} text */
   #write(text) {
     this.#draft.write(this.#path, text);
-    this.#say("error", this.#draft.isStored ? "" : "This draft is too large to outlive a reload.");
+    if (!this.#isBusy) this.#say("error", this.#draft.isStored ? "" : "This draft is too large to outlive a reload.");
     this.#changed();
   }
 
@@ -181,18 +181,12 @@ export class RulesView {
     if (paths.length > 0 && !paths.includes(this.#path)) {
       this.#path = paths.find((path) => path.startsWith(`networks/${draft.networks()[0]}/`)) ?? paths[0];
     }
-    const [path, text, changes] = [this.#path, draft.text(this.#path), draft.changes().length];
+    const [path, text] = [this.#path, draft.text(this.#path)];
     const list = fileList(draft, { current: path, diagnostics: this.#diagnostics, mayChange: this.#mayChange });
     patch(element("rule-files", HTMLElement), ...list);
     patch(element("rule-path", HTMLElement), path, draft.isInLibrary(path) && " (from the library)");
     patch(element("rule-problem-count", HTMLElement), this.#diagnostics.length > 0 && count(this.#diagnostics.length));
-    const { running, is_deployed } = draft.rules;
-    const state = [
-      running ? `Version ${version(running)} runs` : "No rules run",
-      !is_deployed && "the repository differs",
-      changes > 0 && `${counted(changes, "change")} in your draft`,
-    ];
-    patch(element("rule-state", HTMLElement), state.filter(Boolean).join(" · "));
+    patch(element("rule-state", HTMLElement), stateOf(draft));
     element("editor", HTMLElement).hidden = text === null;
     element("editor-absent", HTMLElement).hidden = draft.change(path) !== "deleted";
     this.#editor.load(path, text ?? "");
