@@ -1,5 +1,6 @@
 //! The bridge's task.
 
+use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -60,7 +61,7 @@ impl Service {
         loop {
             tokio::select! {
                 () = &mut inflow => break,
-                Some(()) = async { Some(outflow.as_mut()?.next().await) } => continue,
+                () = tend(&mut outflow) => continue,
                 _ = visitors.changed() => {}
                 changed = orders.changed() => if changed.is_err() {
                     break;
@@ -122,6 +123,13 @@ impl Service {
         if losses.undecodable > before.undecodable {
             self.tally.complain("a sample is too large, or is not of a @mutable type in XCDR version 2".into());
         }
+    }
+}
+
+async fn tend(outflow: &mut Option<Outflow<'_>>) {
+    match outflow {
+        Some(outflow) => outflow.next().await,
+        None => pending().await,
     }
 }
 

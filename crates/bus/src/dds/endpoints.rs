@@ -1,6 +1,7 @@
 //! The readers and writers of a participant for other programs.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -35,10 +36,9 @@ impl<const MUTABLE: bool> Endpoints<MUTABLE> {
         self.writers.retain(|name, _| written.iter().any(|topic| topic.name == *name));
         // Writers come first, so that the one for answers is known by the time that a request can be sent.
         for topic in written {
-            if !self.writers.contains_key(&topic.name) {
+            if let Entry::Vacant(place) = self.writers.entry(topic.name.clone()) {
                 let (publisher, qos) = (dds.create_publisher(&QosPolicies::qos_none())?, Self::writer_qos());
-                let writer = publisher.create_datawriter_no_key(&create(&topic, &qos)?, Some(qos))?;
-                self.writers.insert(topic.name, writer);
+                place.insert(publisher.create_datawriter_no_key(&create(&topic, &qos)?, Some(qos))?);
             }
         }
         for topic in read {

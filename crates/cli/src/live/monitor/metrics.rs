@@ -79,10 +79,10 @@ fn gateway(mut own: Section, state: &GatewayState) {
 fn source(mut own: Section, state: &SourceState) {
     own.gauge("connected", "1 if it reaches what it reads.", state.connected);
     own.gauge("lateness_seconds", "How long its events may take.", seconds(state.lateness));
-    own.counter("messages", "Messages that it has read.", state.messages);
+    own.counter("messages", "Messages, lines or polls that it has read.", state.messages);
     own.counter("repeats", "Events that it had before.", state.repeats);
-    own.counter("unreadable", "What it could make no event of.", state.unreadable);
-    own.counter("missed", "What it knows that it did not get.", state.missed);
+    own.counter("unreadable", "What it could not decode.", state.unreadable);
+    own.counter("missed", "Records that were deleted before it read them.", state.missed);
 }
 
 fn table(mut own: Section, state: &TableState) {
