@@ -55,6 +55,7 @@ impl Input {
                 return records(Some("record"), Records::lines(context, read)?);
             }
             _ if is_nmea(&text, context) => {
+                summary.place = Some("line");
                 return Ok(Input::Fixes(Box::new(Fixes::nmea(blocks(bytes), &stem, context)?)));
             }
             Err(refusal @ Cause::Foreign { looks_like: foreign::XML, .. }) => match Xml::open(bytes)? {

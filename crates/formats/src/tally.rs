@@ -35,7 +35,9 @@ impl Tally {
         if self.summary.used > 0 || self.has_clock && self.summary.is_clean() {
             return Ok(());
         }
-        let mut causes: Vec<_> = self.summary.findings.iter().filter(|found| found.effect == Effect::Skipped).collect();
+        // With no bad row to blame, what was passed over tells why, as in a feed of nothing but trip updates.
+        let telling = if self.summary.skipped() > 0 { Effect::Skipped } else { Effect::Noted };
+        let mut causes: Vec<_> = self.summary.findings.iter().filter(|found| found.effect == telling).collect();
         causes.sort_by_key(|finding| std::cmp::Reverse(finding.count));
         let place = self.summary.place.unwrap_or("line");
         let mut text: String = causes.iter().map(|finding| format!("\n  {}", finding.tell(place))).collect();

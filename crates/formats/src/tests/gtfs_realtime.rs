@@ -63,6 +63,12 @@ fn a_file_may_hold_feeds_end_to_end() {
         assert!(outcome.summary.to_string().contains("skipped 2 rows: position is exactly 0, 0 (first on entity 3"));
     }
     assert_eq!(read_with(&joined, columns("id=route")).unwrap().rows()[1][0], "Sé".into());
+    let alert = nested(2, &[&nested(5, &[])]);
+    assert_refused(
+        [&feed(1)[..9], &alert].concat(),
+        Options::default(),
+        &["no usable row", "not a vehicle's position"],
+    );
     assert_refused(&joined, Options { strict: true, ..Options::default() }, &["entity 3: position"]);
     assert_refused(
         &joined[..joined.len() - 1],
