@@ -1,5 +1,6 @@
 //! The sinks of a repository, for `run` and for `throng sink`.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use throng_engine::Message;
 use throng_epl::{Program, StreamId};
 use throng_model::Schema;
 use throng_repo::{Outlet, Repository};
-use throng_store::sink::{self as store, Destination, Spool, Table, Tally};
+use throng_store::sink::{self as store, Destination, Spool, Table, Tally, Writer};
 
 use crate::tables::database;
 use crate::terminal::{counted, harmless, note};
@@ -22,6 +23,10 @@ pub struct Sink {
     pub stream: StreamId,
     pub store: store::Sink,
 }
+
+/// A destination that this host or this build cannot make, and why. It counts as down, so that the other sinks go on
+/// and its own events are kept.
+struct Unusable(String);
 
 /// All of them, as a deployment must feed each.
 pub fn all(repository: &Repository, program: &Program) -> Result<Vec<throng_repo::Sink>> {
@@ -57,14 +62,13 @@ impl Sink {
     ) -> Result<Self> {
         let (schema, spool) =
             (program.streams[wanted.stream].schema.clone(), spool.map(|spool| (spool, wanted.max_spool)));
-        let store = store::Sink::start(destination(repository, wanted, &schema)?, schema, spool)?;
+        let store = store::Sink::start(destination(repository, wanted, &schema), schema, spool)?;
         Ok(Sink { name: wanted.name.clone(), stream: wanted.stream, store })
     }
 
-    pub fn redirect(&mut self, repository: &Repository, program: &Program, wanted: &throng_repo::Sink) -> Result<()> {
+    pub fn redirect(&mut self, repository: &Repository, program: &Program, wanted: &throng_repo::Sink) {
         let schema = program.streams[wanted.stream].schema.clone();
-        self.store.redirect(destination(repository, wanted, &schema)?, schema, wanted.max_spool);
-        Ok(())
+        self.store.redirect(destination(repository, wanted, &schema), schema, wanted.max_spool);
     }
 
     pub fn offer(&mut self, message: &Message) {
@@ -123,11 +127,7 @@ impl Sinks {
     }
 }
 
-fn destination(
-    repository: &Repository,
-    sink: &throng_repo::Sink,
-    schema: &Arc<Schema>,
-) -> Result<Arc<dyn Destination>> {
+fn destination(repository: &Repository, sink: &throng_repo::Sink, schema: &Arc<Schema>) -> Arc<dyn Destination> {
     let make = || -> Result<Arc<dyn Destination>> {
         match &sink.outlet {
             Outlet::Table { storage, table } => {
@@ -136,7 +136,19 @@ fn destination(
             other => throng_connectors::sink::destination(other)?.context("it has no destination"),
         }
     };
-    make().with_context(|| format!("the sink {}", sink.name))
+    make().unwrap_or_else(|error| Arc::new(Unusable(format!("{error:#}"))))
+}
+
+impl Destination for Unusable {
+    fn open(&self, _: &Arc<Schema>) -> Result<Box<dyn Writer>, String> {
+        Err(self.0.clone())
+    }
+}
+
+impl fmt::Display for Unusable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("its settings")
+    }
 }
 
 pub fn describe(tally: &Tally) -> String {

@@ -23,11 +23,13 @@ use crate::{Failure, Gateway, Provisions, Source};
 pub struct Feed<F> {
     /// The `sender` of its events.
     pub sender: String,
-    /// Events, each with a number that is the same whenever it comes again.
-    pub submissions: Receiver<(Arc<[(u64, Event)]>, Reply)>,
+    pub submissions: Receiver<(Numbered, Reply)>,
     /// Tells its state, and why it cannot read.
     pub state: F,
 }
+
+/// Events, each with a number that is the same whenever it comes again.
+type Numbered = Arc<[(u64, Event)]>;
 
 /// It is dropped if the events could not be logged.
 pub type Reply = oneshot::Sender<Vec<Verdict>>;

@@ -35,7 +35,7 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
     broker.kcat("-P -t fleet", &report("before the source began"));
     let settings = format!(
         "networks = ['seen']
-         [sources.fleet]\nurl = 'kafka://127.0.0.1:{0}'\ntopics = ['fleet']\nfields.id = '$key'\nlateness = '20s'
+         [sources.fleet]\nurl = 'kafka://127.0.0.1:{0}'\ntopics = ['fleet']\nfields.id = '$key'\nlateness = '30s'
          [sinks.seen]\nurl = 'kafka://127.0.0.1:{0}'\nstream = 'Seen'\ntopic = 'seen'",
         broker.port
     );

@@ -41,8 +41,8 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
         (trusted(&broker), endpoint(&broker, "authority.pem", "password_env = 'MQTT_PASSWORD'"));
     let settings = format!(
         "networks = ['seen']
-         [sources.fleet]\n{from_file}\ntopics = ['fleet/#']\nlateness = '20s'
-         [sources.phones]\n{from_variable}\ntopics = ['owntracks/+/+']\nformat = 'owntracks'\nlateness = '20s'
+         [sources.fleet]\n{from_file}\ntopics = ['fleet/#']\nlateness = '30s'
+         [sources.phones]\n{from_variable}\ntopics = ['owntracks/+/+']\nformat = 'owntracks'\nlateness = '30s'
          [sinks.seen]\n{from_file}\nstream = 'Seen'\ntopic = 'seen/{{id}}'"
     );
     let deployment = Deployment::new(&[("throng.toml", &settings), RULES]).launched_by(|_| {

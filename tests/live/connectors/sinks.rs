@@ -33,6 +33,7 @@ fn a_webhook_that_is_down_holds_up_nothing_and_loses_nothing_though_the_sink_is_
         format!(
             "networks = ['seen']\nlink.lateness = '1s'\nstorage.checkpoint_every = '1s'
              sinks.copy = {{ stream = 'Seen', file = 'data/seen.jsonl' }}
+             sinks.unset = {{ stream = 'Seen', database = 'd' }}\ndatabases.d.url_env = 'THE_URL_THAT_NOBODY_SET'
              [sinks.hook]\nstream = 'Seen'\nurl = 'http://127.0.0.1:{port}/secret'\nheaders_file.Authorization = 'token'"
         )
     };
@@ -51,6 +52,7 @@ fn a_webhook_that_is_down_holds_up_nothing_and_loses_nothing_though_the_sink_is_
     kill(&deployment, "sinks", "hook", || {});
     send("c");
     entry_when(&deployment, "sinks", "hook", |sink| sink["waiting"] == 4 && sink["gaps"] == 0);
+    entry_when(&deployment, "sinks", "unset", |sink| sink["waiting"] == 4 && says(&sink["fault"], "is not set"));
     let busy = Web::start(port, |_| (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "600")]).into_response());
     entry_when(&deployment, "sinks", "hook", |sink| says(&sink["fault"], "503"));
 

@@ -8,7 +8,7 @@ use throng_model::time::now;
 
 use super::web::Web;
 use super::{entry_when, kill, subjects};
-use crate::deployment::{Deployment, each, member, signal};
+use crate::deployment::{Deployment, each, eventually, member, signal};
 use crate::phone::{Phone, gateway};
 use crate::trial::await_checkpoint;
 
@@ -36,19 +36,24 @@ fn all_goes_on_behind_a_slow_source_and_it_can_be_removed_without_a_flaw() {
     let (watch, status) = (deployment.watch("Seen"), deployment.status());
     let builder = Client::builder("phone").gateway(gateway(member(&status, "gateway-1")));
     let phone = Phone::connect(builder.listen(Interests::new().stream("Seen")));
-    assert_eq!(phone.send(LocationReport::new("phone", Timestamp::from_millis(now()), 3.0, 4.0)), Verdict::OnTime);
+    let sent = now();
+    assert_eq!(phone.send(LocationReport::new("phone", Timestamp::from_millis(sent), 3.0, 4.0)), Verdict::OnTime);
 
     // It begins where the results stand, and so gets what was sent before it started.
     let input = deployment.watch("MNLocationReport");
     let sending = deployment.start("send --node phone --wait 0s hello");
     signal(&member(&status, "node-1")["pid"], Signal::SIGKILL).unwrap();
     kill(&deployment, "sources", "buses", || {});
-    while input.event()["event"]["id"] != "phone" {}
+    let until_then = std::iter::repeat_with(|| input.event()).take_while(|line| line["at"].as_i64() <= Some(sent));
+    assert!(subjects(&Vec::from_iter(until_then)).contains(&"phone".into()));
     assert!(phone.hear_until("hello").contains("Seen"));
 
     deployment.write("networks/seen/Seen.epl", &rule(2));
-    let seen =
-        Vec::from_iter(std::iter::repeat_with(|| watch.event()).take_while(|line| line["event"]["version"] == 1));
+    let mut seen = Vec::new();
+    eventually(|| {
+        seen.push(watch.event());
+        seen.last().filter(|line| line["event"]["version"] == 2).map(drop)
+    });
     let times = |lines: &[serde_json::Value]| Vec::from_iter(lines.iter().map(|line| line["at"].as_i64().unwrap()));
     let mut logged = times(&deployment.start("export --on-time MNLocationReport").finish());
     logged.retain(|at| (times(&seen)[0]..=times(&seen)[seen.len() - 1]).contains(at));

@@ -124,7 +124,7 @@ impl Storing {
                 (throng_repo::Sink { stream: 0, ..wanted.clone() }, program.streams[wanted.stream].schema.clone());
             if let Some(track) = self.tracks.iter_mut().find(|track| track.sink.name == wanted.name) {
                 if track.purpose != purpose {
-                    track.sink.redirect(repository, program, &wanted)?;
+                    track.sink.redirect(repository, program, &wanted);
                 }
                 (track.retired, track.sink.stream, track.purpose) = (None, wanted.stream, purpose);
                 continue;

@@ -23,6 +23,7 @@ use super::source;
 use crate::args::Up;
 use crate::logs::{FORMAT_VARIABLE, Format, LEVEL_VARIABLE};
 use crate::signal::Interrupts;
+use crate::sinks;
 use crate::terminal::{counted, harmless, note, say};
 
 pub async fn up(repository: Repository, up: &Up) -> Result<()> {
@@ -33,6 +34,7 @@ pub async fn up(repository: Repository, up: &Up) -> Result<()> {
         Err(refusal) => (last_deployed(&repository).await.ok_or(refusal)?, false),
     };
     source::check(&repository, &edition.layout.plan.program)?;
+    sinks::check(&sinks::all(&edition.repository, &edition.layout.plan.program)?)?;
     let mut family = Family::new(&edition.repository, false)?;
     let outcome = tokio::select! {
         _ = interrupts.next() => Ok(()),
