@@ -31,7 +31,7 @@ fn slips_are_refused_with_their_place_and_cause_and_no_secret_is_shown() {
         (mqtt("type = 'MNLocationRepot'"), ["throng.toml:4", "did you mean `MNLocationReport`?"]),
         (mqtt("fields.sped = 'v'"), ["throng.toml:4", "did you mean `speed`?"]),
         (mqtt("fields.id = '$topic.0'"), ["throng.toml:4", "N from 1"]),
-        (mqtt("time_format = '%Q%'"), ["[sources.s]", "`time_format`"]),
+        (mqtt("time_format = 'yesterday'"), ["[sources.s]", "`time_format`"]),
         ("[sources.'../s']\nurl = 'http://localhost'".into(), ["throng.toml:1", "letters, digits"]),
         (sink("url = 'mqtt://localhost'"), ["throng.toml:1", "needs a `topic`"]),
         (sink("url = 'mqtt://localhost'; topic = 'a/#'"), ["throng.toml:4", "no `+` or `#`"]),

@@ -78,12 +78,13 @@ impl Broker {
         self.folder.path().join(name)
     }
 
-    /// Runs `mosquitto_pub` or `mosquitto_sub`, with QoS 1.
-    pub fn mosquitto_client(&self, verb: &str, arguments: &str, input: &str) -> String {
+    /// `mosquitto_pub` or `mosquitto_sub`, with QoS 1.
+    pub fn mosquitto_client(&self, verb: &str, arguments: &str) -> Command {
         let own = "-h 127.0.0.1 -V 5 -q 1 --cafile authority.pem --cert host.pem --key host.key -u throng";
         let mut command = Command::new(format!("mosquitto_{verb}"));
         command.current_dir(&self.folder).args(own.split(' ')).args(["-P", PASSWORD, "-p", &self.port.to_string()]);
-        run(command.args(arguments.split(' ')), input)
+        command.args(arguments.split(' '));
+        command
     }
 
     /// Runs librdkafka's client, and gives its lines of JSON.
@@ -104,7 +105,7 @@ impl Drop for Broker {
 }
 
 #[track_caller]
-fn run(command: &mut Command, input: &str) -> String {
+pub fn run(command: &mut Command, input: &str) -> String {
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = child.expect("run this under .ci/connectors");
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

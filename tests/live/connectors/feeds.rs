@@ -11,7 +11,7 @@ use serde_json::json;
 use throng_model::time::now;
 
 use super::web::Web;
-use super::{RULES, entry_when, exported, kill, says, subjects};
+use super::{PATIENT, RULES, entry_when, exported, kill, says, subjects};
 use crate::deployment::{Deployment, each, eventually};
 
 /// A `FeedMessage` whose vehicles stand a metre apart, each with its age in seconds at `at`.
@@ -38,11 +38,9 @@ fn a_feed_whose_fixes_are_a_minute_old_yields_clusters_on_default_settings() {
     assert_eq!(clusters["at"], first["at"].as_i64().unwrap() + 1_000);
     assert_eq!(each(&clusters["event"], "clusters", "neighbors"), [24]);
 
-    let status = deployment.status();
-    assert_eq!(
-        (each(&status, "gateways", "name"), each(&status, "sources", "late_share")),
-        (vec![&json!("gateway-1")], vec![&json!(0.5)])
-    );
+    deployment.status_when(|status| {
+        each(status, "gateways", "name") == ["gateway-1"] && each(status, "sources", "late_share") == [0.5]
+    });
     deployment.await_status_line("50.0%");
 }
 
@@ -57,7 +55,7 @@ fn a_fix_that_stays_in_a_feed_counts_once_through_an_outage_and_a_restart() {
         _ => feed(start, &[0, 0, 3_600]).into_response(),
     });
     let settings = format!(
-        "networks = ['seen']\n[sources.buses]\nurl = '{}/old?key=secret'\nevery = '1s'\nheaders_file.X-Key = 'key'",
+        "{PATIENT}\n[sources.buses]\nurl = '{}/old?key=secret'\nevery = '1s'\nheaders_file.X-Key = 'key'",
         web.url
     );
     let deployment = Deployment::up("", &[("throng.toml", &settings), RULES, ("key", "secret\n")]);

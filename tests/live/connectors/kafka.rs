@@ -1,13 +1,14 @@
 //! Kafka, against a broker of its protocol, with librdkafka at the other end.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rskafka::client::ClientBuilder;
 use rskafka::client::partition::UnknownTopicHandling;
 use serde_json::Value;
 
 use super::brokers::Broker;
-use super::{RULES, entry_when, exported, kill, once_each, report, says, subjects};
+use super::{PATIENT, RULES, entry_when, exported, kill, kill_waiting_sink, once_each, report, says, subjects};
 use crate::deployment::{Deployment, eventually};
 use crate::phone::wait;
 
@@ -27,6 +28,14 @@ fn produce(broker: &Broker, compression: &str, count: usize) -> Vec<String> {
     ids
 }
 
+/// Each key with its partition.
+fn places(records: &[Value]) -> BTreeSet<(String, Option<i64>)> {
+    records
+        .iter()
+        .filter_map(|record| Some((record["key"].as_str()?.to_owned(), record["partition"].as_i64())))
+        .collect()
+}
+
 #[test]
 #[ignore = "needs a broker; .ci/connectors runs it"]
 fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles_restart() {
@@ -34,7 +43,7 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
     ["fleet", "seen"].into_iter().for_each(|topic| create(&broker, topic, 3));
     broker.kcat("-P -t fleet", &report("before the source began"));
     let settings = format!(
-        "networks = ['seen']
+        "{PATIENT}
          [sources.fleet]\nurl = 'kafka://127.0.0.1:{0}'\ntopics = ['fleet']\nfields.id = '$key'\nlateness = '30s'
          [sinks.seen]\nurl = 'kafka://127.0.0.1:{0}'\nstream = 'Seen'\ntopic = 'seen'",
         broker.port
@@ -50,14 +59,15 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
 
     broker.stop();
     await_source(|source| source["connected"] == false && says(&source["fault"], "keeps trying"));
-    entry_when(&deployment, "sinks", "seen", |sink| sink["waiting"].as_u64() > Some(0) && !sink["fault"].is_null());
-    kill(&deployment, "sinks", "seen", || {});
+    sent.push(kill_waiting_sink(&deployment));
     broker.start();
     sent.extend([produce(&broker, "lz4", 200), produce(&broker, "zstd", 200)].concat());
 
     sent.sort();
-    entry_when(&deployment, "sinks", "seen", |sink| sink["stored"].as_u64() >= Some(1_900));
-    let records = eventually(|| Some(broker.kcat("-C -t seen -e -J", "")).filter(|all| all.len() >= sent.len()));
+    let records = eventually(|| {
+        std::thread::sleep(Duration::from_secs(1));
+        Some(broker.kcat("-C -t seen -e -J", "")).filter(|all| places(all).len() >= sent.len())
+    });
     let event = |record: &Value| {
         let event: Value = serde_json::from_str(record["payload"].as_str().unwrap()).unwrap();
         assert_eq!([&record["headers"][1], &record["key"]], [&event["id"], &event["event"]["id"]]);
@@ -65,14 +75,7 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
     };
     let events = once_each(records.iter().map(event).collect());
     assert_eq!((subjects(&events), subjects(&exported(&deployment))), (sent.clone(), sent));
-    let places = |records: &[Value]| {
-        BTreeSet::from_iter(
-            records
-                .iter()
-                .filter_map(|record| Some((record["key"].as_str()?.to_owned(), record["partition"].as_i64()))),
-        )
-    };
-    assert_eq!(places(&records), places(&broker.kcat("-C -t fleet -e -J", "")));
+    assert!(places(&records).is_superset(&places(&broker.kcat("-C -t fleet -e -J", ""))));
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
 fn a_source_waits_for_its_topic_reads_what_a_replay_wrote_and_counts_what_was_deleted_unread() {
     let broker = Broker::kafka();
     let settings = format!(
-        "networks = ['seen']
+        "{PATIENT}
          sources.all = {{ url = 'kafka://127.0.0.1:{0}', topics = ['all'], start = 'earliest' }}
          sinks.all = {{ url = 'kafka://127.0.0.1:{0}', topic = 'all', stream = 'MNLocationReport' }}",
         broker.port

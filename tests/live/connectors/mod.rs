@@ -14,11 +14,16 @@ use std::net::TcpListener;
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use throng_client::{LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
 use crate::deployment::{Deployment, signal};
+use crate::phone::Phone;
 
 const RULES: (&str, &str) = ("networks/seen/Seen.epl", "insert into Seen select id, lat from MNLocationReport");
+
+/// On a slow machine, a source that is killed must not be sealed.
+const PATIENT: &str = "networks = ['seen']\nbalancer.patience = '90s'";
 
 /// A port that is free now.
 fn free_port() -> u16 {
@@ -50,6 +55,16 @@ fn kill(deployment: &Deployment, kind: &str, name: &str, meanwhile: impl FnOnce(
     meanwhile();
     signal(&pid, Signal::SIGKILL).unwrap();
     entry_when(deployment, kind, name, |entry| entry["pid"] != pid);
+}
+
+/// While the broker is down: kills the sink once an event waits for it, and gives the id of one that has come by the link.
+fn kill_waiting_sink(deployment: &Deployment) -> String {
+    let phone = Phone::new(deployment, "gateway-1");
+    let report = LocationReport::new("phone", Timestamp::from_millis(now() + 3_000), 1.0, 2.0);
+    assert_eq!(phone.send(report), Verdict::OnTime);
+    entry_when(deployment, "sinks", "seen", |sink| sink["waiting"].as_u64() > Some(0) && !sink["fault"].is_null());
+    kill(deployment, "sinks", "seen", || {});
+    "phone".into()
 }
 
 /// The field `id` of each event, sorted.

@@ -1,12 +1,14 @@
 //! MQTT, against Mosquitto.
 
-use std::process::Command;
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use throng_model::time::now;
 
-use super::brokers::{Broker, PASSWORD};
-use super::{RULES, entry_when, exported, kill, once_each, report, says, subjects};
+use super::brokers::{Broker, PASSWORD, run};
+use super::{PATIENT, RULES, entry_when, exported, kill, kill_waiting_sink, report, says, subjects};
 use crate::deployment::{Deployment, THRONG};
 
 /// The keys that reach the broker, with this file of authorities and this password.
@@ -22,15 +24,33 @@ fn trusted(broker: &Broker) -> String {
 
 fn publish(broker: &Broker, prefix: &str, count: usize) -> Vec<String> {
     let ids = Vec::from_iter((0..count).map(|number| format!("{prefix}{number:04}")));
-    broker.mosquitto_client("pub", "-t fleet/all -l", &String::from_iter(ids.iter().map(|id| report(id) + "\n")));
+    run(
+        &mut broker.mosquitto_client("pub", "-t fleet/all -l"),
+        &String::from_iter(ids.iter().map(|id| report(id) + "\n")),
+    );
     ids
 }
 
 /// The reader has a lasting session, which keeps what comes meanwhile.
-fn read(broker: &Broker, until: &str) -> Vec<(String, Value)> {
-    let printed = broker.mosquitto_client("sub", &format!("-t seen/# -c -i reader -x 3600 -v -W 80 {until}"), "");
-    let line = |(topic, json): (&str, &str)| (topic.to_owned(), serde_json::from_str(json).unwrap());
-    printed.lines().map(|text| line(text.split_once(' ').unwrap())).collect()
+fn reader(broker: &Broker) -> Command {
+    broker.mosquitto_client("sub", "-t seen/# -c -i reader -x 3600 -v -W 120")
+}
+
+/// The events of this many topics, one of each.
+fn read(broker: &Broker, count: usize) -> (Vec<String>, Vec<Value>) {
+    let (mut reader, mut topics) = (reader(broker).stdout(Stdio::piped()).spawn().unwrap(), BTreeSet::new());
+    let message = |line: String| {
+        let (topic, json) = line.split_once(' ').unwrap();
+        topics.insert(topic.to_owned()).then(|| serde_json::from_str(json).unwrap())
+    };
+    let events = BufReader::new(reader.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+        .filter_map(message)
+        .take(count)
+        .collect();
+    reader.kill().and_then(|()| reader.wait()).unwrap();
+    (topics.into_iter().collect(), events)
 }
 
 #[test]
@@ -40,7 +60,7 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
     let (from_file, from_variable) =
         (trusted(&broker), endpoint(&broker, "authority.pem", "password_env = 'MQTT_PASSWORD'"));
     let settings = format!(
-        "networks = ['seen']
+        "{PATIENT}
          [sources.fleet]\n{from_file}\ntopics = ['fleet/#']\nlateness = '30s'
          [sources.phones]\n{from_variable}\ntopics = ['owntracks/+/+']\nformat = 'owntracks'\nlateness = '30s'
          [sinks.seen]\n{from_file}\nstream = 'Seen'\ntopic = 'seen/{{id}}'"
@@ -56,10 +76,13 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
     for name in ["fleet", "phones"] {
         await_source(name, |source| source["connected"] == true);
     }
-    read(&broker, "-E");
+    run(reader(&broker).arg("-E"), "");
 
     let location = json!({"_type": "location", "tst": now() / 1_000, "lat": 1.5, "lon": 2.5});
-    broker.mosquitto_client("pub", "-t owntracks/ann/phone -r -l", &format!("{location}\n{location}\nnot JSON\n"));
+    run(
+        &mut broker.mosquitto_client("pub", "-t owntracks/ann/phone -r -l"),
+        &format!("{location}\n{location}\nnot JSON\n"),
+    );
     let phones = await_source("phones", |source| source["unreadable"] == 1 && source["repeats"] == 1);
     assert!(phones["on_time"] == 1 && says(&phones["complaint"], "owntracks/ann/phone"), "{phones}");
     let mut sent = [vec!["ann/phone".to_owned()], publish(&broker, "a", 1_000)].concat();
@@ -70,15 +93,14 @@ fn nothing_is_lost_or_doubled_in_either_direction_while_the_broker_and_the_roles
 
     broker.stop();
     await_source("fleet", |source| source["connected"] == false && says(&source["fault"], "keeps trying"));
-    entry_when(&deployment, "sinks", "seen", |sink| sink["waiting"].as_u64() > Some(0) && !sink["fault"].is_null());
-    kill(&deployment, "sinks", "seen", || {});
+    sent.push(kill_waiting_sink(&deployment));
     broker.start();
     sent.extend(publish(&broker, "c", 500));
 
     sent.sort();
-    let (topics, events): (Vec<_>, Vec<_>) = read(&broker, &format!("-C {}", sent.len())).into_iter().unzip();
+    let (topics, events) = read(&broker, sent.len());
     assert!(topics.contains(&"seen/ann%2Fphone".into()) && events.is_sorted_by_key(|event| event["at"].as_i64()));
-    assert_eq!((subjects(&once_each(events)), subjects(&exported(&deployment))), (sent.clone(), sent));
+    assert_eq!((subjects(&events), subjects(&exported(&deployment))), (sent.clone(), sent));
     assert!(!up.notes().concat().contains("secret"));
 }
 
@@ -105,7 +127,5 @@ fn a_replay_publishes_what_the_broker_takes_and_names_a_wrong_password_or_author
     }
     let told = replay(trusted(&broker));
     assert!(told.contains("stored 2 events; 1 were refused") && told.contains("limit of 20000 bytes"), "{told}");
-    let mut topics = Vec::from_iter(read(&broker, "-C 2").into_iter().map(|(topic, _)| topic));
-    topics.sort();
-    assert_eq!(topics, ["seen/%23", "seen/a"]);
+    assert_eq!(read(&broker, 2).0, ["seen/%23", "seen/a"]);
 }

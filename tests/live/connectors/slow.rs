@@ -13,6 +13,7 @@ use crate::phone::{Phone, gateway};
 use crate::trial::await_checkpoint;
 
 const SETTINGS: &str = "networks = ['seen']
+    balancer.patience = '90s'
     link.lateness = '1s'
     storage.checkpoint_every = '1s'
     downlink = { streams = ['Seen'], event_expiry = '5s' }";

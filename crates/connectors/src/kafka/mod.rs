@@ -60,11 +60,8 @@ fn failure(error: rskafka::client::error::Error) -> Error {
         rskafka::client::error::Error::ServerError { protocol_error, error_message, .. } => Error::Protocol(
             format!("the broker answered {protocol_error} {}", error_message.unwrap_or_default()).trim().into(),
         ),
-        // The causes above the last tell only of the library's retries.
-        other => {
-            let causes = std::iter::successors(Some(&other as &dyn std::error::Error), |cause| cause.source());
-            Error::Protocol(causes.last().map(ToString::to_string).unwrap_or_default())
-        }
+        // What comes before the cause tells only of the library's retries.
+        other => Error::Protocol(other.to_string().rsplit("Source: ").next().unwrap_or_default().to_owned()),
     }
 }
 
