@@ -51,7 +51,9 @@ fn each_format_goes_by_its_name_and_reads_back() {
         assert!(fs::read(folder.path().join(name)).unwrap().starts_with(start), "{name}");
         assert_eq!(run(format!("--input {name} --strict")), expected, "{name}");
     }
+    throng(folder.path(), "run --input in.csv --output a.json").failed_saying(&["a.json", ".jsonl"]);
     throng(folder.path(), "run --input in.csv --output a.xlsx").failed_saying(&["a.xlsx", "--format"]);
+    throng(folder.path(), "run --input in.csv --output b --report ./b").failed_saying(&["the same file"]);
     throng(folder.path(), "run --input in.csv --output gone/a.csv").failed_saying(&["cannot write gone/a.csv"]);
 }
 

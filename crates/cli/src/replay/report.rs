@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use throng_console::Report;
 
 use super::destination::Destination;
@@ -23,6 +23,10 @@ impl<'a> ReportFile<'a> {
     pub fn new(run: &'a Run, planned: &'a Planned) -> Result<Option<Self>> {
         let Some(path) = &run.report else { return Ok(None) };
         refuse_to_overwrite("--report", path, &run.input, &rules_and_tables(run, planned))?;
+        let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        if run.output.as_deref().is_some_and(|output| place(output) == place(path)) {
+            bail!("--report and --output name the same file; give each its own");
+        }
         let file = Destination::file(path, false).with_context(|| failure(path))?;
         Ok(Some(ReportFile { report: Report::new(&planned.plan.program), file, path, inputs: &run.input.input }))
     }

@@ -106,7 +106,7 @@ impl From<Format> for OutputFormat {
 /// A name that promises some other format is refused, as the file would not be what it says.
 fn format_of(path: &Path, name: &str) -> Result<Format> {
     Ok(match &*extension(path) {
-        "" | "jsonl" | "ndjson" | "json" | "txt" | "log" | "out" => Format::Jsonl,
+        "" | "jsonl" | "ndjson" | "txt" | "log" | "out" => Format::Jsonl,
         "csv" => Format::Csv,
         "geojson" => Format::Geojson,
         "parquet" | "pq" => Format::Parquet,
