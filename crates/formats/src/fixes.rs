@@ -7,10 +7,10 @@ use throng_model::{Type, Value};
 use crate::batch::{Batch, Builder, Context};
 use crate::blocks::{Blocks, split_line, to_text};
 use crate::columns::{self, Unbound};
-use crate::error::Fault;
+use crate::error::{Fault, quoted};
 use crate::scalar::{self, Decimal};
 use crate::source::Bytes;
-use crate::{Cause, FeedError, Fix, GtfsFeed, NmeaDecoder, TimeReader};
+use crate::{Cause, Effect, FeedError, Fix, GtfsFeed, NmeaDecoder, TimeReader};
 
 /// Turns fixes into batches, as though they were the rows of a table with the columns of their format.
 pub(crate) struct Fixes {
@@ -89,7 +89,11 @@ fn read_nmea(
         (line, rest) = split_line(rest);
         let outcome = decoder.line(line.trim_end_matches('\x1a'), None, &mut fixes);
         fixes.drain(..).for_each(|fix| add(&fix, fields, builder));
-        outcome.unwrap_or_else(|cause| builder.skip(cause, line));
+        match outcome {
+            Ok(false) => {}
+            Ok(true) => builder.count(Effect::Noted, "", OTHER_KIND, || quoted(line)),
+            Err(cause) => builder.skip(cause, line),
+        }
         builder.line += 1;
     }
     Ok(false)
@@ -176,6 +180,8 @@ fn add(fix: &Fix, fields: &[(usize, &str)], builder: &mut Builder) {
     builder.set_ts(target, fix.time);
     builder.commit(context.options.table_type, fix.time, &fix.id);
 }
+
+const OTHER_KIND: &str = "the sentence is of a kind that is not read, and is passed over";
 
 /// Of Protocol Buffers.
 const LENGTH_DELIMITED: u8 = 2;

@@ -70,7 +70,9 @@ impl Decoder {
             Decoder::Nmea(decoder) => {
                 let mut fixes = Vec::new();
                 for line in String::from_utf8_lossy(message.payload).split(['\r', '\n']) {
-                    decoder.line(line, Some(message.time), &mut fixes).unwrap_or_else(|why| unreadable(1, why.into()));
+                    if let Err(why) = decoder.line(line, Some(message.time), &mut fixes) {
+                        unreadable(1, why.into());
+                    }
                 }
                 events.extend(fixes.into_iter().map(report));
             }

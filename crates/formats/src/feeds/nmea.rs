@@ -36,28 +36,32 @@ impl NmeaDecoder {
         NmeaDecoder { parser, own_id, stamps, clock: None, sends_rmc: false, held: None, given: None }
     }
 
-    /// Adds the fixes that this line completes: none for a sentence without a position, and at most two. The error is
-    /// the cause for which the line is skipped.
+    /// Adds the fixes that this line completes: none for a sentence without a position, and at most two. It says
+    /// whether it passed over a sentence of a kind that is not read. The error is the cause for which the line is
+    /// skipped.
     ///
     /// AIS has no full time. It takes the one in the tag block or beside the sentence, or else `received`, or else the
     /// receiver's latest. GGA takes its date in the same way.
-    pub fn line(&mut self, line: &str, received: Option<Time>, fixes: &mut Vec<Fix>) -> Result<(), &'static str> {
+    pub fn line(&mut self, line: &str, received: Option<Time>, fixes: &mut Vec<Fix>) -> Result<bool, &'static str> {
         if line.trim().is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let sentence = Sentence::find(line)?;
         let near = self.stamp(&sentence).or_else(|cause| received.or(self.clock).ok_or(cause));
         match sentence.kind() {
-            "VDM" | "VDO" => fixes.extend(self.ais(&sentence, near)?),
+            "VDM" | "VDO" => match self.ais(&sentence, near)? {
+                Some(fix) => fixes.push(fix),
+                None => return Ok(true),
+            },
             "RMC" => self.rmc(&sentence, fixes)?,
             "GGA" => self.gga(&sentence, near.ok(), fixes)?,
             "ZDA" => {
                 let [day, month, year] = [2, 3, 4].map(|field| sentence.field(field));
                 self.clock = instant(&format!("{year}-{month}-{day}"), sentence.field(1)).or(self.clock);
             }
-            _ => {}
+            _ => return Ok(true),
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Adds the fix that is still held at the end of the input, if any.

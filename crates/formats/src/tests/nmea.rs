@@ -115,6 +115,16 @@ fn a_log_is_known_by_its_sentences_and_a_table_that_quotes_them_is_none() {
     assert_refused(SHIP, Options::default(), &["no usable row", "AIS needs a tag block"]);
 }
 
+#[test]
+fn sentences_of_other_kinds_are_counted_and_are_no_fault() {
+    let others = "$GPGSV,1,1,00\n\n!AIVDM,2,1,0,A,53`dU0@0,0\n!AIVDM,2,2,0,A,10000000000,2\n";
+    let log = format!("{}\n{others}", rmc("221320", "141123"));
+    let outcome = read_with(log, Options { strict: true, ..Options::default() }).unwrap();
+    assert!(matches!(outcome.findings()[..], [(cause, 3, 2)] if cause.contains("passed over")), "{outcome:?}");
+    assert_eq!((outcome.times(), outcome.summary.is_clean()), (vec![T], true));
+    assert_refused(others, Options::default(), &["no usable row", "in 3 rows", "passed over"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
