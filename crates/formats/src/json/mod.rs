@@ -167,7 +167,7 @@ impl Parser<'_, '_> {
             None if self.origin == Origin::Records => self.builder.skip("record lacks a key that is needed", line),
             None => self.builder.skip("line has no type, and lacks a key that is needed", line),
             Some((binding, format)) => {
-                let joined = with_date(binding, members);
+                let joined = with_date(binding, format, members);
                 if let Some(time) = self.time(line, Some(joined.as_deref().unwrap_or(members[binding.time].1)), format)
                 {
                     for &(field, column) in &binding.fields {
@@ -212,12 +212,17 @@ fn flatten<'t>(members: &[Member<'t>], parent: &str, context: &Context, columns:
 }
 
 /// The time as JSON, if it is in two members.
-fn with_date(binding: &Binding, members: &[Member]) -> Option<String> {
-    let time = members[binding.time].1.trim_matches('"');
+fn with_date(binding: &Binding, format: &TimeFormat, members: &[Member]) -> Option<String> {
+    let json = members[binding.time].1;
+    let time = json.trim_matches('"');
+    // As a number, `090509` has lost its zero, and could be seconds.
+    let is_compact = || json.starts_with('"') && *format == TimeFormat::Usual(None) && time::is_compact_clock(time);
     let names = || Vec::from_iter(members.iter().map(|(key, _)| &**key));
-    let date =
-        binding.date.or_else(|| time::is_time_of_day(time).then(|| columns::date_beside(&names(), binding.time))?)?;
-    Some(format!("\"{} {time}\"", members[date].1.trim_matches('"')))
+    let beside =
+        || (time::is_time_of_day(time) || is_compact()).then(|| columns::date_beside(&names(), binding.time))?;
+    let mut joined = String::new();
+    format.join(members[binding.date.or_else(beside)?].1.trim_matches('"'), time, &mut joined);
+    Some(format!("\"{joined}\""))
 }
 
 fn shown(json: &str) -> &str {

@@ -3,12 +3,14 @@
 use crate::Cause;
 use crate::columns::{Binding, date_beside};
 use crate::error::quoted;
-use crate::time::{TimeFormat, is_time_of_day};
+use crate::scalar::{self, Decimal};
+use crate::time::{TimeFormat, is_compact_clock, is_time_of_day, without_midnight};
 
 /// The columns of the date, if it has one of its own, and of the time. `values` gives a column's first values that
 /// are not empty, and `names` is empty where there is no header.
 pub(super) fn find<'a, I: Iterator<Item = &'a str>>(
     binding: &Binding,
+    format: &TimeFormat,
     names: &[&str],
     width: usize,
     values: impl Fn(usize) -> I,
@@ -23,6 +25,8 @@ pub(super) fn find<'a, I: Iterator<Item = &'a str>>(
     let is_free = |column: &usize| *column != time && binding.fields.iter().all(|(_, taken)| taken != column);
     let others = |is| Vec::from_iter((0..width).filter(is_free).filter(|&column| mostly(column, is)));
     let shown = |column: usize| names.get(column).map_or(format!("column {}", column + 1), |name| quoted(name));
+    // Under any other name, times at midnight may be just the first of a day.
+    let is_named_date = names.get(time).is_some_and(|name| name.eq_ignore_ascii_case("date"));
     let (date, clock) = if mostly(time, is_time_of_day) {
         match (date_beside(names, time), &others(is_date)[..]) {
             (Some(date), _) | (None, &[date]) => (date, time),
@@ -40,7 +44,20 @@ pub(super) fn find<'a, I: Iterator<Item = &'a str>>(
                 )));
             }
         }
-    } else if mostly(time, is_date) {
+    } else if let Some(date) = date_beside(names, time)
+        && *format == TimeFormat::Usual(None)
+        && mostly(time, is_small_number)
+    {
+        if !values(time).filter(|text| is_small_number(text)).all(is_compact_clock) {
+            return Err(Cause::Columns(format!(
+                "{} has small numbers, which could be times of day for {}, or seconds; \
+                 write times of day as 09:05:00 or 090500, or pass --time-format s",
+                shown(time),
+                shown(date)
+            )));
+        }
+        (date, time)
+    } else if mostly(time, is_date) || is_named_date && mostly(time, |text| is_date(without_midnight(text))) {
         match others(is_time_of_day)[..] {
             [] => return Ok((None, time)),
             [clock] if clock.abs_diff(time) == 1 => (time, clock),
@@ -66,3 +83,10 @@ fn is_date(text: &str) -> bool {
         && TimeFormat::Usual(None).parse(&format!("{text} 00:00")).is_ok()
         && text.parse::<f64>().is_err()
 }
+
+fn is_small_number(text: &str) -> bool {
+    scalar::double(text, Decimal::Either).is_some_and(|number| (0.0..COMPACT_MIDNIGHT).contains(&number))
+}
+
+/// 24:00:00. A time of day is less than this as `hhmmss`, as seconds, and as a spreadsheet's part of a day.
+const COMPACT_MIDNIGHT: f64 = 240_000.0;

@@ -84,8 +84,7 @@ impl Layout {
         let time_text = match self.date {
             None => cell(self.time).trimmed(),
             Some(date) => {
-                joined.clear();
-                joined.extend([cell(date).trimmed(), " ", cell(self.time).trimmed()]);
+                self.time_format.join(cell(date).trimmed(), cell(self.time).trimmed(), joined);
                 joined
             }
         };

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::split::{Cell, Split, Splitter};
-use super::{Fill, Layout, date};
+use super::{BAD_QUOTE, Fill, Layout, date};
 use crate::Cause;
 use crate::batch::{Context, Target};
 use crate::blocks::split_line;
@@ -41,7 +41,7 @@ pub(crate) fn sniff(text: &str, ended: bool, context: &Context) -> Result<Option
     let mut header: Option<(Row, Binding)> = None;
     let mut titles = Vec::new();
     let (mut rest, mut line) = (text, 0);
-    while !rest.is_empty() && seen.len() < MAX_TITLE_LINES {
+    while !rest.is_empty() && titles.len() < MAX_TITLE_LINES {
         let (content, after) = split_line(rest);
         let span = (text.len() - rest.len(), text.len() - after.len());
         (rest, line) = (after, line + 1);
@@ -53,12 +53,12 @@ pub(crate) fn sniff(text: &str, ended: bool, context: &Context) -> Result<Option
         } else if header.is_none() && is_json(content) {
             return Ok(Some(Sniffed { format: Format::Json(Origin::Lines), skip: (0, 0), notes: Vec::new() }));
         }
+        titles.push((line, content));
         let split = |delimiter| Row::new(text, span, line, delimiter);
         let mut ways: Vec<_> = delimiters.iter().filter_map(|&delimiter| split(delimiter)).collect();
         ways.sort_by_key(|row| Reverse(row.cells.len()));
         let Some(widest) = ways.first().and_then(|row| split(row.delimiter)) else { continue };
         seen.push(widest);
-        titles.push((line, content));
         let Ok(target) = context.table_target() else { continue };
 
         if let Some((names, binding)) = &header
@@ -84,11 +84,16 @@ pub(crate) fn sniff(text: &str, ended: bool, context: &Context) -> Result<Option
             return Ok(None);
         }
     }
-    let undecided = !ended && seen.len() < MAX_TITLE_LINES;
+    let undecided = !ended && titles.len() < MAX_TITLE_LINES;
     match header {
         Some((row, _)) if undecided && seen.last().is_some_and(|last| last.line == row.line) => Ok(None),
         Some((row, binding)) => layout(text, row, binding, &titles, context.table_target()?, context).map(Some),
         None if undecided => Ok(None),
+        None if let ([], [(line, content), ..]) = (&seen[..], &titles[..]) => {
+            let why =
+                format!("{BAD_QUOTE}, or there is no comma, semicolon, tab or pipe after it: {}", quoted(content));
+            Err(Cause::Columns(why).at(*line))
+        }
         None => Err(explain(&seen, context)),
     }
 }
@@ -168,8 +173,9 @@ fn layout(
         Some(last) => last + 1..=header.len(),
         None => commonest(sample.iter().map(Vec::len)).map_or(1..=1, |width| width..=width),
     };
-    let (date, time) = date::find(&binding, &header, *width.end(), column, &mut notes)?;
-    let time_format = match context.time_format.or_unit(binding.unit) {
+    let time_format = context.time_format.or_unit(binding.unit);
+    let (date, time) = date::find(&binding, &time_format, &header, *width.end(), column, &mut notes)?;
+    let time_format = match time_format {
         TimeFormat::Usual(None) if date.is_none() => numbers_as_dates(&column(time).collect::<Vec<_>>(), &mut notes)?,
         format => format,
     };

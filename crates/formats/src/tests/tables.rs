@@ -138,6 +138,14 @@ fn a_date_and_a_time_of_day_may_have_a_column_each() {
         ("1,2,a,2023-11-14,22:13:20\n", "lat=1,lon=2,id=3,ts=5"),
         ("1,2,a,2023-11-14,22:13:20\n", "lat=1,lon=2,id=3,ts=4+5"),
         (r#"{"id":"a","dia":"2023-11-14","hora":"22:13:20","lat":1,"lon":2}"#, "ts=dia+hora"),
+        ("id,date,time,lat,lon\na,2023-11-14 00:00:00.000,22:13:20,1,2\n", ""),
+        ("id,date,time,lat,lon\na,11/14/2023 12:00:00 AM,10:13:20 PM,1,2\n", ""),
+        ("id;Date;Hora;lat;lon\na;14/11/2023 0:00;22:13:20;1;2\n", ""),
+        ("id,date,time,lat,lon\na,2023-11-14,1899-12-30 22:13:20,1,2\n", ""),
+        ("id,date,time,lat,lon\na,20231114,221320,1,2\n", ""),
+        ("id,date,time,lat,lon\na,14/11/2023,221320.00,1,2\n", ""),
+        (r#"{"id":"a","date":"2023-11-14T00:00:00Z","time":"221320","lat":1,"lon":2}"#, ""),
+        (r#"{"id":"a","date":1699920000000,"time":"22:13:20","lat":1,"lon":2}"#, ""),
     ] {
         assert_eq!(read_with(text, columns(map)).unwrap().times(), [T], "{text}");
     }
@@ -146,6 +154,29 @@ fn a_date_and_a_time_of_day_may_have_a_column_each() {
     let unclear = "id,d1,d2,time,lat,lon\na,2020-01-01,2023-11-14,22:13:20,1,2\n";
     assert_refused(unclear, Options::default(), &["only the time of day", "--columns ts=2+4 or --columns ts=3+4"]);
     assert!(read("date,id,lat,lon,delay\n2023-11-14,a,1,2,0:05\n").summary.to_string().contains("--columns ts=1+5"));
+}
+
+#[test]
+fn a_time_that_does_not_fit_the_date_beside_it_is_not_guessed() {
+    for time in ["90500", "0.54"] {
+        let text = format!("id,date,time,lat,lon\na,2023-11-14,{time},1,2\n");
+        assert_refused(&text, Options::default(), &["`time` has small numbers", "`date`", "--time-format s"]);
+        assert!(read_with(text, Options { time_format: Some("s".into()), ..Options::default() }).is_ok());
+    }
+    for date in ["2023-11-14 00:01", "2023-11-14 12:00", "11/14/2023 12:00 PM", "1699920000001"] {
+        let text = format!("id,date,time,lat,lon\na,{date},22:13:20,1,2\n");
+        assert_refused(text, Options::default(), &["time cannot be read"]);
+    }
+    assert_eq!(read("id,ts,delay,lat,lon\na,1970-01-01 00:00:00,0:05,1,2\n").times(), [0]);
+}
+
+#[test]
+fn lines_that_no_delimiter_splits_are_told_of() {
+    let spaced = "\"id\" \"ts\" \"lat\" \"lon\"\n\"a\" 1700000000 1 2\n";
+    let table = "id,ts,lat,lon\na,1700000000,1,2\n";
+    assert_refused(spaced, Options::default(), &["line 1", "no comma, semicolon, tab or pipe"]);
+    assert!(read_files(&[("a", table), ("b", spaced)], Options::default()).is_err());
+    assert!(read(format!("\"Fleet\" report\n{table}")).summary.to_string().contains("passed over 1 line(s)"));
 }
 
 #[test]

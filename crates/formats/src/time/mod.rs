@@ -2,11 +2,13 @@
 
 mod day_order;
 mod epoch;
+mod joined;
 mod reader;
 mod spelled;
 
 pub(crate) use day_order::{DayOrder, Sightings};
 pub(crate) use epoch::Unit;
+pub(crate) use joined::{is_compact_clock, is_time_of_day, without_midnight};
 pub use reader::TimeReader;
 
 use jiff::fmt::strtime::BrokenDownTime;
@@ -71,11 +73,6 @@ impl TimeFormat {
         };
         if fits { Ok(stamp) } else { Err("time is out of range") }
     }
-}
-
-/// Whether a time needs a date from another column.
-pub(crate) fn is_time_of_day(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'0'..=b'9', b':', ..] | [b'0'..=b'9', b'0'..=b'9', b':', ..])
 }
 
 /// `20240131130509`. As milliseconds, such a number would lie in the 26th or 27th century.
