@@ -11,6 +11,7 @@ mod ledger;
 mod refresh;
 mod relay;
 mod roll;
+mod routine;
 mod sender;
 mod shell;
 mod submission;
