@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use throng_epl::StreamId;
 use throng_formats::Sheet;
-use throng_model::{Field, Row};
+use throng_model::{Field, Row, Type};
 use throng_repo::{Repository, Rules, Storage, Table};
 
 use crate::rules::Planned;
@@ -53,7 +53,11 @@ impl<'a> Tables<'a> {
                     table.name
                 ),
             })?;
-        let fields = sheet.infer(&table.name).fields;
+        let mut fields = sheet.infer(&table.name).fields;
+        // Rules that name fences must still pass once the last fence has been removed.
+        if self.holds_fences(table) && fields.iter().all(|field| field.ty == Type::Geometry) {
+            fields.insert(0, Field { name: "name".into(), ty: Type::String });
+        }
         self.sheets.insert(table.name.clone(), sheet);
         Ok(fields)
     }
@@ -71,5 +75,11 @@ impl<'a> Tables<'a> {
         let read: HashSet<_> = plan.running().flat_map(|(_, step)| step.statement.reads()).collect();
         let sources = Source::all(self.repository, rules);
         sources.iter().filter(|source| read.contains(&source.stream)).map(|source| self.contents(source)).collect()
+    }
+
+    fn holds_fences(&self, table: &Table) -> bool {
+        let Storage::File(path) = &table.storage else { return false };
+        let fences = self.repository.path(&self.repository.settings.console.fences).canonicalize();
+        fences.is_ok_and(|fences| path.canonicalize().is_ok_and(|path| path == fences))
     }
 }

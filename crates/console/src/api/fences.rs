@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use axum::extract::{self, State};
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 use throng_model::{Geometry, Surface};
@@ -20,8 +21,12 @@ use crate::gate::Caller;
 /// List the fences
 #[utoipa::path(get, path = "/api/v1/fences", operation_id = "list_fences", tag = "fences",
     responses((status = OK, description = "A GeoJSON FeatureCollection, with the property `name`", body = Object)))]
-pub async fn list(State(station): Shared) -> Result<Json<Value>, Problem> {
-    blocking(move || read(&station.repository.path(&station.settings().fences))).await.map(Json)
+pub async fn list(State(station): Shared) -> Result<Response, Problem> {
+    blocking(move || {
+        let _alone = station.drawing.blocking_lock();
+        Ok(Json(read(&station.repository.path(&station.settings().fences))?).into_response())
+    })
+    .await
 }
 
 /// Add a fence, or change its shape
@@ -91,7 +96,7 @@ async fn edit(
     audited(&station, &caller, action, detail, blocking(rewrite)).await
 }
 
-/// A file that is missing has no fences.
+/// A file that is missing or empty has no fences.
 fn read(path: &Path) -> Result<Value, Problem> {
     match read_json(path)? {
         None => Ok(json!({ "type": "FeatureCollection", "features": [] })),
@@ -100,7 +105,7 @@ fn read(path: &Path) -> Result<Value, Problem> {
     }
 }
 
-/// None if there is no such file.
+/// None if there is no such file, or nothing in it.
 pub fn read_json(path: &Path) -> Result<Option<Value>, Problem> {
     let unreadable = |cause: &dyn std::fmt::Display| Problem::internal(format!("{}: {cause}", path.display()));
     let mut bytes = Vec::new();
@@ -108,6 +113,7 @@ pub fn read_json(path: &Path) -> Result<Option<Value>, Problem> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(unreadable(&cause)),
         Ok(length) if length as u64 > MAX_FILE_BYTES => Err(Problem::internal(too_large(path))),
+        Ok(_) if unmarked(&bytes).trim_ascii().is_empty() => Ok(None),
         Ok(_) => serde_json::from_slice(unmarked(&bytes)).map(Some).map_err(|cause| unreadable(&cause)),
     }
 }
