@@ -1,10 +1,14 @@
 //! Sending events.
 
+use std::fmt;
+
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde::de::{Deserializer as _, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Deserializer, Map, Value};
 use throng_epl::Program;
 use throng_formats::TimeReader;
 use throng_link::{EncodedEvent, Event, Value as Sent};
@@ -28,6 +32,9 @@ pub struct Receipt {
     verdicts: Vec<String>,
 }
 
+/// Takes the members of an array as text, up to one more than a request may have.
+struct Members<'a, 'body>(&'a mut Vec<&'body RawValue>);
+
 /// Send events
 ///
 /// The body is one event, an array of them, or JSON lines. An event is flat, as in `{"type":"Reading","ts":1000,"id":"a"}`,
@@ -49,7 +56,9 @@ pub async fn send(
 ) -> Result<Json<Receipt>, Problem> {
     let is_full = |_| Problem::unavailable(format!("{MAX_REQUESTS} requests wait for a gateway already"));
     let _room = station.submissions.room.try_acquire().map_err(is_full)?;
-    let key = request.headers().get("idempotency-key").map(|key| xxh3_64(key.as_bytes()));
+    // Verdicts come back by run alone, so two senders must not share one.
+    let sender = xxh3_64(caller.name().as_bytes());
+    let key = request.headers().get("idempotency-key").map(|key| xxh3_64_with_seed(key.as_bytes(), sender));
     let (body, scene) = (bytes(request, &station).await?, station.scene());
     let run = key.map_or_else(rand::random, |key| xxh3_64_with_seed(&body, key));
     let read = blocking(move || read(&body, scene.edition.as_ref().map(|edition| &edition.layout.plan.program), now()))
@@ -74,21 +83,41 @@ pub async fn send(
 
 /// Each event, or why it is none.
 fn read(body: &[u8], program: Option<&Program>, now: Time) -> Result<Vec<Result<EncodedEvent, String>>, Problem> {
-    let mut all = Vec::new();
-    for value in serde_json::Deserializer::from_slice(unmarked(body)).into_iter() {
-        match value.map_err(|error| Problem::bad(format!("the body is not JSON, so nothing was stored: {error}")))? {
-            Value::Array(events) => all.extend(events),
+    let (mut all, malformed) =
+        (Vec::new(), |error| Problem::bad(format!("the body is not JSON, so nothing was stored: {error}")));
+    for text in Deserializer::from_slice(unmarked(body)).into_iter::<&RawValue>() {
+        match text.map_err(malformed)? {
+            array if array.get().starts_with('[') => array.deserialize_seq(Members(&mut all)).map_err(malformed)?,
             event => all.push(event),
         }
         if all.len() > MAX_EVENTS {
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have {MAX_EVENTS} events")));
         }
     }
-    let encode = |value| EncodedEvent::new(&event(value, program, now)?).map_err(|error| error.to_string());
+    let encode = |text| EncodedEvent::new(&event(text, program, now)?).map_err(|error| error.to_string());
     Ok(all.into_iter().map(encode).collect())
 }
 
-fn event(value: Value, program: Option<&Program>, now: Time) -> Result<Event, String> {
+impl<'body> Visitor<'body> for Members<'_, 'body> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'body>>(self, mut array: A) -> Result<(), A::Error> {
+        while let Some(member) = array.next_element::<&RawValue>()? {
+            self.0.extend((self.0.len() <= MAX_EVENTS).then_some(member));
+        }
+        Ok(())
+    }
+}
+
+fn event(text: &RawValue, program: Option<&Program>, now: Time) -> Result<Event, String> {
+    if text.get().len() > MAX_TEXT_BYTES {
+        return Err(format!("its JSON takes more than {} KiB", MAX_TEXT_BYTES >> 10));
+    }
+    let value = serde_json::from_str(text.get()).map_err(|error| error.to_string())?;
     let Value::Object(mut fields) = value else { return Err("it is not an object".into()) };
     let (kind, unit) = match fields.remove("type") {
         Some(Value::String(kind)) => (kind, Some("ms")),
@@ -139,6 +168,9 @@ fn sent(value: Value, ty: Option<&Type>) -> Sent {
 /// A gateway judges a request's events in one go, and serves nobody else meanwhile.
 const MAX_EVENTS: usize = 10_000;
 
+/// Of one event: the largest, with each byte escaped. As a tree, JSON takes up to 80 times its text.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -176,5 +208,14 @@ mod tests {
             read("{}".repeat(MAX_EVENTS + 1).as_bytes(), None, 0).unwrap_err().status,
             StatusCode::PAYLOAD_TOO_LARGE
         );
+    }
+
+    #[test]
+    fn what_is_too_large_is_refused_as_text() {
+        let array = |count| format!(" [{}]", vec!["{}"; count].join(" , "));
+        assert_eq!(events(&array(MAX_EVENTS)).len(), MAX_EVENTS);
+        assert_eq!(read(array(2 * MAX_EVENTS).as_bytes(), None, 0).unwrap_err().status, StatusCode::PAYLOAD_TOO_LARGE);
+        let wide = format!(r#"{{"a":{}}}"#, array(MAX_TEXT_BYTES / 4));
+        assert_eq!(events(&wide), [Err("its JSON takes more than 256 KiB".into())]);
     }
 }
