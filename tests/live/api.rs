@@ -90,6 +90,24 @@ fn events_go_in_once_and_streams_resume_with_no_gap_also_after_a_crash() {
 }
 
 #[test]
+fn a_stream_that_new_rules_lack_is_resumed_whole_or_with_a_gap() {
+    let (_deployment, api) = start("");
+    let (mut both, mut fast) = (api.follow("types=Fast,Moving"), api.follow("types=Fast"));
+    let before = api.with("Last-Event-ID", &both.last_id);
+    send(&api, 1..2);
+    assert_eq!(both.take(1, "id"), ["n1"]);
+    let rules = "insert into Fast select id, speed from MNLocationReport(speed > 50);";
+    api.expect(200, "POST rules/deploy", json!({"files": {"networks/pace/Pace.epl": rules}}));
+    send(&api, 60..61);
+    assert_eq!([both.take(1, "id"), fast.take(1, "id")], [["n60"], ["n60"]]);
+    api.expect(404, "GET events?types=Fast,Moving", "");
+    assert_eq!(before.follow("types=Fast,Moving").take(2, "id"), ["n1", "n60"]);
+    // No subscription has these names, and a slow test may have outlived the checkpoint.
+    let (name, first) = before.follow("types=Fast,Mov*").next();
+    assert!(name == "gap" || first["event"]["id"] == "n1", "{first}");
+}
+
+#[test]
 fn a_draft_is_checked_tried_and_deployed_and_a_message_and_a_fence_take_effect() {
     let (deployment, api) = start("");
     let mut reports = api.follow("types=MNLocationReport");
@@ -97,6 +115,7 @@ fn a_draft_is_checked_tried_and_deployed_and_a_message_and_a_fence_take_effect()
     reports.take(3, "id");
     let square = json!({"type": "Polygon", "coordinates": [[[0.0015, 0], [1, 0], [1, 2], [0.0015, 2], [0.0015, 0]]]});
     let base = api.get("rules")["base"].clone();
+    deployment.write("tables/fences.geojson", "");
     api.expect(204, "PUT fences/%3Cb%3E%2Feast", &square);
     api.expect(400, "PUT fences/line", json!({"type": "LineString", "coordinates": [[0, 0], [1, 1]]}));
     assert_eq!(api.get("fences")["features"][0]["properties"]["name"], "<b>/east");
@@ -143,6 +162,7 @@ fn a_draft_is_checked_tried_and_deployed_and_a_message_and_a_fence_take_effect()
     assert_ne!(api.expect(200, "POST rules/rollback", "")["version"], version);
     eventually(|| (api.get("rules")["is_deployed"] == false).then_some(()));
     api.expect(204, "DELETE fences/%3Cb%3E%2Feast", "");
+    assert_eq!(api.expect(200, "POST rules/check", "{}")["ok"], true);
     let actions =
         Vec::from_iter(api.get("audit")["changes"].as_array().unwrap().iter().map(|change| change["action"].clone()));
     assert_eq!(actions, ["fence.remove", "rules.rollback", "message.send", "rules.deploy", "fence.put"]);

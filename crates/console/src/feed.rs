@@ -10,6 +10,7 @@ use throng_model::Time;
 use throng_slicing::wire::Role;
 use throng_slicing::{Layout, Seen, Watch};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -50,19 +51,22 @@ impl Feed {
     /// Keeps it filled for as long as anybody else holds it, and a little longer, so that a client can come back.
     pub async fn keep_up(self: Arc<Self>, mut shell: Shell<Arc<Edition>>, mut pump: Pump) {
         let mut last_held = Instant::now();
-        while last_held.elapsed() < LINGER {
+        let ending = loop {
             if shell.is_due(&mut pump.watch.directory) {
                 shell.announce(&pump.watch.announcement(Role::Watcher));
             }
             shell.next(&mut pump.watch.directory).await;
             if let Err(cut_off) = pump.turn(&mut shell, &self, |_, _| ()) {
-                return self.end(cut_off.to_string());
-            }
-            if Arc::strong_count(&self) > 1 {
+                break cut_off.to_string();
+            } else if Arc::strong_count(&self) > 1 {
                 last_held = Instant::now();
+            } else if last_held.elapsed() >= LINGER {
+                break "nobody followed these streams".into();
             }
-        }
-        self.end("nobody followed these streams".into());
+        };
+        self.end(ending);
+        // To leave the bus blocks.
+        spawn_blocking(|| drop(shell));
     }
 }
 
@@ -80,19 +84,23 @@ impl Pump {
     ) -> Result<(), CutOff> {
         shell.arrivals.drain(..).for_each(|(batch, permit)| self.watch.receive(batch, permit));
         let (all, mut outcome) = (self.watch.poll(), Ok(()));
+        // `look` may wait, and the feed's readers must not wait with it.
+        for seen in &all {
+            match seen {
+                Seen::Rules(_, layout) => self.layout = Some(layout.clone()),
+                Seen::Events(events) => self.layout.iter().for_each(|layout| look(layout, events)),
+                _ => {}
+            }
+        }
         feed.recent.send_if_modified(|recent| {
             let has_news = !all.is_empty();
             for seen in all {
                 match seen {
                     Seen::Rules(_, layout) => {
                         recent.switch(&layout.plan.program, &layout.streams_matching(&self.watch.subscription.names));
-                        self.layout = Some(layout);
                     }
                     Seen::Begun => self.has_begun = true,
-                    Seen::Events(events) => {
-                        events.iter().for_each(|event| recent.push(event));
-                        self.layout.iter().for_each(|layout| look(layout, &events));
-                    }
+                    Seen::Events(events) => events.iter().for_each(|event| recent.push(event)),
                     Seen::Gap(from, to) => {
                         warn!(from, to, "missed any events between these times");
                         recent.miss(from, to);

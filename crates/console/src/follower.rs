@@ -44,18 +44,36 @@ pub struct Place {
 
 impl Follower {
     /// It fails if the streams need a feed of their own, and there can be none.
-    pub fn new(station: Arc<Station>, streams: Streams, place: Option<Place>, past: usize) -> Result<Self, String> {
-        let feed = station.feed_for(&streams, place.map(|place| place.tick))?;
+    pub async fn new(
+        station: Arc<Station>,
+        streams: Streams,
+        place: Option<Place>,
+        past: usize,
+    ) -> Result<Self, String> {
+        let feed = station.feed_for(&streams, place.map(|place| place.tick)).await?;
         Ok(Follower { station, streams, feed, place, past, backlog: Vec::new().into_iter(), has_greeted: false })
     }
 
     /// The next lines. They come every few seconds at least. An error is the last thing to tell.
     pub async fn next(&mut self) -> Result<Vec<u8>, String> {
         let (mut lines, deadline) = (Vec::new(), Instant::now() + HEARTBEAT);
+        // Whether no other feed has more of the past, so that what this one lacks is a gap.
+        let mut is_best = false;
         while self.backlog.len() == 0 {
-            self.change_feed()?;
+            if self.streams.are_whole_in(&self.station.feed, self.tick()) {
+                self.feed = self.station.feed.clone();
+            }
             let mut recent = self.feed.recent.subscribe();
-            let has_moved = self.read(&recent.borrow_and_update(), &mut lines);
+            // Under one lock, so that the rules cannot change between the look and the read.
+            let has_moved = {
+                let recent = recent.borrow_and_update();
+                let from = self.tick().filter(|_| !std::mem::take(&mut is_best));
+                recent.keeps(|name| self.streams.has(name), from).then(|| self.read(&recent, &mut lines))
+            };
+            let Some(has_moved) = has_moved else {
+                (self.feed, is_best) = (self.station.feed_for(&self.streams, self.tick()).await?, true);
+                continue;
+            };
             if !lines.is_empty() || self.backlog.len() > 0 {
                 break;
             } else if let Some(ending) = self.feed.ending.get() {
@@ -77,15 +95,8 @@ impl Follower {
         Ok(lines)
     }
 
-    /// The console's own feed serves as soon as it can. New rules may have a stream that it lacks.
-    fn change_feed(&mut self) -> Result<(), String> {
-        let (own, tick) = (&self.station.feed, self.place.map(|place| place.tick));
-        if Arc::ptr_eq(own, &self.feed) && !own.recent.borrow().keeps(|name| self.streams.has(name)) {
-            self.feed = self.station.feed_for(&self.streams, tick)?;
-        } else if self.streams.are_whole_in(own, tick) {
-            self.feed = own.clone();
-        }
-        Ok(())
+    fn tick(&self) -> Option<Tick> {
+        self.place.map(|place| place.tick)
     }
 
     /// Says whether it got any further.
@@ -139,7 +150,7 @@ impl Streams {
     pub fn are_whole_in(&self, feed: &Feed, from: Option<Tick>) -> bool {
         let (recent, wanted) = (feed.recent.borrow(), |name: &str| self.has(name));
         let whole_from = recent.whole_from(wanted).or(feed.from.map(Tick::frontier));
-        recent.keeps(wanted) && from.is_none_or(|from| whole_from.is_some_and(|whole_from| whole_from <= from))
+        recent.keeps(wanted, None) && from.is_none_or(|from| whole_from.is_some_and(|whole_from| whole_from <= from))
     }
 }
 

@@ -12,6 +12,10 @@ pub struct Recent {
     rings: BTreeMap<String, Ring>,
     /// By stream of the rules that run: its type, and whether it is kept.
     streams: Vec<Option<(Arc<Schema>, bool)>>,
+    /// By stream: up to where earlier rules made it while it was not kept.
+    unkept: BTreeMap<String, Tick>,
+    /// The frontier at which the rules last changed.
+    switched: Option<Tick>,
     /// From the beginning of the subscription to its frontier.
     pub span: Option<Range<Tick>>,
     /// What the subscription missed.
@@ -79,21 +83,22 @@ impl Tick {
 
 impl Recent {
     pub fn new(max_bytes: usize) -> Self {
-        let (rings, streams, holes, flaws) = Default::default();
-        Recent { rings, streams, span: None, holes, flaws, count: 0, bytes: 0, max_bytes }
+        let (rings, streams, unkept, holes, flaws) = Default::default();
+        Recent { rings, streams, unkept, switched: None, span: None, holes, flaws, count: 0, bytes: 0, max_bytes }
     }
 
     /// The events that follow are of these rules, and the subscription has those of `kept`.
     pub fn switch(&mut self, program: &Program, kept: &[StreamId]) {
+        let frontier = self.span.as_ref().map(|span| span.end);
+        // A return to a checkpoint passes through earlier rules again, and they make nothing new.
+        if let Some(end) = frontier.filter(|_| frontier != self.switched) {
+            let others = self.streams.iter().flatten().filter(|(_, is_kept)| !is_kept);
+            self.unkept.extend(others.map(|(schema, _)| (schema.name.clone(), end)));
+        }
+        self.switched = frontier;
         for name in kept.iter().map(|&stream| program.name(stream)) {
-            let existed = self.streams.iter().flatten().any(|(schema, _)| schema.name == name);
-            let whole_from = self.span.as_ref().filter(|_| existed).map_or(Tick::MIN, |span| span.end);
-            self.rings.entry(name.to_owned()).or_insert(Ring {
-                items: VecDeque::new(),
-                bytes: 0,
-                whole_from,
-                taken: 0,
-            });
+            let ring = Ring { items: VecDeque::new(), bytes: 0, whole_from: Tick::MIN, taken: 0 };
+            self.rings.entry(name.to_owned()).or_insert(ring);
         }
         let streams = program.streams.iter().enumerate();
         self.streams =
@@ -145,14 +150,16 @@ impl Recent {
         self.flaws.drain(..self.flaws.len().saturating_sub(MAX_NOTICES));
     }
 
-    /// Whether it keeps all the wanted streams of the rules that run.
-    pub fn keeps(&self, wanted: impl Fn(&str) -> bool) -> bool {
+    /// Whether it keeps all the wanted streams of the rules that run, and of those that have run from a tick on.
+    pub fn keeps(&self, wanted: impl Fn(&str) -> bool, from: Option<Tick>) -> bool {
         self.streams.iter().flatten().all(|(schema, is_kept)| *is_kept || !wanted(&schema.name))
+            && from.is_none_or(|from| self.unkept(wanted).all(|until| until <= from))
     }
 
-    /// From where it has dropped none of their events. None until the subscription begins.
+    /// From where it lacks none of their events. None until the subscription begins.
     pub fn whole_from(&self, wanted: impl Fn(&str) -> bool) -> Option<Tick> {
-        Some(self.rings(wanted).map(|ring| ring.whole_from).fold(self.span.as_ref()?.start, Tick::max))
+        let ends = self.rings(&wanted).map(|ring| ring.whole_from).chain(self.unkept(&wanted));
+        Some(ends.fold(self.span.as_ref()?.start, Tick::max))
     }
 
     /// It stops at the end of the tick in which a stream passes `limit` events.
@@ -187,6 +194,10 @@ impl Recent {
 
     fn rings(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = &Ring> {
         self.rings.iter().filter(move |(name, _)| wanted(name)).map(|(_, ring)| ring)
+    }
+
+    fn unkept(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Tick> {
+        self.unkept.iter().filter(move |(name, _)| wanted(name)).map(|(_, until)| *until)
     }
 }
 

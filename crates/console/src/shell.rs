@@ -131,10 +131,11 @@ impl Keeper<'_> {
         let (mut members, assignment) = (directory.peers.clone(), directory.assignment().cloned());
         members.insert(directory.id, me);
         let edition = assignment.as_ref().and_then(|plan| shell.editions.get(&plan.era().rules)).cloned();
+        let latest = assignment.as_ref().and_then(|plan| shell.editions.get(&plan.latest_era().rules)).cloned();
         let rates = edition.as_ref().map_or(Vec::new(), |edition| {
             self.meter.rates(directory.me().epoch, &edition.layout, &members, &self.station.feed.recent.borrow(), now())
         });
-        self.station.scene.send_replace(Arc::new(Scene { members, assignment, edition, rates }));
+        self.station.scene.send_replace(Arc::new(Scene { members, assignment, edition, latest, rates }));
     }
 }
 

@@ -9,6 +9,7 @@ use throng_repo::{Console, Repository};
 use throng_slicing::Watch;
 use throng_slicing::wire::{Assignment, MemberId};
 use tokio::sync::{Semaphore, watch};
+use tokio::task::spawn_blocking;
 
 use crate::audit::Audit;
 use crate::feed::{Feed, Pump};
@@ -34,11 +35,13 @@ pub struct Station {
     pub(crate) submissions: Submissions,
     /// One for each client that follows streams.
     pub(crate) followers: Arc<Semaphore>,
-    /// Held while the rules change, and while the fences do.
+    /// Held while the rules change, and while a file of shapes is in memory.
     pub(crate) deploying: Arc<tokio::sync::Mutex<()>>,
     pub(crate) drawing: tokio::sync::Mutex<()>,
     /// One for each check or trial.
     pub(crate) workers: Arc<Semaphore>,
+    /// Held for each scan of the positions. So the subscription waits for one scan, however many clients ask.
+    pub(crate) scanning: Arc<tokio::sync::Mutex<()>>,
     picture: Mutex<Picture>,
     /// For other streams, and for clients that come back too late for the console's own.
     other_feeds: Mutex<Vec<(Vec<String>, Weak<Feed>)>>,
@@ -51,6 +54,8 @@ pub struct Scene {
     pub assignment: Option<Arc<Assignment>>,
     /// The rules that run.
     pub edition: Option<Arc<Edition>>,
+    /// The last that were deployed. They differ before they take effect, and during a return to a checkpoint.
+    pub latest: Option<Arc<Edition>>,
     /// By stream.
     pub rates: Vec<Option<f64>>,
 }
@@ -83,6 +88,7 @@ impl Station {
             deploying: Arc::default(),
             drawing: Default::default(),
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            scanning: Arc::default(),
             picture: Mutex::default(),
             other_feeds: Mutex::default(),
         }))
@@ -101,14 +107,19 @@ impl Station {
         self.feed.recent.borrow().span.as_ref().map(|span| span.end.at())
     }
 
-    /// Whoever holds this must not wait for the feed's events, as they are locked first.
+    /// It may block for as long as a scan takes.
     pub(crate) fn picture(&self) -> MutexGuard<'_, Picture> {
         self.picture.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The feed that has most of these streams from a tick on. A new one makes the rules go back to a checkpoint, if
     /// one lies before the tick.
-    pub(crate) fn feed_for(&self, streams: &Streams, from: Option<Tick>) -> Result<Arc<Feed>, String> {
+    pub(crate) async fn feed_for(self: &Arc<Self>, streams: &Streams, from: Option<Tick>) -> Result<Arc<Feed>, String> {
+        let (station, streams) = (self.clone(), streams.clone());
+        spawn_blocking(move || station.find_or_open(&streams, from)).await.map_err(|panic| panic.to_string())?
+    }
+
+    fn find_or_open(&self, streams: &Streams, from: Option<Tick>) -> Result<Arc<Feed>, String> {
         let scene = self.scene();
         let checkpoints = scene.assignment.iter().flat_map(|plan| &plan.checkpoints).map(|checkpoint| checkpoint.at);
         let given = checkpoints.filter(|&at| Some(Tick::frontier(at)) <= from).max();

@@ -49,7 +49,9 @@ pub async fn offer(host: &Repository, folder: PathBuf) -> Result<Request> {
 
 /// Returns once the nodes have begun on the new rules.
 pub async fn change(host: &Repository, request: Request) -> Result<Changed> {
-    let mut observer = Observer::join_as(host, Role::Operator(request))?;
+    // To join the bus blocks, and so does leaving it. A console serves others meanwhile.
+    let host = host.clone();
+    let mut observer = spawn_blocking(move || Observer::join_as(&host, Role::Operator(request))).await??;
     let (me, mut accepted) = (observer.id(), None);
     let outcome = wait(&mut observer, |members| {
         let mut refusals = members.values().filter_map(Member::balancer).flat_map(|state| &state.refusals);
@@ -65,7 +67,9 @@ pub async fn change(host: &Repository, request: Request) -> Result<Changed> {
             Changed::Runs(era)
         }))
     });
-    let changed = outcome.await?.or(accepted.map(Changed::Accepted));
+    let outcome = outcome.await;
+    spawn_blocking(|| drop(observer)).await?;
+    let changed = outcome?.or(accepted.map(Changed::Accepted));
     changed.context("nothing was changed: the deployment is not whole, and `throng status` shows what it waits for")
 }
 

@@ -1,6 +1,8 @@
 //! Following streams.
 
 use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::{Query, State};
@@ -12,12 +14,15 @@ use serde::Deserialize;
 use serde_json::json;
 use throng_model::nearest_name;
 use throng_model::time::now;
+use throng_slicing::Layout;
+use tokio::time::timeout;
 use utoipa::IntoParams;
 
-use super::{Problem, Shared, blocking};
+use super::{Problem, Shared};
 use crate::follower::{Follower, Place, Streams};
 use crate::gate::Caller;
-use crate::station::{MAX_FOLLOWERS, Scene};
+use crate::station::MAX_FOLLOWERS;
+use crate::{Edition, Station};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -54,13 +59,17 @@ pub async fn follow(
     let last = headers.get("last-event-id").map(|id| id.to_str().unwrap_or("?").to_owned()).filter(|id| !id.is_empty());
     let is_possible = |place: &Place| (0..now() + MAX_SKEW).contains(&place.tick.at());
     let place = last.or(after).map(|id| id.parse().ok().filter(is_possible).ok_or("that is not the id of an event"));
-    let (place, streams) = (place.transpose().map_err(Problem::bad)?, streams(&station.scene(), &types)?);
+    let (place, streams) = (place.transpose().map_err(Problem::bad)?, streams(&types)?);
     let past = Some(recent.unwrap_or(0)).filter(|&past| past <= MAX_PAST);
     let past = past.ok_or_else(|| Problem::bad(format!("`recent` may be at most {MAX_PAST}")))?;
+    let rules = latest_rules(&station).await?;
+    // A client that resumes must keep its `types`, also if the rules have lost one of them.
+    if place.is_none() {
+        check_names(&streams, &rules.layout)?;
+    }
     let seat = station.followers.clone().try_acquire_owned();
     let seat = seat.map_err(|_| Problem::unavailable(format!("{MAX_FOLLOWERS} clients follow streams already")))?;
-    let own = station.clone();
-    let follower = blocking(move || Follower::new(own, streams, place, past).map_err(Problem::unavailable)).await?;
+    let follower = Follower::new(station.clone(), streams, place, past).await.map_err(Problem::unavailable)?;
     let lines = unfold(Some((follower, station, caller, seat)), async |state| {
         let (mut follower, station, caller, seat) = state?;
         let next = follower.next().await;
@@ -74,22 +83,35 @@ pub async fn follow(
     Ok((headers, axum::body::Body::from_stream(lines)).into_response())
 }
 
-/// Each name must match a stream of the rules that run.
-fn streams(scene: &Scene, types: &str) -> Result<Streams, Problem> {
+fn streams(types: &str) -> Result<Streams, Problem> {
     let names: Vec<_> = types.split(',').map(|name| name.trim().to_owned()).collect();
     if names.len() > MAX_NAMES {
         return Err(Problem::bad(format!("`types` may have {MAX_NAMES} names at most")));
     }
-    let streams = Streams::new(names).map_err(Problem::bad)?;
-    let layout = &scene.edition.as_ref().ok_or_else(|| Problem::unavailable("no rules run yet"))?.layout;
+    Streams::new(names).map_err(Problem::bad)
+}
+
+/// It waits for them in a console that has just started, as a browser that is refused does not come back.
+async fn latest_rules(station: &Station) -> Result<Arc<Edition>, Problem> {
+    let mut scenes = station.scene.subscribe();
+    let known = timeout(RULES_PATIENCE, scenes.wait_for(|scene| scene.edition.is_some())).await;
+    let rules = known.ok().and_then(Result::ok).and_then(|scene| scene.latest.clone().or(scene.edition.clone()));
+    rules.ok_or_else(|| Problem::unavailable("no rules run yet"))
+}
+
+/// Each must match a stream.
+fn check_names(streams: &Streams, layout: &Layout) -> Result<(), Problem> {
     let Some(name) = streams.names.iter().find(|&name| layout.streams_matching(std::slice::from_ref(name)).is_empty())
     else {
-        return Ok(streams);
+        return Ok(());
     };
     let nearest = nearest_name(name, layout.plan.program.printable().map(|(_, name)| name));
     let hint = nearest.map_or(String::new(), |nearest| format!("; did you mean `{nearest}`?"));
     Err(Problem::missing(format!("no stream matches `{name}`{hint}")))
 }
+
+/// Longer than a console takes to meet the other members.
+const RULES_PATIENCE: Duration = Duration::from_secs(10);
 
 const MAX_PAST: usize = 10_000;
 

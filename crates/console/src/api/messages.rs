@@ -9,10 +9,11 @@ use throng_courier::{Audience, Request};
 use throng_link::{EncodedEvent, Event};
 use throng_model::time::now;
 use throng_slicing::wire::Verdict;
+use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::guard::audited;
-use super::{Body, Problem, Shared, hex};
+use super::{Body, Problem, Shared, blocking, hex};
 use crate::gate::Caller;
 use crate::notices::Outcome;
 
@@ -53,7 +54,8 @@ pub async fn send(
     let sending = async move {
         let time = now();
         let event = EncodedEvent::new(&Event { time, ..event }).map_err(Problem::bad)?;
-        own.picture().notices.expect(&name, time);
+        let (station, expected) = (own.clone(), name.clone());
+        spawn_blocking(move || station.picture().notices.expect(&expected, time)).await.map_err(Problem::internal)?;
         match own.submit(THRONG, rand::random(), &[event]).await.map_err(Problem::unavailable)?.pop() {
             Some(Verdict::OnTime) => Ok((StatusCode::ACCEPTED, Json(Stored { name }))),
             Some(Verdict::Refused(why)) => Err(Problem::unavailable(format!("a gateway refused it: {why}"))),
@@ -70,7 +72,7 @@ pub async fn send(
 #[utoipa::path(get, path = "/api/v1/messages/{name}", operation_id = "get_message", tag = "messages",
     params(("name" = String, Path)), responses((status = OK, description = "Its outcomes so far", body = Outcome)))]
 pub async fn outcome(State(station): Shared, Path(name): Path<String>) -> Result<Json<Outcome>, Problem> {
-    let outcome = station.picture().notices.outcome(&name).cloned();
+    let outcome = blocking(move || Ok(station.picture().notices.outcome(&name).cloned())).await?;
     outcome.map(Json).ok_or_else(|| Problem::missing("this console has lately sent no message of this name"))
 }
 

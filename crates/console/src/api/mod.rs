@@ -123,6 +123,19 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Problem> +
     tokio::task::spawn_blocking(work).await.map_err(Problem::internal)?
 }
 
+/// Likewise for work that goes through all positions, one at a time.
+async fn scan<T: Send + 'static>(
+    station: Arc<Station>,
+    work: impl FnOnce(&Station) -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let alone = station.scanning.clone().lock_owned().await;
+    blocking(move || {
+        let _alone = alone;
+        work(&station)
+    })
+    .await
+}
+
 pub fn json_of(schema: &Arc<Schema>, row: &Row) -> Box<RawValue> {
     let mut text = Vec::new();
     throng_formats::write_value(&mut text, &Type::Event(schema.clone()), &Value::Row(row.clone()));

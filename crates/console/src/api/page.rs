@@ -12,7 +12,8 @@ use throng_member::Right;
 use throng_model::Time;
 
 use super::fences::read_json;
-use super::{Problem, Shared, blocking};
+use super::{Problem, Shared, blocking, scan};
+use crate::Station;
 use crate::gate::Caller;
 use crate::view::{Crowd, Mark, Patch, View};
 
@@ -61,11 +62,13 @@ pub async fn session(State(station): Shared, Extension(caller): Extension<Caller
     }))
 }
 
-pub async fn backdrop(State(station): Shared) -> Result<Json<Value>, Problem> {
+pub async fn backdrop(State(station): Shared) -> Result<Response, Problem> {
     let path = station.settings().backdrop.as_ref().map(|file| station.repository.path(file));
     let path = path.ok_or_else(|| Problem::missing("`console.backdrop` is not set"))?;
     blocking(move || {
-        read_json(&path)?.map(Json).ok_or_else(|| Problem::missing(format!("{} is missing", path.display())))
+        let _alone = station.drawing.blocking_lock();
+        let shapes = read_json(&path)?.map(|shapes| Json(shapes).into_response());
+        shapes.ok_or_else(|| Problem::missing(format!("{} is missing or empty", path.display())))
     })
     .await
 }
@@ -73,7 +76,7 @@ pub async fn backdrop(State(station): Shared) -> Result<Json<Value>, Problem> {
 pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result<Response, Problem> {
     let size = [window.width, window.height].map(|pixels| pixels.clamp(1, MAX_PIXELS));
     let view = View { area: window.r#box.parse().map_err(Problem::bad)?, size };
-    let draw = move || {
+    let draw = move |station: &Station| {
         let (scene, at) = (station.scene(), station.reached());
         let editions = scene.edition.iter();
         let outputs: Vec<_> =
@@ -84,7 +87,7 @@ pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result
         let slices = window.slices.then(|| view.slices(&scene)).flatten();
         Ok(Json(Map { at, crowd, marks: marks.unwrap_or_default(), slices }).into_response())
     };
-    blocking(draw).await
+    scan(station, draw).await
 }
 
 /// Twice an 8K screen.

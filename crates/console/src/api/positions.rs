@@ -10,7 +10,8 @@ use throng_model::Time;
 use throng_model::geo::{distance, on_globe, parse_distance};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Problem, Shared, blocking, json_of};
+use super::{Problem, Shared, blocking, json_of, scan};
+use crate::Station;
 use crate::area::Area;
 use crate::positions::Position;
 
@@ -70,7 +71,7 @@ pub async fn find(State(station): Shared, Query(search): Query<Search>) -> Resul
     } else if limit > MAX_LIMIT {
         return Err(Problem::bad(format!("`limit` may be at most {MAX_LIMIT}")));
     }
-    let find = move || {
+    let find = move |station: &Station| {
         let at = station.reached();
         let picture = station.picture();
         let matches = |node: &&Position| {
@@ -91,25 +92,28 @@ pub async fn find(State(station): Shared, Query(search): Query<Search>) -> Resul
         drop(picture);
         Ok(Json(Found { at, total, positions: reports.iter().map(|(schema, row)| json_of(schema, row)).collect() }))
     };
-    blocking(find).await
+    scan(station, find).await
 }
 
 /// Get one node's state
 #[utoipa::path(get, path = "/api/v1/positions/{id}", operation_id = "get_position", tag = "positions",
     params(("id" = String, Path)), responses((status = OK, description = "Its state", body = Node)))]
 pub async fn one(State(station): Shared, Path(id): Path<String>) -> Result<Json<Node>, Problem> {
+    blocking(move || state(&station, &id)).await.map(Json)
+}
+
+fn state(station: &Station, id: &str) -> Result<Node, Problem> {
     let picture = station.picture();
-    let node =
-        picture.positions.get(&id).ok_or_else(|| Problem::missing("no node with this id has lately reported"))?;
-    let presence = picture.notices.nodes.get(&id);
+    let node = picture.positions.get(id).ok_or_else(|| Problem::missing("no node with this id has lately reported"))?;
+    let presence = picture.notices.nodes.get(id);
     let connections = presence.and_then(|presence| presence.connections.as_ref());
-    Ok(Json(Node {
+    Ok(Node {
         report: json_of(&node.schema, &node.report),
         trail: node.trail(),
         connected: connections.map(|open| !open.is_empty()),
         gateway: connections.and_then(|open| open.last()).map(|(_, gateway)| gateway.clone()),
         groups: presence.map(|presence| presence.groups()).unwrap_or_default(),
-    }))
+    })
 }
 
 fn point(text: &str) -> Result<(f64, f64), Problem> {

@@ -64,8 +64,21 @@ fn new_rules_leave_a_gap_only_in_a_stream_that_ran_unkept() {
     let mut recent = Recent::new(usize::MAX);
     recent.switch(&program(&["Kept", "Inner"]), &[0]);
     recent.advance(Some(5), 10);
-    assert!(recent.keeps(|name| name != "Inner") && !recent.keeps(|_| true));
+    assert!(recent.keeps(|name| name != "Inner", None) && !recent.keeps(|_| true, None));
     recent.switch(&program(&["New", "Kept", "Inner"]), &[0, 1, 2]);
     let whole_from = |wanted: &str| recent.whole_from(|name| name == wanted).map(Tick::at);
     assert_eq!(["Kept", "New", "Inner"].map(whole_from), [Some(5), Some(5), Some(10)]);
+}
+
+#[test]
+fn a_stream_that_ran_unkept_is_still_lacking_once_it_has_gone() {
+    let (mut recent, old, new) = (Recent::new(usize::MAX), program(&["Kept", "Inner"]), program(&["Kept"]));
+    recent.switch(&old, &[0]);
+    recent.advance(Some(5), 10);
+    recent.switch(&new, &[0]);
+    recent.advance(None, 20);
+    // The rules go back to a checkpoint, and catch up.
+    [&old, &new].into_iter().for_each(|rules| recent.switch(rules, &[0]));
+    assert_eq!([9, 10].map(|at| recent.keeps(|_| true, Some(Tick::frontier(at)))), [false, true]);
+    assert!(matches!(recent.read(|_| true, Tick::frontier(9), 1), Passage::Gap(end) if end.at() == 10));
 }
