@@ -12,6 +12,8 @@ pub struct Limits {
     pub partial_matches: usize,
     /// How many times in a row an event may come round a cycle of inserts while no time passes.
     pub generations: u16,
+    /// Events from before a run that one `#history` takes at once. A query shares its host with live rules.
+    pub recalled: usize,
 }
 
 /// Each size is some gigabytes of state, and several times what ten million mobile nodes need.
@@ -23,6 +25,7 @@ impl Default for Limits {
             rows: 30_000_000,
             partial_matches: 10_000_000,
             generations: 10_000,
+            recalled: 10_000_000,
         }
     }
 }
@@ -51,6 +54,12 @@ pub enum Overflow {
     DuplicateKey(Box<str>),
     #[error("{0}")]
     Function(Box<str>),
+    #[error(
+        "a `#history` passed the limit of {0} stored events at once; shorten it, or bound it by `id` or by distance"
+    )]
+    Recalled(usize),
+    #[error("its `#history` could not be read: {0}")]
+    Past(Box<str>),
 }
 
 impl Limits {

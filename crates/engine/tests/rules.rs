@@ -198,7 +198,7 @@ fn a_statement_that_passes_a_limit_is_stopped_and_the_others_go_on() {
         ("insert into OutAll select * from OutAll; insert into OutAll select v from R", Overflow::Cycle(5)),
     ] {
         let mut plan = plan(&format!("{greedy}; insert into Out select v from R(v = 8)"));
-        plan.limits = Limits { window: 5, groups: 5, rows: 5, partial_matches: 5, generations: 5 };
+        plan.limits = Limits { window: 5, groups: 5, rows: 5, partial_matches: 5, generations: 5, recalled: 5 };
         assert_eq!(run_plan(plan, &events, 9), ("8: 8".into(), vec![Fault { statement: 0, cause }]), "{greedy}");
     }
 }

@@ -100,8 +100,10 @@ parts! { d;
         },
     }
     Source {
-        Source { alias: _, schema, origin, filter, window, recognize, unidirectional, join, priors } =>
-            d.plain((schema, window, unidirectional, priors)).part(origin).part(filter).part(recognize).part(join),
+        Source { alias: _, schema, origin, filter, window, is_history, recognize, unidirectional, join, priors } => {
+            let d = if *is_history { d.plain("history") } else { d };
+            d.plain((schema, window, unidirectional, priors)).part(origin).part(filter).part(recognize).part(join)
+        },
     }
     Origin {
         Origin::Stream(stream) => d.plain("stream").stream(stream),

@@ -42,6 +42,8 @@ pub struct Source {
     pub origin: Origin,
     pub filter: Expr,
     pub window: Window,
+    /// `#history`, whose window is a `#time`. It sets nothing off, and shows only the events of earlier times.
+    pub is_history: bool,
     /// It reads what enters and leaves the window, and the statement sees only its matches.
     pub recognize: Option<Arc<Recognize>>,
     pub unidirectional: bool,
@@ -378,7 +380,19 @@ impl Statement {
 impl Source {
     pub(crate) fn new(alias: String, schema: Arc<Schema>, origin: Origin) -> Self {
         let (filter, window) = (Expr::TRUE, Window::default());
-        Source { alias, schema, origin, filter, window, recognize: None, unidirectional: false, join: None, priors: 0 }
+        let (is_history, unidirectional) = (false, false);
+        Source {
+            alias,
+            schema,
+            origin,
+            filter,
+            window,
+            is_history,
+            recognize: None,
+            unidirectional,
+            join: None,
+            priors: 0,
+        }
     }
 
     /// Whether it is the events of a stream, in a window or not, and no more.
@@ -388,6 +402,16 @@ impl Source {
             && self.join.is_none()
             && !self.unidirectional
             && self.priors == 0
+    }
+
+    /// Whether its events never set the statement off.
+    pub fn is_passive(&self) -> bool {
+        self.is_history || matches!(self.origin, Origin::Store(_))
+    }
+
+    /// The stream and the period of a `#history`.
+    pub fn history(&self) -> (StreamId, i64) {
+        self.origin.stream().zip(self.window.time()).expect("a `#history` is a time window on a stream")
     }
 
     /// Whether the rows that the statement sees can leave again.
@@ -447,7 +471,7 @@ impl Subquery {
     /// Whether its aggregates are the same for every row that asks, so that they can be kept up as its events come and go.
     pub fn is_running(&self) -> bool {
         let is_own = |expr: &Expr| expr.sources() <= 1 && !expr.is_volatile();
-        self.is_aggregated() && !matches!(self.source.origin, Origin::Store(_)) && self.deciding().all(is_own)
+        self.is_aggregated() && !self.source.is_passive() && self.deciding().all(is_own)
     }
 
     /// Makes `argument in (this)` a search for one row, which an index can serve.

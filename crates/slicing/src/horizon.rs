@@ -1,6 +1,9 @@
 //! How far back the input that bears on a result can lie.
 
-use throng_epl::{Expr, Op, Origin, PatternOp, Rate, Read, Release, Source, Statement, StreamId, StreamKind, When};
+use throng_epl::{
+    Expr, Keep, Op, Origin, PatternOp, Rate, Read, Release, Reporting, Skip, Source, Statement, StreamId, StreamKind,
+    When,
+};
 use throng_model::calendar::Schedule;
 
 use crate::Layout;
@@ -109,7 +112,7 @@ fn longest<'a>(mut sources: impl Iterator<Item = &'a Source>) -> Option<i64> {
 fn of_source(source: &Source) -> Option<i64> {
     let window = &source.window;
     let found = match &source.origin {
-        _ if source.priors > 0 || source.recognize.is_some() || !window.is_plain() => return None,
+        _ if source.priors > 0 || !matches_are_independent(source) || !window.is_plain() => return None,
         Origin::Pattern(pattern) => pattern.horizon().filter(|_| pattern.head() == Some(&PatternOp::Every))?,
         _ => 0,
     };
@@ -120,4 +123,13 @@ fn of_source(source: &Source) -> Option<i64> {
         _ => return None,
     };
     Some(found + kept)
+}
+
+/// Whether each match of its `match_recognize`, if it has one, follows from its own rows, which a time window bounds.
+fn matches_are_independent(source: &Source) -> bool {
+    source.recognize.as_ref().is_none_or(|clause| {
+        matches!((&source.window.parts[..], &source.window.batch), ([Keep::Time(_)], None))
+            && (clause.skip, clause.reporting, clause.lookback) == (Skip::ToCurrentRow, Reporting::AtOnce, 0)
+            && !source.expressions().iter().any(|expr| expr.is_volatile())
+    })
 }

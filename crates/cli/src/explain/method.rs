@@ -1,7 +1,8 @@
 //! Words for the rewrites of one statement.
 
-use throng_engine::plan::{Joining, Lookup, Method, Probe, Step, Strategy};
+use throng_engine::plan::{Joining, Lookup, Method, Narrowing, Probe, Recall, Step, Strategy};
 use throng_epl::{Expr, Origin, Program, Source};
+use throng_model::time::format_period;
 
 /// `is_built` says whether anything reads its rows.
 pub fn describe(program: &Program, step: &Step, is_built: impl Fn() -> bool) -> Vec<String> {
@@ -51,6 +52,7 @@ pub fn describe(program: &Program, step: &Step, is_built: impl Fn() -> bool) -> 
     };
     lines.extend(step.folds_matches().then(|| "works out a match's measures as it grows, and holds no rows".into()));
     lines.extend(subqueries(step));
+    lines.extend(step.recalls().map(|recall| history(program, recall)));
     lines.extend(
         statement
             .sources
@@ -71,6 +73,22 @@ fn subqueries(step: &Step) -> impl Iterator<Item = String> {
         };
         format!("the subquery on {} {how}", query.source.schema.name)
     })
+}
+
+/// Where a query finds the events of a `#history`.
+fn history(program: &Program, recall: Recall) -> String {
+    let (stream, period) = recall.source.history();
+    let bounds = |narrowings: Vec<Narrowing>| {
+        let by_id = narrowings.iter().any(|narrowing| narrowing.id.is_some()).then_some("id");
+        let by_place = narrowings.iter().any(|narrowing| narrowing.around.is_some()).then_some("place");
+        by_id.into_iter().chain(by_place).chain(["time"]).collect::<Vec<_>>().join(" and ")
+    };
+    let how = match recall.narrowings() {
+        _ if program.writers(stream).next().is_some() => "first runs the rules that make it over the store".into(),
+        Some(narrowings) => format!("asks the store's index at each lookup, by {}", bounds(narrowings)),
+        None => "first reads all of it from the store, as no id or distance bounds the lookup".into(),
+    };
+    format!("looks back {} in {}; a query {how}", format_period(period), program.name(stream))
 }
 
 /// Those that wait for no earlier event have one partial match at most, and so nothing to look up.

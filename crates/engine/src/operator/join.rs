@@ -112,10 +112,8 @@ impl Join<'_> {
             row[probe.source] = partner.clone();
             visit(row)
         };
-        match self.scene.step.statement.sources[probe.source].origin {
-            Origin::Store(store) => self.scene.stores.find(store, probe, &known, take),
-            _ => self.scene.feeds[probe.source].indexes.find(probe, &known).iter().try_for_each(take),
-        }
+        let source = (probe.source, &self.scene.step.statement.sources[probe.source]);
+        self.scene.find(source, &self.scene.feeds[probe.source].indexes, probe, &known, take)
     }
 
     /// Visits the rows of the outer join of the sources before `end` that have the event which `row` has for `source`.

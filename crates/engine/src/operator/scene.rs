@@ -1,17 +1,18 @@
 //! What the expressions of a running statement can read besides their row.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use throng_epl::Read;
+use throng_epl::{Origin, Read, Source};
 use throng_model::{Time, Value};
 
-use super::Entry;
 use super::feed::Feed;
 use super::subquery::Inner;
+use super::{Entry, Indexes};
 use crate::Overflow;
-use crate::eval::{Moment, World};
+use crate::eval::{Env, Fields, Moment, World};
 use crate::output::Output;
-use crate::plan::Step;
+use crate::plan::{Probe, Step};
 use crate::store::Stores;
 
 #[derive(Clone, Copy)]
@@ -41,6 +42,44 @@ impl<'a> Scene<'a> {
     /// Inside a partition of the context.
     pub fn within(self, properties: &'a [Value]) -> Self {
         Scene { properties, ..self }
+    }
+
+    /// Whether the source at this place is a `#history` that need not keep the event at hand.
+    #[inline]
+    pub fn leaves_to_past(&self, place: usize, source: &Source) -> bool {
+        source.is_history && self.stores.archive().is_some_and(|past| past.covers((self.step.number, place), self.now))
+    }
+
+    /// Visits the events of the source at this place that may satisfy a probe's condition, in their order, until `visit`
+    /// says to stop. `held` has those that the statement keeps itself.
+    #[inline]
+    pub fn find<E>(
+        &self,
+        (place, source): (usize, &Source),
+        held: &Indexes,
+        probe: &Probe,
+        known: &Env<impl Fields + ?Sized>,
+        mut visit: impl FnMut(&Arc<Entry>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match source.origin {
+            Origin::Store(store) => self.stores.find(store, probe, known, visit),
+            _ if source.is_history => {
+                let (times, mut visited) = (self.now.saturating_sub(source.history().1 - 1)..self.now, Ok(()));
+                if let Some(archive) = self.stores.archive().filter(|_| self.failure.get().is_none()) {
+                    let mut goes_on = |entry: &Arc<Entry>| {
+                        visited = visit(entry);
+                        visited.is_ok()
+                    };
+                    let at = ((self.step.number, place), source);
+                    archive
+                        .find(at, times.clone(), probe, known, &mut goes_on)
+                        .unwrap_or_else(|cause| self.fail(cause));
+                }
+                visited?;
+                held.find(probe, known).iter().filter(|entry| times.contains(&entry.order.at)).try_for_each(visit)
+            }
+            _ => held.find(probe, known).iter().try_for_each(visit),
+        }
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throng_epl::{Expr, Gives, Op, Origin, Subquery};
+use throng_epl::{Expr, Gives, Op, Subquery};
 use throng_model::{Order, Row, Time, Value};
 
 use super::feed::admitted;
@@ -41,7 +41,7 @@ impl Inner {
         out: &Output,
     ) -> Result<(), Overflow> {
         let (source, mut changes) = (&scene.step.statement.subqueries[number].source, Changes::default());
-        if !source.hears(arrival.stream) {
+        if !source.hears(arrival.stream) || scene.leaves_to_past(spot(scene.step, number), source) {
             return Ok(());
         }
         if arrival.closes() && source.window.is_instant() {
@@ -127,10 +127,7 @@ impl Inner {
             };
             let known = [Entry::missing(), asker.clone()];
             let known = Env::at(&known[..], scene.moment());
-            let _stopped = match query.source.origin {
-                Origin::Store(store) => scene.stores.find(store, probe, &known, visit),
-                _ => self.indexes.find(probe, &known).iter().try_for_each(visit),
-            };
+            let _stopped = scene.find((spot(scene.step, number), &query.source), &self.indexes, probe, &known, visit);
         }
         let groups = if plan.probe.is_some() { &groups } else { &self.groups };
         let _stopped = if query.is_aggregated() && query.group_by.is_empty() && groups.0.is_empty() {

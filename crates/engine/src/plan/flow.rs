@@ -4,7 +4,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use throng_epl::{Program, Source, StreamId};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Flow {
     /// By stream.
     pub writers: Vec<Vec<usize>>,

@@ -51,9 +51,8 @@ impl Joins {
         let mut filings = vec![Vec::new(); count];
         let mut probe =
             |source: usize, lookup| Probe::new(source, &sources[source], lookup, &mut filings[source], stores);
-        let sets_off = |source: usize| {
-            !matches!(sources[source].origin, Origin::Store(_)) && statement.trigger().is_none_or(|only| only == source)
-        };
+        let sets_off =
+            |source: usize| !sources[source].is_passive() && statement.trigger().is_none_or(|only| only == source);
         let joining = if sources.iter().any(|source| source.join.is_some()) {
             let of_source = |source: usize| {
                 let Some(join) = &sources[source].join else { return OuterProbes { forth: None, back: Vec::new() } };

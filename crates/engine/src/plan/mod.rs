@@ -8,6 +8,7 @@ mod gap;
 mod join;
 mod lookup;
 mod memory;
+mod narrowing;
 mod pattern;
 mod places;
 mod sliding;
@@ -20,18 +21,20 @@ use throng_epl::{Action, Program, Release, Source, StreamId, When};
 use throng_model::Time;
 
 use crate::Limits;
+use crate::past::Archive;
 pub use distance::{DistanceJoin, Spot, same_points};
 use flow::Flow;
 pub use join::{Joining, Joins, OuterProbes, Probe, is_null_when_missing};
 pub use lookup::{Lookup, equalities};
 pub(crate) use memory::copied;
+pub use narrowing::{Narrowing, Recall};
 pub use pattern::{PatternKey, pattern_keys};
 pub use places::Places;
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub program: Program,
     /// By statement number. A statement that feeds no wanted stream has none.
@@ -40,7 +43,8 @@ pub struct Plan {
     pub optimized: bool,
     /// By stream: the ways in which a table or a named window is filed for those that look it up.
     pub(crate) filings: Vec<Vec<Lookup>>,
-    flow: Flow,
+    pub(crate) archive: Option<Arc<Archive>>,
+    pub(crate) flow: Flow,
 }
 
 impl Plan {
@@ -57,7 +61,7 @@ impl Plan {
             (0..program.streams.len()).any(|stream| flow.marks_firings[stream] && flow.writers[stream].len() > 1);
         steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
         let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
-        Plan { program, steps, limits: Limits::default(), optimized: optimize, filings, flow }
+        Plan { program, steps, limits: Limits::default(), optimized: optimize, filings, archive: None, flow }
     }
 
     /// The statements that run, with their numbers.

@@ -11,6 +11,7 @@ use throng_model::{Order, Root, Row, Time, Value};
 
 use crate::eval::{Env, Fields};
 use crate::operator::{Changes, Clock, Entry, Indexes, Window};
+use crate::past::Archive;
 use crate::plan::{Lookup, Probe, copied};
 use crate::state::Share;
 use crate::{Limits, Overflow, Plan};
@@ -58,6 +59,10 @@ impl Stores {
             Store { spec, content: content.into(), indexes: Indexes::new(&plan.filings[stream]).into() }
         };
         Stores { all: specs.into_iter().enumerate().map(store).collect(), plan: plan.clone(), unsettled: false.into() }
+    }
+
+    pub fn archive(&self) -> Option<&Archive> {
+        self.plan.archive.as_deref()
     }
 
     pub fn variable(&self, stream: StreamId, wants_settled: bool) -> Value {

@@ -129,7 +129,7 @@ impl Scope<'_, '_> {
         let schema = self.fresh_schema(name, fields)?;
         self.sources = vec![(name.text.clone(), schema.clone())];
         let window = self.window(windows)?;
-        if !window.is_present() || window.is_instant() {
+        if !window.is_present() || window.is_instant() || super::history::history_in(windows).is_some() {
             return Err(Diagnostic::error(name.span, "a named window must say which rows it keeps")
                 .with_help("put a window after its name, such as `#keepall`, `#unique(id)` or `#time(1 hour)`"));
         }

@@ -8,6 +8,7 @@ mod enumeration;
 mod expr;
 mod function;
 mod grouping;
+mod history;
 mod insert;
 mod lint;
 mod location;

@@ -149,6 +149,7 @@ impl Scope<'_, '_> {
         if let Some((context, name)) = statement.context.as_ref().zip(context) {
             super::context::check_use(context, statement, name)?;
         }
+        super::history::check_statement(statement)?;
         let keeps = |source: &Source| source.has_departures() || matches!(source.origin, Origin::Store(_));
         let lists =
             |kind: &AggregateKind| matches!(kind, AggregateKind::Window | AggregateKind::Sorted { first: false, .. });

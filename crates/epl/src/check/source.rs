@@ -5,6 +5,7 @@ use std::sync::Arc;
 use throng_model::Type;
 
 use super::Outcome;
+use super::history::{self, history_in};
 use super::scope::Scope;
 use crate::{Diagnostic, Expr, Join, Keep, Origin, Source, Span, StreamKind, ast};
 
@@ -71,6 +72,8 @@ impl Scope<'_, '_> {
         source.filter = self.filtering(|scope| scope.conditions(filters))?;
         source.window = self.window(&written.windows)?;
         source.unidirectional = written.unidirectional;
+        source.is_history = history_in(&written.windows).is_some();
+        history::check_source(&source, written)?;
         self.check_window(&mut source, written)?;
         if let Some(clause) = &written.recognize {
             if matches!(source.origin, Origin::Store(_) | Origin::Pattern(_)) {
@@ -119,11 +122,18 @@ impl Scope<'_, '_> {
 }
 
 /// As in Esper, a lone stream beside tables is unidirectional. Beside reference tables it keeps its window, if it has one.
+/// Beside a `#history` it is unidirectional too, but a window that would be dropped for that is an error.
 fn choose_trigger(sources: &mut [Source], written: &[ast::Source], program: &crate::Program) -> Outcome<()> {
     let error = |number: usize, message: &str| Diagnostic::error(written[number].span, message);
-    let moving: Vec<_> = (0..sources.len()).filter(|&n| !matches!(sources[n].origin, Origin::Store(_))).collect();
+    let moving: Vec<_> = (0..sources.len()).filter(|&n| !sources[n].is_passive()).collect();
+    let history = sources.iter().position(|source| source.is_history);
     let is_table = |source: &Source| matches!(source.origin, Origin::Store(id) if program.streams[id].kind != StreamKind::Reference);
     match moving[..] {
+        [] if let Some(history) = history => {
+            let error = error(history, "a `#history` is only looked up, so nothing would set this statement off");
+            return Err(error.with_help("join it with a stream, or read it in a subquery"));
+        }
+        [only] if history.is_some() && sources[only].recognize.is_some() => sources[only].unidirectional = true,
         [] => return Err(error(0, "a table has no events, so nothing would set this statement off").with_help(ASK)),
         [only] if sources.len() > 1 && (sources.iter().any(is_table) || !sources[only].window.is_present()) => {
             if sources[only].window.batch.is_none() && sources[only].recognize.is_none() {
@@ -138,6 +148,10 @@ fn choose_trigger(sources: &mut [Source], written: &[ast::Source], program: &cra
         (_, Some(second)) => return Err(unsupported(written[second].span, "more than one unidirectional source")),
         (Some(only), _) if sources.len() == 1 || !moving.contains(&only) => {
             return Err(error(only, "only a stream in a join can be unidirectional"));
+        }
+        (None, _) if let Some(history) = history => {
+            return Err(error(history, "a join with a `#history` needs one stream that drives it")
+                .with_help("give that stream no window, and make it `unidirectional` if there are others"));
         }
         _ => {}
     }

@@ -57,7 +57,7 @@ impl Scope<'_, '_> {
 
     fn part(&mut self, name: &str, arguments: &[ast::Expr]) -> Outcome<Keep> {
         Ok(match name {
-            "time" => Keep::Time(self.millis(&arguments[0])?),
+            "time" | "history" => Keep::Time(self.millis(&arguments[0])?),
             "length" => Keep::Length(self.length(&arguments[0])?),
             "lastevent" => Keep::Length(1),
             "unique" => Keep::Unique(self.keys(arguments)?),
@@ -188,6 +188,7 @@ const WINDOWS: &[(&str, RangeInclusive<usize>)] = &[
     ("firsttime", 1..=1),
     ("firstunique", 1..=usize::MAX),
     ("groupwin", 1..=usize::MAX),
+    ("history", 1..=1),
     ("instant", 0..=0),
     ("keepall", 0..=0),
     ("lastevent", 0..=0),

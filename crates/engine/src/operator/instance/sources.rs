@@ -62,7 +62,7 @@ impl Instance {
                 }
                 found.extend((!matches.is_empty()).then_some((number, matches)));
             }
-            if !source.hears(arrival.stream) {
+            if !source.hears(arrival.stream) || scene.leaves_to_past(number, source) {
                 continue;
             }
             if arrival.closes() && source.window.is_instant() {

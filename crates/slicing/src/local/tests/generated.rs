@@ -85,6 +85,22 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "pattern [every a=Q -> b=Q(d(a, b) < 60) where timer:within(1)] set top = b.v",
         "Q set top = (select max(v) from Q#length(3))",
     ]),
+    ("past", &["P#history(2)", "P(v > 0)#history(1)", "Q#history(6)", "Q#history(300 msec)", "Now#history(3)"]),
+    ("driven", &[
+        "<stream> as a <side> <past> as b on <tie>", "<past> as a <side> <stream> as b on <tie>",
+        "P as a unidirectional <side> Q<timed> as b on <tie> <side> <past> as c on c.id = <third>",
+        "<past> as a <side> <past> as b on <tie> <side> Q as c on c.id = <third>",
+        "P<any window> match_recognize (partition by id measures A.id as id, B.lat as lat, B.lon as lon, B.r as r, A.v as v
+         pattern (A B) define B as B.v <= A.v) as a <side> <past> as b on <tie>",
+    ]),
+    ("history", &[
+        "insert into Out select a.r as p, b.r as q from <driven> <output>",
+        "insert into Out select a.r as p, b.r as q from <driven>",
+        "insert into Out select count(*) as n, sum(a.r) as p, last(b.r) as q from <driven>",
+        "<into> Out select a.r as r, (select sum(b.r) from <past> as b where <tie>) as x from P<any window> as a <output>",
+        "insert into Out select a.r as r, (select count(*) from <past>) as x from <stream> as a",
+        "insert into Out select * from <stream> as a where not exists (select * from <past> as b where <tie>)",
+    ]),
     ("next", &["P(id = a.id)", "Q(id = a.id)", "P(v = a.v)", "P(distance(lat, lon, a.lat, a.lon) < 50)", "Q(v > a.v)"]),
     ("pattern", &[
         "every a=P -> b=<next>", "every a=P -> b=<next> where timer:within(1)", "every a=P -> (every b=<next>) where timer:within(1)",
@@ -97,6 +113,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
          after match skip <skip> pattern (<rows> C?) <interval> define B as B.v >= prev(B.v), C as C.v < 3)",
         "<stream> match_recognize (partition by id measures A.id as id, A.r as r, <measure> as n
          pattern (<rows> <last rows>) define B as B.v > 1, C as C.v < 3)",
+        "<stream>#time(2) match_recognize (partition by id measures A.id as id, A.r as r, <measure> as n
+         after match skip to current row pattern (<rows> <last rows>) define B as B.v > 1, C as C.v < 3)",
     ]),
     ("last rows", &["C?", "B+? C", "(B | C)* D", "C{2}"]),
     ("measure", &["count(B.v)", "sum(B.v + 1)", "min(B.v)", "first(B.r)", "last(B.r) + 1"]),
@@ -176,8 +194,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("test", &["id = 'n1'", "v in (1, 3)", "v > 2", "3 >= v", "r between 30 and 5", "r in (0:20]", "v = 2 or v = 4", "v * 2 = 4", "r < 10 and v > 0", "true"]),
 ];
 
-pub const KINDS: [&str; 8] =
-    ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>", "<many>"];
+pub const KINDS: [&str; 9] =
+    ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>", "<many>", "<history>"];
 
 pub fn draw(text: &str, rng: &mut ChaCha8Rng) -> String {
     let named =
@@ -226,6 +244,11 @@ fn subqueries_and_variables() {
 }
 
 #[test]
+fn histories() {
+    hold("<history>", 60, 25);
+}
+
+#[test]
 fn patterns_and_sequences() {
     hold("<sequence>", 80, 15);
 }
@@ -253,7 +276,7 @@ fn many_filters() {
 /// Whatever the text, nothing panics; and what is accepted keeps the promise.
 #[test]
 fn mangled_rules() {
-    let kinds = ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>"];
+    let kinds = ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>", "<history>"];
     let token = regex::Regex::new(r"[\w']+|->|=>|[<>!]=|\S").unwrap();
     let mut accepted = 0;
     for seed in 0..seeds(2_000) {

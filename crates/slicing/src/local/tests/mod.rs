@@ -4,6 +4,7 @@ mod checkpoints;
 mod digests;
 mod generated;
 mod joins;
+mod past;
 mod rules;
 mod stages;
 mod state;
