@@ -13,6 +13,8 @@ mod predict;
 mod quality;
 mod shares;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub use circle::{Circle, Need, Place, Scope};
 pub use pilot::{Command, FixError, Pilot, Ready, Switch, Ticket};

@@ -195,6 +195,7 @@ impl<P: Predictor> Pilot<P> {
 
     fn fall_due(&mut self, now: Time, user: Place, census: &impl Census) {
         self.anchor = Some(user);
+        self.pipeline.anticipate(self.circle(user), census);
         let (mut since, mut overtaken) = (now, 0);
         if self.waiting.len() == Self::MAX_WAITING
             && let Some(newest) = self.waiting.pop_back()
@@ -215,11 +216,9 @@ impl<P: Predictor> Pilot<P> {
         self.switch(now, census);
     }
 
-    /// Of those that are good enough, and nearer than the current one: a ready one if there is any, then by the policy.
+    /// Of those that are good enough: a ready one if there is any, then by the policy.
     fn best_prepared(&self, user: Place, census: &impl Census) -> Option<usize> {
-        let offset = |graph: &Graph| graph.scope.circle.centre.distance(user);
-        let nearer = |graph: &Graph| self.current.as_ref().is_none_or(|current| offset(graph) < offset(current));
-        let ranks = self.prepared.iter().enumerate().filter(|(_, graph)| nearer(graph)).filter_map(|(index, graph)| {
+        let ranks = self.prepared.iter().enumerate().filter_map(|(index, graph)| {
             let quality = Quality::of(graph.scope.circle, user, census);
             quality.meets(&self.terms).then_some((index, (graph.ready, quality.by(self.terms.switch), quality.overlap)))
         });

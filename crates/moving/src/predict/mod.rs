@@ -1,6 +1,6 @@
 //! Where the user will be at the next switches.
 
-mod plane;
+pub(crate) mod plane;
 mod reckoning;
 mod route;
 
