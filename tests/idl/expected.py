@@ -26,6 +26,8 @@ def member(name: str, role: object) -> object:
         "leaving": name == "gateway",
         "seen": [-(2**63), AT + 1],
         "monitor": "http://a:3",
+        "folder": 25,
+        "logs": [26],
         "role": role,
     }
 
@@ -202,5 +204,7 @@ EXPECTED = {
     "cut-off": batch({"gateway": 0}, {"cut_off": 32}, []),
     "receipt": batch({"slice": SLICE}, {"gateway": 4}, []),
     "shapes": batch({"gateway": 4}, {"slice": SLICE}, [SHAPES]),
+    "call": {"question": {"number": 1, "body": [2]}},
+    "answer": {"answer": {"number": 1, "body": [3]}},
     "notes": {"notes": NOTES},
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_engine::Message;
-use throng_gateway::{Entry, Export};
+use throng_gateway::{Block, Entry, Journal};
 use throng_link::Verdict;
 use throng_member::decode;
 use throng_model::{Order, Root, Row, Time, Value};
@@ -81,16 +81,30 @@ pub fn audit(world: &World, reached: Time) -> Findings {
     findings
 }
 
+/// Each event once, with its final verdict, in the order in which rules get them.
 fn stored(world: &World, plan: &Assignment) -> Vec<Entry> {
-    let logs = world.hosts.iter().zip(1..).map(|((disk, _), log)| (disk.clone(), plan.source(log).cloned()));
-    let mut export = Export::new(logs.collect()).unwrap();
-    std::iter::from_fn(|| export.read().unwrap()).collect()
+    let mut by_root = BTreeMap::<Root, Entry>::new();
+    for ((disk, _), log) in world.hosts.iter().zip(1..) {
+        let mut disk = disk.clone();
+        let mut position = disk.seek(Time::MIN).unwrap();
+        while let Some(block) = disk.read(&mut position).unwrap() {
+            for mut entry in Block::from_bytes(&block).unwrap().entries {
+                let is_in_gap = plan.source(log).is_some_and(|source| source.gap_at(entry.due()).is_some());
+                entry.late_at = entry.late_at.or(is_in_gap.then_some(entry.stamped));
+                if entry.late_at.is_none() || !by_root.contains_key(&entry.root) {
+                    by_root.insert(entry.root, entry);
+                }
+            }
+        }
+    }
+    let mut entries = Vec::from_iter(by_root.into_values());
+    entries.sort_by_key(Entry::due);
+    entries
 }
 
 /// Nothing acknowledged is lost, and what was on time stays so unless its gateway was sealed.
 fn check_verdicts(world: &World, plan: &Assignment, entries: &[Entry]) {
     let by_root: BTreeMap<Root, &Entry> = entries.iter().map(|entry| (entry.root, entry)).collect();
-    assert_eq!(by_root.len(), entries.len(), "an event was exported twice");
     for (root, verdict) in world.verdicts.iter().filter(|(_, verdict)| !matches!(verdict, Verdict::Refused(_))) {
         let entry = by_root.get(root).expect("an acknowledged event is stored");
         let was_sealed = plan.sources.iter().any(|source| source.gap_at(entry.stamped).is_some());

@@ -14,7 +14,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use throng_engine::{Engine, Message, Sink};
 use throng_epl::StreamId;
-use throng_gateway::Export;
+use throng_gateway::Block;
 use throng_model::{Order, Root, Row, Time, Value};
 use throng_repo::{Repository, Rules};
 use throng_slicing::wire::Assignment;
@@ -79,8 +79,11 @@ async fn a_deployment_resumes_from_its_checkpoint_and_gives_what_a_replay_gives(
 /// The on-time events, and the versions of the table.
 fn input(host: &Repository, fixture: &Path, stored: &Assignment, rules: &Rules) -> Vec<Message> {
     let (log, stream) = (log(host), rules.tables[0].0);
-    let mut export = Export::new(vec![(log.reader(), stored.source(log.id).cloned())]).unwrap();
-    let entries = std::iter::from_fn(|| export.read().unwrap()).filter(|entry| entry.late_at.is_none());
+    let (mut reader, source) = (log.reader(), stored.source(log.id).unwrap());
+    let mut position = reader.start().unwrap();
+    let blocks = std::iter::from_fn(|| reader.read(&mut position).unwrap());
+    let entries = blocks.flat_map(|block| Block::from_bytes(&block).unwrap().entries);
+    let entries = entries.filter(|entry| entry.late_at.is_none() && source.gap_at(entry.stamped).is_none());
     let mut input = Vec::from_iter(entries.map(|entry| entry.message(&rules.program).unwrap()));
     let versions: Vec<(Time, i64)> = serde_json::from_slice(&fs::read(fixture.join(VERSIONS)).unwrap()).unwrap();
     input.extend(versions.into_iter().map(|(at, top)| {

@@ -1,6 +1,7 @@
 //! The command line. Its names and meanings must keep working in every later release.
 
 mod help;
+mod history;
 mod sim;
 
 use std::net::SocketAddr;
@@ -11,7 +12,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use throng_formats::ColumnMap;
 use throng_member::Right;
-use throng_model::geo::parse_distance;
+use throng_model::geo::{on_globe, parse_distance};
 use throng_model::time::{PeriodError, parse_period};
 use throng_model::{Geometry, Surface};
 use throng_repo::member_name;
@@ -20,6 +21,7 @@ use throng_slicing::MAX_SLICES;
 use crate::logs;
 
 pub use help::completions;
+pub use history::{Export, Import, Query};
 pub use sim::{Attractor, Crowd, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
@@ -90,8 +92,24 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print the events in the logs of this host's gateways as JSON lines, each once, late ones too
+    /// Run rules over stored events, and perhaps go on live
+    Query(Query),
+    /// Print stored events as JSON lines, each once, late ones too
     Export(Export),
+    /// Store the events of files as history
+    Import(Import),
+    /// List what is stored, by type
+    History {
+        /// Print JSON lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Erase the stored events about one mobile node, on all hosts
+    Forget {
+        /// Its id
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        id: String,
+    },
     /// Make the repository's rules those of the live deployment, with no restart
     Deploy,
     /// Return the live deployment to its previous version of the rules
@@ -113,19 +131,6 @@ pub enum Command {
     },
     /// Print a script with which a shell completes commands and options
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Args)]
-pub struct Export {
-    /// The names of event types; `*` matches anything
-    #[arg(required = true, value_name = "TYPE")]
-    pub types: Vec<String>,
-    /// Leave out the events that came late, which rules did not see
-    #[arg(long)]
-    pub on_time: bool,
-    /// Add to each line the `sender`: the client whose connection or token brought the event
-    #[arg(long)]
-    pub senders: bool,
 }
 
 #[derive(Args)]
@@ -272,6 +277,15 @@ pub struct Run {
     pub input: Input,
     #[command(flatten)]
     pub planning: Planning,
+    #[command(flatten)]
+    pub results: Results,
+    /// Also store streams as the sinks of throng.toml say
+    #[arg(long)]
+    pub sinks: bool,
+}
+
+#[derive(Args)]
+pub struct Results {
     /// Write the results to this file, which appears only once it is whole; a name that ends in .gz is gzipped
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -281,9 +295,6 @@ pub struct Run {
     /// Run through the real routing and stages, each cut into N slices that divide this input
     #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
     pub slices: Option<usize>,
-    /// Also store streams as the sinks of throng.toml say
-    #[arg(long)]
-    pub sinks: bool,
     /// Also write a web page with a map of the replay and a time slider
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
@@ -402,10 +413,15 @@ fn positive_period(text: &str) -> Result<i64, String> {
     if millis > 0 { Ok(millis) } else { Err("it must be above 0".into()) }
 }
 
-/// As text.
-fn circle(text: &str) -> Result<String, String> {
+fn centre_and_radius(text: &str) -> Result<(f64, f64, f64), String> {
     let (centre, radius) = text.rsplit_once(',').ok_or("write it as LAT,LON,RADIUS")?;
     let ((lat, lon), radius) = (position(centre)?, parse_distance(radius).map_err(|error| error.to_string())?);
+    if on_globe(lat, lon) { Ok((lat, lon, radius)) } else { Err("that is no circle on the globe".into()) }
+}
+
+/// As text.
+fn circle(text: &str) -> Result<String, String> {
+    let (lat, lon, radius) = centre_and_radius(text)?;
     Ok(Geometry::circle(Surface::Globe, [lon, lat], radius).ok_or("that is no circle on the globe")?.to_string())
 }
 

@@ -7,6 +7,7 @@ mod idl;
 mod live;
 mod logs;
 mod progress;
+mod query;
 mod replay;
 mod rules;
 mod signal;
@@ -77,7 +78,11 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Send(send) => live::block_on(live::send::send(running()?, send)),
         Command::Token(token) => live::block_on(live::token::token(running()?, token)),
         Command::Status { json } => live::block_on(live::status::status(running()?, json)),
-        Command::Export(export) => live::block_on(live::export::export(running()?, &export)),
+        Command::Export(export) => query::export::export(running()?, &export),
+        Command::Query(arguments) => query::query(&running()?, &arguments),
+        Command::Import(import) => query::import::import(&running()?, &import),
+        Command::History { json } => query::upkeep::list(&running()?, json),
+        Command::Forget { id } => query::upkeep::forget(&running()?, &id),
         Command::Deploy => live::block_on(live::operate::deploy(running()?, repo.as_deref().unwrap_or(".".as_ref()))),
         Command::Rollback => live::block_on(live::operate::rollback(running()?)),
         Command::Drain { name } => live::block_on(live::operate::drain(running()?, &name)),

@@ -47,6 +47,10 @@ impl Progress {
         Progress { stop: Some(stop), thread: Some(thread), bar }
     }
 
+    pub fn hidden() -> Self {
+        Progress { stop: None, thread: None, bar: ProgressBar::hidden() }
+    }
+
     /// For whoever must hide it a moment, or clear it on the way out.
     pub fn bar(&self) -> ProgressBar {
         self.bar.clone()

@@ -55,6 +55,11 @@ pub fn clock(time: Time) -> String {
     jiff::Timestamp::from_millisecond(time).map_or(time.to_string(), |time| time.strftime("%H:%M:%S").to_string())
 }
 
+/// In UTC, as ISO 8601 has it, to the second.
+pub fn date(time: Time) -> String {
+    jiff::Timestamp::from_millisecond(time).map_or(time.to_string(), |time| time.strftime("%FT%TZ").to_string())
+}
+
 /// More would scroll the first, which is the one to mend, out of sight.
 const MAX_SHOWN: usize = 20;
 

@@ -4,7 +4,6 @@
 //! `Positions` and the `Notices` up. The routes in `api` read those from the `Station`.
 
 mod api;
-mod area;
 mod audit;
 mod feed;
 mod follower;

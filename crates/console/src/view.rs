@@ -5,11 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use throng_courier::Fields;
-use throng_model::{Row, Schema, Text, Time, Type, Value};
+use throng_model::{Area, Row, Schema, Text, Time, Type, Value};
 use throng_slicing::Kind;
 
 use crate::api::json_of;
-use crate::area::Area;
 use crate::positions::{Position, Positions};
 use crate::recent::{Item, Recent, Tick};
 use crate::station::Scene;

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use throng_bus::Permit;
 use throng_engine::Message;
+use throng_history::Recorder;
 use throng_model::report::REPORT_TYPE;
 use throng_model::{Order, Time, system};
 use throng_slicing::wire::{CourierState, Digest, Member, MemberId, Note, Role};
@@ -14,7 +15,7 @@ use crate::office::{Key, Office};
 use crate::poster::WINDOW;
 use crate::{Fields, Poster, Request, Terms};
 
-/// A courier with no I/O and no clock: batches and notes in, notes and outcomes out.
+/// A courier with no I/O of its own and no clock: batches and notes in, notes and outcomes out.
 pub struct Courier {
     pub watch: Watch<Permit>,
     pub office: Office,
@@ -35,7 +36,9 @@ pub struct Courier {
 /// The courier must begin afresh from the store.
 #[derive(Debug, thiserror::Error)]
 pub enum Setback {
-    #[error("events came faster than the courier took them; offer fewer streams in [downlink]")]
+    #[error(
+        "events came faster than the courier took them; offer fewer streams in [downlink], or keep fewer in [history]"
+    )]
     CutOff,
     #[error("another courier has gone on meanwhile")]
     Overtaken,
@@ -61,9 +64,9 @@ impl Courier {
         }
     }
 
-    pub fn announcement(&self, fault: Option<&str>, lost_at_desk: u64) -> Member {
+    pub fn announcement(&self, fault: Option<&str>, lost_elsewhere: u64) -> Member {
         let (listeners, waiting) = (self.office.audience.listeners() as u64, self.office.mailboxes.waiting as u64);
-        let (stored, dropped, gaps) = (self.stored, self.office.dropped + lost_at_desk, self.gaps);
+        let (stored, dropped, gaps) = (self.stored, self.office.dropped + lost_elsewhere, self.gaps);
         let role =
             |subscription| Role::Courier(CourierState { subscription, stored, listeners, waiting, dropped, gaps });
         let member = self.watch.announcement(role);
@@ -97,10 +100,17 @@ impl Courier {
         Ok(())
     }
 
-    /// Takes the events that have come, and gives the outcomes among them. `editions` are the rules that are open.
-    pub fn work(&mut self, editions: &BTreeMap<Digest, Terms>) -> Result<Vec<Outcome>, Setback> {
+    /// Takes the events that have come, shows them to the recorder, and gives the outcomes among them. `editions` are the
+    /// rules that are open.
+    pub fn work(
+        &mut self,
+        editions: &BTreeMap<Digest, Terms>,
+        recorder: &mut Recorder,
+    ) -> Result<Vec<Outcome>, Setback> {
         let (subscription, mut outcomes) = (&mut self.watch.subscription, Vec::new());
-        for (stream, _) in editions.values().flat_map(|terms| &terms.streams) {
+        for stream in
+            editions.values().flat_map(|terms| terms.streams.iter().map(|(name, _)| name).chain(&terms.recorded))
+        {
             subscription.names.extend((!subscription.names.contains(stream)).then(|| stream.clone()));
         }
         let Some(plan) = self.watch.directory.assignment().filter(|plan| !plan.sources.is_empty()) else {
@@ -118,9 +128,13 @@ impl Courier {
         for seen in self.watch.poll() {
             match seen {
                 Seen::Rules(rules, layout) => self.rules = editions.get(&rules).map(|terms| (layout, terms.clone())),
-                Seen::Events(events) => self.take(&events, &mut outcomes),
+                Seen::Events(events) => self.take(&events, &mut outcomes, recorder),
                 Seen::Gap(from, to) => {
-                    warn!(from, to, "the courier has missed any messages that were sent between these times");
+                    warn!(
+                        from,
+                        to,
+                        "the courier has missed any messages that were sent, and results that were made, between these times"
+                    );
                     self.gaps += 1;
                 }
                 Seen::CutOff => return Err(Setback::CutOff),
@@ -149,7 +163,7 @@ impl Courier {
         self.watch.subscription.given.filter(|&given| self.quiet_until.is_some_and(|until| given >= until))
     }
 
-    fn take(&mut self, events: &[Message], outcomes: &mut Vec<Outcome>) {
+    fn take(&mut self, events: &[Message], outcomes: &mut Vec<Outcome>, recorder: &mut Recorder) {
         let Some((layout, terms)) = &self.rules else { return };
         let has_reports = self.watch.subscription.names.iter().any(|name| name == REPORT_TYPE);
         let mut first_listener = None;
@@ -163,6 +177,8 @@ impl Courier {
             first_listener =
                 first_listener.or((!has_reports && self.office.audience.listeners() > 0).then_some(order.at));
         }
+        let due = events.partition_point(|event| first_listener.is_none_or(|at| event.order < Order::frontier(at + 1)));
+        recorder.take(&layout.plan.program, &terms.recorded, &events[..due]);
         // A deployment whose nodes never listen does not pay for sending every report here.
         if let Some(at) = first_listener {
             self.watch.widen(REPORT_TYPE, at + 1);

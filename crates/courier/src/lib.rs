@@ -2,7 +2,8 @@
 //!
 //! It is a subscriber like a sink. Who listens and what is sent all come as events in the one order, so a successor that
 //! starts from stored mail gives each letter the same number and the same recipients. What became of a letter is
-//! published through a gateway, and counts only once it comes back as an event.
+//! published through a gateway, and counts only once it comes back as an event. As it misses nothing
+//! across a crash, it also brings history the results that are kept.
 
 mod audience;
 mod courier;

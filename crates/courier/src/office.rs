@@ -36,6 +36,8 @@ pub struct Terms {
     pub event_expiry: i64,
     pub position_age: i64,
     pub forget: i64,
+    /// The streams whose results history keeps.
+    pub recorded: std::collections::BTreeSet<String>,
 }
 
 /// What a post stands for.

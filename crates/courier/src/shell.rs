@@ -1,4 +1,5 @@
 use throng_bus::{Desk, Options};
+use throng_history::Recorder;
 use throng_member::{Archive, Shell, StoreError};
 use throng_model::Time;
 use throng_model::time::now;
@@ -23,7 +24,12 @@ pub enum Failure {
 }
 
 /// Runs until it fails, and can then be started again as a new member.
-pub async fn serve(directory: Directory, shell: &mut Shell<Terms>, bus: &Options) -> Result<(), Failure> {
+pub async fn serve(
+    directory: Directory,
+    shell: &mut Shell<Terms>,
+    bus: &Options,
+    mut recorder: Recorder,
+) -> Result<(), Failure> {
     let (office, stored) = latest(&shell.archive).await?;
     let mut courier = Courier::new(directory, office, stored);
     shell.announce(&courier.announcement(None, 0));
@@ -48,10 +54,15 @@ pub async fn serve(directory: Directory, shell: &mut Shell<Terms>, bus: &Options
         }
         shell.arrivals.drain(..).for_each(|(batch, permit)| courier.watch.receive(batch, permit));
         shell.notes.drain(..).for_each(|(from, notes)| courier.take_notes(from, notes));
-        courier.work(&shell.editions)?.into_iter().for_each(|outcome| desk.answer(outcome));
+        courier.work(&shell.editions, &mut recorder)?.into_iter().for_each(|outcome| desk.answer(outcome));
         if let Some(at) = courier.due().filter(|_| writing.is_empty() && Instant::now() >= next_try) {
             let (archive, mail) = (shell.archive.clone(), courier.office.save());
-            writing.spawn(async move { archive.put_mail(at, mail).await.map(|()| at) });
+            // A successor goes on from the mail's frontier, so the results before that must be safe.
+            let recorded = recorder.stored();
+            writing.spawn(async move {
+                recorded.await;
+                archive.put_mail(at, mail).await.map(|()| at)
+            });
         }
         let (posting, Courier { watch, office, .. }) = (courier.posting(), &mut courier);
         let slowest = watch.directory.slowest_source();
@@ -64,9 +75,9 @@ pub async fn serve(directory: Directory, shell: &mut Shell<Terms>, bus: &Options
             shell.tell(gateway, || office.poster.notes(watch.directory.id, deadline, given))?;
         }
         if shell.is_due(&mut courier.watch.directory) {
-            let losses = desk.losses();
-            let lost = losses.undecodable + losses.lost + losses.dropped;
-            shell.announce(&courier.announcement(fault.as_deref(), lost));
+            let (losses, (unrecorded, trouble)) = (desk.losses(), recorder.trouble());
+            let lost = losses.undecodable + losses.lost + losses.dropped + unrecorded;
+            shell.announce(&courier.announcement(fault.as_deref().or(trouble.as_deref()), lost));
         }
     }
 }

@@ -25,18 +25,8 @@ pub trait Sink {
 impl Message {
     /// Roughly the bytes that it takes, in memory or on the wire.
     pub fn weight(&self) -> usize {
-        ENVELOPE_BYTES + self.row.as_deref().map_or(0, weigh)
+        ENVELOPE_BYTES + self.row.as_deref().unwrap_or_default().iter().map(Value::weight).sum::<usize>()
     }
-}
-
-fn weigh(values: &[Value]) -> usize {
-    let inner = |value: &Value| match value {
-        Value::Text(text) => text.len(),
-        Value::Row(row) => weigh(row),
-        Value::Geometry(geometry) => geometry.weight(),
-        _ => 0,
-    };
-    values.iter().map(|value| size_of::<Value>() + inner(value)).sum()
 }
 
 /// The order key and the framing.

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use throng_engine::Message;
 use throng_epl::Program;
-use throng_link::{EncodedEvent, Event, Value as Sent};
+use throng_link::{EncodedEvent, Event};
 use throng_member::{decode, encode};
-use throng_model::{Order, Root, Row, Time, Type, Value, system};
+use throng_model::{Order, Root, Row, Time, system};
+use throng_store::history::{self, Shapes};
 
-use crate::intake::{Admitted, admit};
+use crate::intake::{Admitted, admit, loosened};
 
 /// What one commit writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,25 @@ impl Block {
         decode(bytes)
     }
 
+    /// The events in these bytes as history keeps them, with a `LateEvent` for each that was late.
+    pub fn events(bytes: &[u8], shapes: &mut Shapes) -> Option<Vec<history::Event>> {
+        let mut events = Vec::new();
+        for entry in Block::from_bytes(bytes)?.entries {
+            let event = entry.stored(shapes)?;
+            events.extend(entry.late_at.map(|at| shapes.notice(&event, at)));
+            events.push(event);
+        }
+        Some(events)
+    }
+
+    /// These bytes without the events about a node, if there are any.
+    pub fn without(bytes: &[u8], id: &str) -> Option<Vec<u8>> {
+        let (mut block, mut shapes) = (Block::from_bytes(bytes)?, Shapes::default());
+        let count = block.entries.len();
+        block.entries.retain(|entry| entry.stored(&mut shapes).and_then(|it| it.subject()).is_none_or(|it| it != id));
+        (block.entries.len() < count).then(|| block.to_bytes())
+    }
+
     /// Nothing in it is later.
     pub fn time(&self) -> Time {
         self.entries.iter().map(Entry::due).fold(self.lease, Time::max)
@@ -63,30 +83,28 @@ impl Entry {
 
     /// The event itself, if these rules take it.
     pub fn message(&self, program: &Program) -> Option<Message> {
-        self.message_and_rest(program).map(|(message, _)| message)
-    }
-
-    /// With the number of its fields that these rules have no place for.
-    pub fn message_and_rest(&self, program: &Program) -> Option<(Message, u64)> {
-        let Admitted { stream, row, dropped_fields } =
+        let Admitted { stream, row, .. } =
             admit(program, &self.client, &EncodedEvent::decode(&self.event).ok()?).ok()?;
-        Some((Message { stream, order: Order::input(self.stamped, self.root), row: Some(row) }, dropped_fields))
+        Some(Message { stream, order: Order::input(self.stamped, self.root), row: Some(row) })
     }
 
     /// Its `LateEvent`, if these rules have that type.
     pub fn late_message(&self, program: &Program, at: Time) -> Option<Message> {
-        let (stream, late) = (program.stream_named(system::LATE)?, EncodedEvent::decode(&self.event).ok()?);
-        let subject = late.fields.iter().find_map(|(name, value)| match value {
-            Sent::Text(id) if name == "id" => Some(id),
-            _ => None,
-        });
-        let fields = program.streams[stream].schema.fields.iter().map(|field| match (field.name.as_str(), &field.ty) {
-            ("id", Type::String) => subject.unwrap_or(&self.client).as_str().into(),
-            ("type", Type::String) => late.kind.as_str().into(),
-            ("ts", Type::Long) => Value::Int(at),
-            ("stamped", Type::Long) => Value::Int(late.time),
-            _ => Value::Null,
-        });
-        Some(Message { stream, order: Order::input(at, self.root), row: Some(Row::new(fields)) })
+        let (stream, mut shapes) = (program.stream_named(system::LATE)?, Shapes::default());
+        let late = self.stored(&mut shapes)?;
+        let row = shapes.notice(&late, at).row(&program.streams[stream].schema);
+        Some(Message { stream, order: Order::input(at, self.root), row: Some(row) })
+    }
+
+    fn stored(&self, shapes: &mut Shapes) -> Option<history::Event> {
+        let Event { kind, fields, .. } = EncodedEvent::decode(&self.event).ok()?;
+        Some(history::Event {
+            at: self.stamped,
+            root: self.root,
+            late_at: self.late_at,
+            sender: self.client.as_str().into(),
+            shape: shapes.get(&kind, fields.iter().map(|(name, _)| name.as_str()), true),
+            values: Row::new(fields.iter().map(|(_, value)| loosened(value))),
+        })
     }
 }

@@ -3,7 +3,7 @@
 use throng_epl::{Program, StreamId};
 use throng_link::{Event, Grant, Value as Sent};
 use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
-use throng_model::{Geometry, Row, Schema, Surface, Type, Value, nearest_name, system};
+use throng_model::{Row, Schema, Type, Value, loose, nearest_name, system};
 
 #[derive(Debug, PartialEq)]
 pub struct Admitted {
@@ -84,34 +84,21 @@ fn record(schema: &Schema, sent: &[(String, Sent)], dropped: &mut u64) -> Vec<Va
     let mut fields = vec![Value::Null; schema.fields.len()];
     for (name, value) in sent {
         match schema.position(name) {
-            Some(place) => fields[place] = convert(value, &schema.fields[place].ty, dropped),
+            Some(place) => fields[place] = loose::fit(&loosened(value), &schema.fields[place].ty, dropped),
             None => *dropped += 1,
         }
     }
     fields
 }
 
-/// It takes just what a file could hold, so that a record of the live input replays to the same results.
-fn convert(value: &Sent, ty: &Type, dropped: &mut u64) -> Value {
-    match (value, ty) {
-        (Sent::Null, _) => Value::Null,
-        (Sent::Bool(b), Type::Bool) => Value::Bool(*b),
-        (Sent::Int(n), Type::Int) if i32::try_from(*n).is_ok() => Value::Int(*n),
-        (Sent::Int(n), Type::Long) => Value::Int(*n),
-        (Sent::Int(n), Type::Double) => Value::Float(*n as f64),
-        (Sent::Int(n), Type::String) => n.to_string().as_str().into(),
-        (Sent::Float(x), Type::Double) if x.is_finite() => Value::Float(*x),
-        (Sent::Text(text), Type::String) => text.as_str().into(),
-        (Sent::Text(text), Type::Geometry) if let Ok(shape) = Geometry::parse(text, Surface::Globe) => {
-            Value::Geometry(shape)
-        }
-        (Sent::List(members), Type::Array(ty)) => {
-            Value::Row(Row::new(members.iter().map(|member| convert(member, ty, dropped))))
-        }
-        (Sent::Record(fields), Type::Event(schema)) => Value::Row(Row::new(record(schema, fields, dropped))),
-        _ => {
-            *dropped += 1;
-            Value::Null
-        }
+pub fn loosened(value: &Sent) -> Value {
+    match value {
+        Sent::Null => Value::Null,
+        Sent::Bool(b) => Value::Bool(*b),
+        Sent::Int(n) => Value::Int(*n),
+        Sent::Float(x) => Value::Float(*x),
+        Sent::Text(text) => text.as_str().into(),
+        Sent::List(members) => loose::list(members.iter().map(loosened)),
+        Sent::Record(fields) => loose::record(fields.iter().map(|(name, value)| (name.as_str(), loosened(value)))),
     }
 }

@@ -3,7 +3,6 @@
 mod attachment;
 mod block;
 mod edge;
-mod export;
 mod feed;
 mod gateway;
 mod intake;
@@ -20,7 +19,6 @@ mod tail;
 mod versions;
 
 pub use block::{Block, Entry};
-pub use export::Export;
 pub use feed::{Feed, serve_feed};
 pub use gateway::{Commit, Gateway, Limits, Opened};
 pub use intake::{Admitted, Refusal, admit};

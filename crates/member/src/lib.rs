@@ -2,12 +2,16 @@
 //! stable API.
 
 mod archive;
+mod calls;
+mod deposits;
 mod mail;
 mod pulse;
 mod shell;
 mod tokens;
 
 pub use archive::{Archive, Latest, StateId, decode, encode};
+pub use calls::{Call, Line, Outlook};
+pub use deposits::Deposit;
 pub use pulse::Pulse;
 pub use shell::{Bus, Opener, Shell};
 pub use throng_store::vault::Error as StoreError;

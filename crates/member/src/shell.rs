@@ -11,6 +11,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 use tracing::{error, info};
 
+use crate::calls::Switchboard;
 use crate::{Archive, Pulse};
 
 pub type Bus = throng_bus::Bus<Member, Parcel>;
@@ -34,6 +35,7 @@ pub struct Shell<R> {
     pub pulse: watch::Sender<Pulse>,
     /// The URL of the process's health and metrics, which goes into each announcement.
     pub monitor: String,
+    pub calls: Switchboard,
     opener: Opener<R>,
     opening: JoinSet<(Digest, Opened<R>)>,
     /// The rules that are being opened, and those that failed, with the time to try again.
@@ -52,6 +54,7 @@ impl<R: Send + 'static> Shell<R> {
             farewell: Arc::default(),
             pulse: watch::Sender::default(),
             monitor: String::new(),
+            calls: Switchboard::default(),
             opener,
             opening: JoinSet::new(),
             tried: BTreeMap::new(),
@@ -67,6 +70,7 @@ impl<R: Send + 'static> Shell<R> {
             biased;
             () = self.farewell.notified() => directory.hurry(),
             Some(Ok((rules, opened))) = self.opening.join_next() => self.opened(directory, rules, opened),
+            outgoing = self.calls.next() => self.calls.send(&self.bus, outgoing),
             event = self.bus.next() => self.take(directory, event),
             () = sleep_until(self.next_status) => {}
         }
@@ -77,7 +81,7 @@ impl<R: Send + 'static> Shell<R> {
     }
 
     pub fn announce(&self, member: &Member) {
-        let member = Member { monitor: self.monitor.clone(), ..member.clone() };
+        let member = Member { monitor: self.monitor.clone(), holdings: self.calls.holdings(), ..member.clone() };
         self.bus.announce(&member);
         self.pulse.send_replace(Pulse { member: Some(Arc::new(member)), bus: self.bus.counters(), ..Pulse::default() });
     }
@@ -127,13 +131,22 @@ impl<R: Send + 'static> Shell<R> {
     fn take(&mut self, directory: &mut Directory, event: Event<Member, Parcel>) {
         let epoch = directory.me().epoch;
         match event {
-            Event::State { from, state } => directory.observe(from.0, state),
+            Event::State { from, state } => {
+                directory.observe(from.0, state);
+                self.calls.look(directory);
+            }
             Event::Gone { from } => {
                 directory.forget(from.0);
+                self.calls.lose(from.0);
+                self.calls.look(directory);
                 self.notes.push((from.0, None));
             }
             Event::Message { message: Parcel::Batch(batch), permit, .. } => self.arrivals.push_back((batch, permit)),
             Event::Message { message: Parcel::Notes(notes), from, .. } => self.notes.push((from.0, Some(notes))),
+            Event::Message { message: Parcel::Call { number, body }, from, .. } => {
+                self.calls.take(from.0, number, body)
+            }
+            Event::Message { message: Parcel::Answer { number, body }, .. } => self.calls.answered(number, body),
             Event::Drained => {}
         }
         if directory.me().epoch != epoch {

@@ -2,11 +2,13 @@
 
 pub mod calendar;
 pub mod geo;
+pub mod loose;
 pub mod near;
 pub mod report;
 pub mod system;
 pub mod time;
 
+mod area;
 mod geometry;
 mod order;
 mod schema;
@@ -14,6 +16,7 @@ mod suggest;
 mod table;
 mod value;
 
+pub use area::{Area, Region};
 pub use geometry::{Geometry, GeometryError, Neighbours, Position, Surface};
 pub use order::{Lane, Order, Phase, Rank, Root};
 pub use schema::{Field, Schema, Type};

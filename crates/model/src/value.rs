@@ -53,6 +53,17 @@ impl Value {
         }
     }
 
+    /// Roughly the bytes that it takes, in memory or on the wire.
+    pub fn weight(&self) -> usize {
+        let held = match self {
+            Value::Text(text) => text.len(),
+            Value::Row(row) => row.iter().map(Value::weight).sum(),
+            Value::Geometry(geometry) => geometry.weight(),
+            _ => 0,
+        };
+        size_of::<Value>() + held
+    }
+
     fn variant(&self) -> u8 {
         match self {
             Value::Null => 0,

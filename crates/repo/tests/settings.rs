@@ -23,6 +23,7 @@ fn the_shipped_file_shows_the_defaults() {
     let (shown, default) = (open(&repository(&[]), &[]).unwrap().settings, Settings::default());
     assert_eq!((shown.link, shown.bus), (default.link, default.bus));
     assert_eq!((shown.storage, shown.balancer), (default.storage, default.balancer));
+    assert_eq!(shown.history, default.history);
 }
 
 #[test]
@@ -41,6 +42,8 @@ fn every_host_setting_comes_alike_from_the_file_and_the_environment() {
         ("storage.retention", "'1d'", "1d"),
         ("storage.max_log", "'1GiB'", "1 GiB"),
         ("storage.max_backlog", "64000", "64KB"),
+        ("history.outputs", "false", "false"),
+        ("history.max_size", "'1GB'", "1GB"),
         ("balancer.patience", "'1s'", "1s"),
         ("balancer.warm_up", "0", "0s"),
         ("balancer.rotate_every", "'2min'", "2min"),
@@ -52,6 +55,7 @@ fn every_host_setting_comes_alike_from_the_file_and_the_environment() {
         let given = Repository::open_with_variables(folder.path(), variables.clone()).unwrap().settings;
         assert_eq!((&given.link, &given.bus), (&file.link, &file.bus));
         assert_eq!((&given.storage, given.balancer), (&file.storage, file.balancer));
+        assert_eq!(given.history, file.history);
     }
     assert_eq!(
         (file.bus.interface, file.storage.max_log, file.balancer.rotate_every),

@@ -11,8 +11,9 @@ use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
     Assignment, BalancerState, Batch, BridgeState, Checkpoint, ConsoleState, CourierState, Cuts, Era, Flaw, Folder,
-    GatewayState, Mark, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role, SinkState, SliceId,
-    SliceLoad, Source, SourceState, Span, Standing, Subscriber, Subscription, TableState, Target, VERSION, Verdict,
+    GatewayState, Holdings, Mark, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role,
+    SinkState, SliceId, SliceLoad, Source, SourceState, Span, Standing, Subscriber, Subscription, TableState, Target,
+    VERSION, Verdict,
 };
 
 #[test]
@@ -53,6 +54,7 @@ fn members_have_the_recorded_bytes() {
             leaving: name == "gateway",
             seen: vec![Time::MIN, AT + 1],
             monitor: "http://a:3".into(),
+            holdings: Holdings { folder: 25, logs: vec![26] },
             role,
         };
         (name, member)
@@ -111,7 +113,9 @@ fn parcels_have_the_recorded_bytes() {
         Note::Verdicts { run: 14, verdicts: vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())] },
     ];
     let parcels = batches.into_iter().map(|(name, batch)| (name, Parcel::Batch(batch)));
-    assert_recorded("Parcel", &Vec::from_iter(parcels.chain([("notes", Parcel::Notes(notes))])));
+    let calls =
+        [("call", Parcel::Call { number: 1, body: vec![2] }), ("answer", Parcel::Answer { number: 1, body: vec![3] })];
+    assert_recorded("Parcel", &Vec::from_iter(parcels.chain(calls).chain([("notes", Parcel::Notes(notes))])));
 }
 
 fn gateway() -> GatewayState {

@@ -43,6 +43,7 @@ pub async fn console(repository: Repository, arguments: &args::Console) -> Resul
         settings.tls.unwrap_or(!is_local).then(|| Credentials::load(&repository, &data, &[])).transpose()?;
     let name = arguments.role.name.clone().unwrap_or_else(|| default_name(&repository, "console"));
     let (mut shell, directory) = life.join(&repository, name, shown)?;
+    life.hold(&repository, &mut shell)?;
     let needs_tokens = !is_local || settings.auth == Some(Auth::Tokens);
     let host = Box::new(Local(repository.clone()));
     let station = Station::new(host, repository.clone(), shell.archive.clone(), needs_tokens)?;

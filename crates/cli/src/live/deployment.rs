@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use throng_bus::{Event, Options};
+use throng_gateway::Block;
+use throng_history::{Codec, Folder, History, Keep};
 use throng_member::{Archive, Bus, Opener, Shell};
 use throng_model::time::now;
 use throng_repo::{Interface, Repository};
 use throng_slicing::Directory;
 use throng_slicing::wire::{Assignment, Member, MemberId, Role};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 
 use super::edition::{Edition, explain};
@@ -114,6 +117,21 @@ pub fn assignment(members: &Members) -> Option<&Assignment> {
 
 pub fn archive(repository: &Repository) -> Result<Archive> {
     Archive::open(&repository.checkpoint_store()?).context("cannot open the checkpoint store")
+}
+
+/// The stored events of all hosts, for as long as the shell is driven.
+pub fn history<R>(host: &Repository, shell: &Shell<R>) -> Result<History> {
+    let mut history = History::new(stored(host)?, shell.archive.clone(), Handle::current());
+    history.line = Some(shell.calls.line.clone());
+    Ok(history)
+}
+
+/// Those of this host.
+pub fn stored(host: &Repository) -> Result<Folder> {
+    let (period, own) = (host.settings.storage.retention, &host.settings.history);
+    let by_kind = own.keep.iter().map(|(kind, period)| (kind.clone(), period.0)).collect();
+    let codec = Codec { events: Block::events, without: Block::without };
+    Ok(Folder::new(&host.data_folder()?, Keep { period, by_kind, max_bytes: own.max_size }, codec))
 }
 
 pub fn interface(repository: &Repository) -> Result<Ipv4Addr> {

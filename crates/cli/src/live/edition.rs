@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -36,6 +37,16 @@ impl Edition {
     /// The rules of a bundle, with the settings of this host.
     pub fn open(host: &Repository, bundle: &[u8]) -> Result<Self> {
         Edition::load(host.with_bundle(&Bundle::from_bytes(bundle)?)?)
+    }
+
+    /// The streams whose results this host would keep as history.
+    pub fn recorded(&self) -> BTreeSet<String> {
+        let (program, settings) = (&self.layout.plan.program, &self.repository.settings.history);
+        let is_kept = |&(stream, name): &(StreamId, &str)| {
+            let is_output = settings.outputs && self.outputs.contains(&stream);
+            program.writers(stream).next().is_some() && settings.keep.get(name).map_or(is_output, |period| period.0 > 0)
+        };
+        program.printable().filter(is_kept).map(|(_, name)| name.to_owned()).collect()
     }
 
     pub fn bundle(&self) -> Result<Bundle> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use throng_gateway::{Front, Gateway, Limits, Opened, Provisions};
+use throng_history::{LOGS, archive_log};
 use throng_http::limits::PORTS_TRIED;
 use throng_http::ports_from;
 use throng_link::{BindError, Quotas, Server, split_address};
@@ -32,6 +33,7 @@ pub async fn gateway(repository: Repository, arguments: &args::Gateway) -> Resul
     let credentials = Credentials::load(&repository, &data, &Vec::from_iter(addresses.into_iter().flatten()))?;
     let (name, log) = open_log(&repository, &data, arguments.role.name.as_deref())?;
     let (mut shell, mut directory) = life.join(&repository, name, provisions)?;
+    archive_log(&life.hold(&repository, &mut shell)?.folder, &log)?;
     if arguments.retire {
         directory.leave();
     }
@@ -158,7 +160,11 @@ fn spare_descriptors() -> Result<usize> {
 pub fn open_log(repository: &Repository, data: &Path, name: Option<&str>) -> Result<(String, Log)> {
     // It is trimmed short of `max_log`, so that only a log that is all needed reaches that.
     let storage = &repository.settings.storage;
-    let retention = Retention { age: storage.retention, bytes: storage.max_log - storage.max_log / 8 };
+    // What is older than any warm-up is read from history.
+    let retention = Retention {
+        age: storage.retention.min(repository.settings.balancer.warm_up.max(SHORTEST_LOG)),
+        bytes: storage.max_log - storage.max_log / 8,
+    };
     let default = |number| match (repository.settings.bus.interface.is_loopback(), number) {
         (true, _) => format!("gateway-{number}"),
         (false, 1) => host_name(),
@@ -186,8 +192,8 @@ fn bind_first_free(first: SocketAddr, bind: impl Fn(SocketAddr) -> Result<Server
     )
 }
 
-/// Within the data folder.
-pub const LOGS: &str = "logs";
+/// In milliseconds. A gateway that restarts looks this far back, to know the events that clients repeat.
+const SHORTEST_LOG: i64 = 600_000;
 
 /// For the log, the bus, the store and tables, which together hold some dozens.
 const OWN_DESCRIPTORS: usize = 512;

@@ -2,7 +2,8 @@
 
 pub mod console;
 pub mod demo;
-pub mod export;
+pub mod deployment;
+pub mod edition;
 pub mod gateway;
 pub mod health;
 pub mod operate;
@@ -19,8 +20,6 @@ pub mod watch;
 mod bridge;
 mod courier;
 mod credentials;
-mod deployment;
-mod edition;
 mod edits;
 mod entrance;
 mod monitor;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use throng_balancer::{Balancer, Periods};
+use throng_history::{History, answer_calls};
 use throng_http::Server;
 use throng_member::Shell;
 use throng_node::Node;
@@ -19,9 +20,10 @@ use tokio::time::{sleep, timeout};
 use tracing::span::EnteredSpan;
 use tracing::{error_span, info, warn};
 
-use super::deployment::{default_name, join};
+use super::deployment::{default_name, history, join};
 use super::edition::Edition;
 use super::monitor::Monitor;
+use super::running::make_data_folder;
 use super::sink::Storing;
 use super::{courier, edits, health, running};
 use crate::args::Role;
@@ -38,12 +40,13 @@ pub async fn node(repository: Repository, role: &Role) -> Result<()> {
 pub async fn balancer(repository: Repository, role: &Role) -> Result<()> {
     let mut life = Life::begin(role)?;
     let (mut shell, directory) = life.join(&repository, name(&repository, role, "balancer"), drop)?;
+    let history = life.hold(&repository, &mut shell)?;
     let (own, checkpoint_every) = (repository.settings.balancer, repository.settings.storage.checkpoint_every);
     let periods =
         Periods { checkpoint_every, patience: own.patience, warm_up: own.warm_up, rotate_every: own.rotate_every };
     let (leads, follower) = watch::channel(false);
     let couriers_name = format!("{}-courier", directory.me().name);
-    let courier = courier::start(repository.clone(), couriers_name, follower, life.monitor.clone())?;
+    let courier = courier::start(repository.clone(), couriers_name, follower, life.monitor.clone(), history)?;
     let (edited, edits) = mpsc::channel(1);
     let following = edits::follow(repository.folder()?, own.follow_edits, shell.archive.clone(), edited);
     let serving = async {
@@ -130,6 +133,16 @@ impl Life {
         }
         info!(monitor = Some(&shell.monitor).filter(|url| !url.is_empty()).map(display), "started");
         Ok((shell, directory))
+    }
+
+    /// Lets the other members read the stored events in this host's data folder, if it can have one.
+    pub fn hold<R>(&self, host: &Repository, shell: &mut Shell<R>) -> Result<History> {
+        let history = history(host, shell)?;
+        match make_data_folder(host).and_then(|_| Ok(history.folder.holdings()?)) {
+            Ok(holdings) => answer_calls(&history.folder, shell.calls.serve(holdings))?,
+            Err(error) => warn!("serves no history: {error:#}"),
+        }
+        Ok(history)
     }
 
     /// Serves until a signal, and after SIGTERM until the work is handed over. Says whether it was drained instead.

@@ -53,7 +53,7 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
         }
         Sim::Replay { input, speed, sending } => {
-            sending.record.iter().try_for_each(|path| input::refuse_to_overwrite("--record", path, &input, &[]))?;
+            sending.record.iter().try_for_each(|path| input::refuse_to_replace("--record", path, Some(&input), &[]))?;
             let reader = input::open(&repository, &program, &[], &input, Arc::default())?;
             let expected = reader.events().map(|events| events as f64);
             let news = watch::Sender::new(None);

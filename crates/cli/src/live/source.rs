@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use throng_connectors::source::{Health, Reader, describe};
 use throng_epl::Program;
 use throng_gateway::{Feed, serve_feed};
+use throng_history::{LOGS, archive_log};
 use throng_model::time::format_period;
 use throng_repo::{Repository, Source};
 use throng_slicing::wire::{GatewayState, SourceState};
@@ -14,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::info;
 
-use super::gateway::{LOGS, core, open_log, provisions};
+use super::gateway::{core, open_log, provisions};
 use super::roles::Life;
 use super::running::make_data_folder;
 use crate::args;
@@ -32,6 +33,7 @@ pub async fn source(repository: Repository, arguments: &args::Source) -> Result<
     let reader = Reader::new(source, &data.join(LOGS).join(&name), log.id, submitter)
         .with_context(|| format!("[sources.{}]", known.name))?;
     let (mut shell, directory) = life.join(&repository, name, provisions)?;
+    archive_log(&life.hold(&repository, &mut shell)?.folder, &log)?;
     info!(from = known.from, "reads");
     let state = GatewayState { source: Some(known.clone()), ..GatewayState::default() };
     let (gateway, health) = (core(&repository, directory, state, lateness, &log)?, reader.health());

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use throng_history::LOGS;
 use throng_repo::Repository;
 use throng_slicing::wire::{CourierState, Digest, Member, Role};
 use throng_store::log::Log;
@@ -16,7 +17,6 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::deployment::{Members, Observer, archive, assignment};
 use super::edition::Edition;
-use super::gateway::LOGS;
 use super::roles::Drained;
 use super::running::Running;
 use super::source;

@@ -13,7 +13,8 @@ use throng_formats::{DEFAULT_SORT_MEMORY, Options, Progress, Reader, Source, Sum
 use throng_model::report::REPORT_TYPE;
 use throng_repo::{Repository, Storage};
 
-use crate::args::{Input, Run};
+use super::Job;
+use crate::args::Input;
 use crate::rules::Planned;
 use crate::terminal::{counted, harmless, note};
 
@@ -53,19 +54,19 @@ pub fn report(summary: &Summary) {
     summary.to_string().lines().for_each(|line| note!("{line}"));
 }
 
-/// The files that `run` reads beside its input.
-pub fn rules_and_tables(run: &Run, planned: &Planned) -> Vec<PathBuf> {
+/// Fails if `path`, which `flag` names, is a file that the job reads, under any name.
+pub fn refuse_to_overwrite(flag: &str, path: &Path, job: &Job, planned: &Planned) -> Result<()> {
     let tables = planned.rules.tables.iter().filter_map(|(_, table)| match &table.storage {
         Storage::File(path) => Some(path.clone()),
         Storage::Database(..) => None,
     });
-    run.planning.choice.files.iter().cloned().chain(tables).collect()
+    refuse_to_replace(flag, path, job.files, &Vec::from_iter(job.planning.choice.files.iter().cloned().chain(tables)))
 }
 
 /// Fails if `path`, which `flag` names, is the input or one of the `others` that are read, under any name.
-pub fn refuse_to_overwrite(flag: &str, path: &Path, input: &Input, others: &[PathBuf]) -> Result<()> {
+pub fn refuse_to_replace(flag: &str, path: &Path, input: Option<&Input>, others: &[PathBuf]) -> Result<()> {
     let Some(target) = path.metadata().ok().filter(|target| target.is_file()) else { return Ok(()) };
-    let inputs = match Listing::of(input)? {
+    let inputs = match input.map_or(Ok(Some(Listing::default())), Listing::of)? {
         Some(listing) => listing.files.iter().map(fs::metadata).collect(),
         None => vec![io::stdin().as_fd().try_clone_to_owned().and_then(|stdin| File::from(stdin).metadata())],
     };

@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Instant;
 
 use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
@@ -16,11 +17,33 @@ pub struct Output<'a> {
     pub sinks: Sinks,
     pub page: Option<ReportFile<'a>>,
     pub is_stalled: bool,
+    pub bounds: Bounds,
+}
+
+/// Where a replay stops before its input ends.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// How many more it gives.
+    pub results: u64,
+    /// To pass it is a failure.
+    pub deadline: Option<Instant>,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Bounds { results: u64::MAX, deadline: None }
+    }
+}
+
+impl Bounds {
+    fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() > deadline)
+    }
 }
 
 impl<'a> Output<'a> {
     pub fn new(printer: Printer<'a>, sinks: Sinks) -> Self {
-        Output { printer, saver: None, sinks, page: None, is_stalled: false }
+        Output { printer, saver: None, sinks, page: None, is_stalled: false, bounds: Bounds::default() }
     }
 
     pub fn streams(&self) -> Vec<StreamId> {
@@ -34,6 +57,9 @@ impl<'a> Output<'a> {
     pub fn flush(&mut self) -> io::Result<()> {
         self.printer.flush()?;
         self.saver.iter_mut().try_for_each(Saver::flush)?;
+        if self.bounds.is_overdue() {
+            return Err(io::Error::other("the query has reached its --timeout"));
+        }
         if self.is_stalled { Err(io::Error::other("a sink has stopped taking events")) } else { Ok(()) }
     }
 
@@ -44,11 +70,13 @@ impl<'a> Output<'a> {
 
 impl Sink for Output<'_> {
     fn wants(&self, stream: StreamId) -> bool {
-        !self.is_stalled && (self.is_result(stream) || self.sinks.wants(stream))
+        !self.is_stalled && self.bounds.results > 0 && (self.is_result(stream) || self.sinks.wants(stream))
     }
 
     fn emit(&mut self, message: &Message) {
         let is_result = self.is_result(message.stream);
+        let Some(left) = self.bounds.results.checked_sub((is_result && message.row.is_some()).into()) else { return };
+        self.bounds.results = left;
         self.page.iter_mut().filter(|_| is_result).for_each(|page| page.report.add_result(message));
         if self.printer.wants(message.stream) {
             self.printer.emit(message);
@@ -64,6 +92,8 @@ impl Sink for Output<'_> {
 
     fn proceeds_to(&mut self, time: Time) -> bool {
         !self.is_stalled
+            && self.bounds.results > 0
+            && !self.bounds.is_overdue()
             && self.printer.proceeds_to(time)
             && self.saver.as_mut().is_none_or(|saver| saver.proceeds_to(time))
     }

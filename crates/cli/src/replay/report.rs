@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use throng_console::Report;
 
+use super::Job;
 use super::destination::Destination;
-use super::input::{refuse_to_overwrite, rules_and_tables};
-use crate::args::Run;
+use super::input::refuse_to_overwrite;
 use crate::rules::Planned;
 use crate::terminal::note;
 
@@ -20,15 +20,20 @@ pub struct ReportFile<'a> {
 
 impl<'a> ReportFile<'a> {
     /// It opens the file at once, so that a bad path does not cost a whole replay.
-    pub fn new(run: &'a Run, planned: &'a Planned) -> Result<Option<Self>> {
-        let Some(path) = &run.report else { return Ok(None) };
-        refuse_to_overwrite("--report", path, &run.input, &rules_and_tables(run, planned))?;
+    pub fn new(job: &Job<'a>, planned: &'a Planned) -> Result<Option<Self>> {
+        let Some(path) = &job.results.report else { return Ok(None) };
+        refuse_to_overwrite("--report", path, job, planned)?;
         let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        if run.output.as_deref().is_some_and(|output| place(output) == place(path)) {
+        if job.results.output.as_deref().is_some_and(|output| place(output) == place(path)) {
             bail!("--report and --output name the same file; give each its own");
         }
         let file = Destination::file(path, false).with_context(|| failure(path))?;
-        Ok(Some(ReportFile { report: Report::new(&planned.plan.program), file, path, inputs: &run.input.input }))
+        Ok(Some(ReportFile {
+            report: Report::new(&planned.plan.program),
+            file,
+            path,
+            inputs: job.files.map_or(&[], |files| &files.input),
+        }))
     }
 
     /// A replay that failed midway, or whose pipe was closed, still leaves a report of what came before.
@@ -42,6 +47,7 @@ impl<'a> ReportFile<'a> {
         };
         let mut title: Vec<_> = self.inputs.iter().take(MAX_NAMED).map(name).collect();
         title.extend((self.inputs.len() > MAX_NAMED).then(|| format!("and {} more", self.inputs.len() - MAX_NAMED)));
+        title.extend(self.inputs.is_empty().then(|| "stored events".to_owned()));
         let written = self.report.write(&mut self.file, &title.join(", "), &notes);
         written.and_then(|()| self.file.commit()).with_context(|| failure(self.path))
     }

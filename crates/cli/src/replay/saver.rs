@@ -8,9 +8,10 @@ use throng_epl::StreamId;
 use throng_formats::{OutputFormat, ResultWriter};
 use throng_model::Time;
 
+use super::Job;
 use super::destination::Destination;
-use super::input::{refuse_to_overwrite, rules_and_tables};
-use crate::args::{Format, Run};
+use super::input::refuse_to_overwrite;
+use crate::args::Format;
 use crate::rules::Planned;
 use crate::terminal::harmless;
 
@@ -26,11 +27,11 @@ pub struct Saver {
 
 impl Saver {
     /// None for JSON lines on standard output, which are the printer's.
-    pub fn new(run: &Run, planned: &Planned, bar: ProgressBar) -> Result<Option<Self>> {
-        let path = run.output.as_deref().filter(|path| path.as_os_str() != "-");
+    pub fn new(job: &Job, planned: &Planned, bar: ProgressBar) -> Result<Option<Self>> {
+        let path = job.results.output.as_deref().filter(|path| path.as_os_str() != "-");
         let name = path.map_or("the results".to_owned(), |path| harmless(&path.to_string_lossy()));
         let is_packed = path.is_some_and(|path| extension(path) == "gz");
-        let format = match (run.format, path) {
+        let format = match (job.results.format, path) {
             (Some(format), _) => format,
             (None, Some(path)) if is_packed => format_of(&path.with_extension(""), &name)?,
             (None, Some(path)) => format_of(path, &name)?,
@@ -43,7 +44,7 @@ impl Saver {
             }
             (None, _) => Destination::standard_output(bar),
             (Some(path), _) => {
-                refuse_to_overwrite("--output", path, &run.input, &rules_and_tables(run, planned))?;
+                refuse_to_overwrite("--output", path, job, planned)?;
                 Destination::file(path, is_packed).map_err(|error| explained(&error, &name))?
             }
         };

@@ -6,13 +6,12 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use throng_model::Time;
 use throng_model::geo::{distance, on_globe, parse_distance};
+use throng_model::{Area, Time};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Problem, Shared, blocking, json_of, scan};
 use crate::Station;
-use crate::area::Area;
 use crate::positions::Position;
 
 #[derive(Deserialize, IntoParams)]

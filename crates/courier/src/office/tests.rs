@@ -8,7 +8,14 @@ const MINUTE: i64 = 60_000;
 
 fn terms() -> Terms {
     let streams = vec![("News".into(), false), ("Alert".into(), true)];
-    Terms { streams, expiry: 60 * MINUTE, event_expiry: MINUTE, position_age: 10 * MINUTE, forget: 100 * MINUTE }
+    Terms {
+        recorded: Default::default(),
+        streams,
+        expiry: 60 * MINUTE,
+        event_expiry: MINUTE,
+        position_age: 10 * MINUTE,
+        forget: 100 * MINUTE,
+    }
 }
 
 fn give(office: &mut Office, at: Time, kind: &str, fields: &[(&str, Value)]) {

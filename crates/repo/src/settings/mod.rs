@@ -3,6 +3,7 @@
 mod checkpoints;
 mod console;
 mod edge;
+mod history;
 mod monitoring;
 mod source;
 pub(crate) mod values;
@@ -20,6 +21,7 @@ use toml::Spanned;
 
 pub use console::Console;
 pub use edge::{Auth, Downlink, Link, Trackers};
+pub use history::History;
 pub use monitoring::Monitoring;
 pub(crate) use source::SettingsFile;
 use values::{DAY, HOUR, SECOND};
@@ -44,6 +46,7 @@ pub struct Settings {
     pub downlink: Downlink,
     pub bus: Bus,
     pub storage: StorageSettings,
+    pub history: History,
     pub balancer: BalancerSettings,
     pub monitoring: Monitoring,
     pub(crate) databases: BTreeMap<Spanned<String>, Login>,
@@ -87,7 +90,7 @@ pub struct StorageSettings {
     pub checkpoints: Option<String>,
     #[serde(deserialize_with = "values::period::<_, MIN_CHECKPOINT_EVERY, MAX_EVERY>")]
     pub checkpoint_every: i64,
-    /// How long a gateway keeps events.
+    /// How long stored events are kept, unless `history.keep` says otherwise.
     #[serde(deserialize_with = "values::period::<_, MIN_RETENTION, MAX_HISTORY>")]
     pub retention: i64,
     /// For each gateway.
@@ -129,6 +132,7 @@ impl Settings {
             console: host.console.clone(),
             bus: host.bus.clone(),
             storage: host.storage.clone(),
+            history: host.history.clone(),
             balancer: host.balancer,
             monitoring: host.monitoring,
             sources: host.sources.clone(),

@@ -90,7 +90,7 @@ impl Variable {
             ["bus", "domain"] | ["link", "move_rate" | "max_rate" | "max_connections"] => Shape::Integer,
             ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
             ["balancer", "follow_edits"] | ["trackers" | "console", "tls"] => Shape::Boolean,
-            ["monitoring", "enabled"] | ["bus", "bridge"] => Shape::Boolean,
+            ["monitoring", "enabled"] | ["bus", "bridge"] | ["history", "outputs"] => Shape::Boolean,
             ["sources", _, "topics"] => Shape::List,
             ["sinks", _, "batch"] => Shape::Integer,
             ["sinks", _, "retain"] => Shape::Boolean,
@@ -120,6 +120,8 @@ fn keys(name: &str) -> Result<Option<Vec<String>>, String> {
     let section = upper.to_ascii_lowercase();
     if !rest.starts_with('_') && describes_a_service(rest) {
         Ok(None)
+    } else if let Some(kind) = rest.strip_prefix("KEEP__").filter(|_| upper == "HISTORY") {
+        Ok(Some(vec![section, "keep".into(), kind.to_owned()]))
     } else if PLAIN_SECTIONS.contains(&upper) {
         Ok(Some(vec![section, rest.to_ascii_lowercase()]))
     } else if NAMED_SECTIONS.contains(&upper) {
@@ -145,8 +147,8 @@ fn describes_a_service(rest: &str) -> bool {
     })
 }
 
-const PLAIN_SECTIONS: [&str; 8] =
-    ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "BUS", "STORAGE", "BALANCER", "MONITORING"];
+const PLAIN_SECTIONS: [&str; 9] =
+    ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "BUS", "STORAGE", "HISTORY", "BALANCER", "MONITORING"];
 
 /// Their entries have users' names.
 const NAMED_SECTIONS: [&str; 5] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS", "SOURCES"];

@@ -253,6 +253,11 @@ impl Source {
         gap.contains(&time).then_some(gap)
     }
 
+    /// All that [`gap_at`](Self::gap_at) can give.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<Time>> {
+        self.spans.iter().filter_map(|span| self.gap_at(span.until))
+    }
+
     /// From when its log must be read to send all from `start` on. The events of a gap go out where the gap ends.
     pub fn read_from(&self, start: Time) -> Time {
         self.gap_at(start.saturating_sub(1)).map_or(start, |gap| gap.start)

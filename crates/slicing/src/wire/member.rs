@@ -28,7 +28,17 @@ pub struct Member {
     pub seen: Vec<Time>,
     /// The URL under which it tells of its health and its metrics, or empty.
     pub monitor: String,
+    pub holdings: Holdings,
     pub role: Role,
+}
+
+/// The stored events that a member answers calls about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holdings {
+    /// Names a data folder, or is 0 for none.
+    pub folder: u64,
+    /// The gateways' logs that were in it when the member started.
+    pub logs: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -266,6 +276,7 @@ impl Member {
             leaving: false,
             seen: Vec::new(),
             monitor: String::new(),
+            holdings: Holdings::default(),
             role: Role::Observer,
         }
     }

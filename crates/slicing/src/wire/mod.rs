@@ -12,8 +12,8 @@ pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Sourc
 pub use batch::{Batch, Origin, SliceId, Target};
 pub use bridge::{BridgeState, Mark};
 pub use member::{
-    BalancerState, ConsoleState, CourierState, GatewayState, Member, NodeState, Refusal, Request, Role, SinkState,
-    SliceLoad, SourceState, Subscription, TableState,
+    BalancerState, ConsoleState, CourierState, GatewayState, Holdings, Member, NodeState, Refusal, Request, Role,
+    SinkState, SliceLoad, SourceState, Subscription, TableState,
 };
 pub use note::{Note, Parcel, Verdict};
 
@@ -33,6 +33,7 @@ pub const VERSION: u32 = 1;
 pub const WATCH_LANE: u32 = u32::MAX;
 pub const RECEIPT_LANE: u32 = u32::MAX - 1;
 pub const NOTE_LANE: u32 = u32::MAX - 2;
+pub const CALL_LANE: u32 = u32::MAX - 3;
 
 /// How often a member announces its counts.
 pub const STATUS_PERIOD: Duration = Duration::from_millis(500);

@@ -8,6 +8,15 @@ use super::Batch;
 pub enum Parcel {
     Batch(Batch),
     Notes(Vec<Note>),
+    /// A question about stored events, which gets one answer with the same number.
+    Call {
+        number: u64,
+        body: Vec<u8>,
+    },
+    Answer {
+        number: u64,
+        body: Vec<u8>,
+    },
 }
 
 /// It belongs to no epoch, and is lost if the two members lose touch. Events are encoded as on the link.

@@ -3,6 +3,7 @@
 //! A folder holds `id`, the segments, and under `kept/` named files that no retention removes. Every call blocks.
 
 mod reader;
+mod rewrite;
 mod segment;
 mod writer;
 
@@ -10,8 +11,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use reader::Reader;
+pub use rewrite::rewrite;
 pub(crate) use writer::replace;
-pub use writer::{Log, Retention};
+pub use writer::{Log, Marks, Retention};
 
 use crate::Flaw;
 
@@ -28,9 +30,11 @@ pub enum Error {
     Missing { folder: PathBuf, bytes: u64 },
     #[error("{} is in use by another gateway", .0.display())]
     Locked(PathBuf),
+    #[error("the gateway that has {} open writes nothing at present; try again once it serves, or stop it", .0.display())]
+    Idle(PathBuf),
 }
 
-fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Io { path: path.to_owned(), cause }
 }
 

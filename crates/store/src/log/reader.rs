@@ -20,12 +20,22 @@ impl Reader {
         Reader { folder: folder.to_owned(), open: None }
     }
 
+    /// Of the same log.
+    pub fn another(&self) -> Self {
+        Reader::new(&self.folder)
+    }
+
     /// The id of the log, which tells it from an earlier one in the same place.
     pub fn id(&self) -> Result<u64, Error> {
         let path = self.folder.join("id");
         let bytes = std::fs::read(&path).map_err(at(&path))?;
         let id = seal::open(&bytes).and_then(|id| id.try_into().map_err(|_| Flaw::Damaged));
         id.map(u64::from_le_bytes).map_err(|flaw| Error::Unreadable { path, offset: 0, flaw })
+    }
+
+    /// Where the oldest block is that it still has.
+    pub fn start(&self) -> Result<Position, Error> {
+        Ok(Segment::all(&self.folder)?.first().map_or(0, |segment| segment.start))
     }
 
     /// No block before the position that this gives has reached `time`.

@@ -3,10 +3,13 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use throng_model::Time;
 use tracing::{info, warn};
 
+use super::rewrite::{ROLL, guard};
 use super::segment::{self, FRAME_BYTES, Segment};
 use super::{Error, Position, Reader, at};
 use crate::{Flaw, seal};
@@ -23,7 +26,17 @@ pub struct Log {
     end: Position,
     /// The latest time of any block.
     reached: Time,
+    pub marks: Arc<Marks>,
     _lock: File,
+}
+
+/// What the writer shares with a thread that copies the log.
+#[derive(Debug)]
+pub struct Marks {
+    /// All before this is on disk for good.
+    pub end: AtomicU64,
+    /// Nothing from here on is removed for its age.
+    pub copied: AtomicU64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +50,8 @@ impl Log {
     /// Makes it if need be. A torn end is moved to a file of its own.
     pub fn open(folder: &Path, retention: Retention) -> Result<Self, Error> {
         fs::create_dir_all(folder.join(KEPT)).map_err(at(folder))?;
+        let rewriting = guard(folder)?;
+        rewriting.lock().map_err(at(folder))?;
         let lock = File::create(folder.join("lock")).map_err(at(folder))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(Error::Locked(folder.to_owned())),
@@ -60,7 +75,8 @@ impl Log {
         // A block that a killed process wrote may never have been synced, and will now be relied on.
         file.set_len(whole as u64).and_then(|()| file.sync_all()).map_err(at(&path))?;
         let (folder, end) = (folder.to_owned(), current.start + whole as u64);
-        Ok(Log { id, folder, retention, sealed, current, file, end, reached, _lock: lock })
+        let marks = Arc::new(Marks { end: end.into(), copied: Position::MAX.into() });
+        Ok(Log { id, folder, retention, sealed, current, file, end, reached, marks, _lock: lock })
     }
 
     /// Whether there is a log that no gateway has open.
@@ -89,7 +105,8 @@ impl Log {
     pub fn append(&mut self, time: Time, block: &[u8]) -> Result<(), Error> {
         let (length, Retention { age, bytes }) = (self.end - self.current.start, self.retention);
         let is_old = self.reached.saturating_sub(self.current.after) > (age / SEGMENTS as i64).min(MAX_SEGMENT_AGE);
-        if length > 0 && (is_old || length > (bytes / SEGMENTS).min(MAX_SEGMENT_BYTES)) {
+        let is_asked = || fs::remove_file(self.folder.join(ROLL)).is_ok();
+        if length > 0 && (is_old || length > (bytes / SEGMENTS).min(MAX_SEGMENT_BYTES) || is_asked()) {
             let next = Segment { start: self.end, after: self.reached };
             self.file = create(&self.folder, next)?;
             self.sealed.push_back(std::mem::replace(&mut self.current, next));
@@ -102,15 +119,20 @@ impl Log {
             return Err(at(&self.current.path(&self.folder))(cause));
         }
         (self.end, self.reached) = (self.end + frame.len() as u64, reached);
+        self.marks.end.store(self.end, SeqCst);
         Ok(())
     }
 
     /// Removes the segments that are too old or too many, but none with a time from `needed` on.
     pub fn trim(&mut self, now: Time, needed: Time) -> Result<(), Error> {
         // The last two stay, as the last may be empty.
-        while let Some(&Segment { after, .. }) = self.sealed.get(1).filter(|next| next.after < needed) {
-            let (is_old, path) = (after < now.saturating_sub(self.retention.age), self.sealed[0].path(&self.folder));
+        while let Some(&Segment { after, start }) = self.sealed.get(1).filter(|next| next.after < needed) {
+            let is_old = after < now.saturating_sub(self.retention.age) && start <= self.marks.copied.load(SeqCst);
             if !is_old && self.bytes() <= self.retention.bytes {
+                break;
+            }
+            let (rewriting, path) = (guard(&self.folder)?, self.sealed[0].path(&self.folder));
+            if rewriting.try_lock().is_err() {
                 break;
             }
             remove(&path)?;
@@ -164,10 +186,13 @@ fn create(folder: &Path, segment: Segment) -> Result<File, Error> {
 
 /// All of it or nothing.
 pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+    replace_with(path, &[&seal::header(content), content])
+}
+
+pub(super) fn replace_with(path: &Path, parts: &[&[u8]]) -> Result<(), Error> {
     let draft = path.with_extension("draft");
     let written = File::create(&draft).and_then(|mut file| {
-        file.write_all(&seal::header(content))?;
-        file.write_all(content)?;
+        parts.iter().try_for_each(|part| file.write_all(part))?;
         file.sync_all()?;
         fs::rename(&draft, path)
     });

@@ -30,16 +30,7 @@ impl Batch {
 }
 
 pub(super) fn weigh(event: &Event) -> usize {
-    fn of(value: &Value) -> usize {
-        size_of::<Value>()
-            + match value {
-                Value::Text(text) => text.len(),
-                Value::Row(row) => row.iter().map(of).sum(),
-                Value::Geometry(shape) => shape.to_string().len(),
-                Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_) => 0,
-            }
-    }
-    size_of::<Event>() + event.id.len() + event.row.iter().map(of).sum::<usize>()
+    size_of::<Event>() + event.id.len() + event.row.iter().map(Value::weight).sum::<usize>()
 }
 
 /// A schema as it is stored, apart from the model's own types, which may change.

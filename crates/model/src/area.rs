@@ -1,11 +1,24 @@
-//! A box of longitudes and latitudes.
+//! Boxes and circles on the globe.
 
 use std::str::FromStr;
 
-use throng_model::geo::on_globe;
+use serde::{Deserialize, Serialize};
+
+use crate::geo::{EARTH_RADIUS, distance, on_globe};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Region {
+    Box(Area),
+    /// The radius is in metres, along the surface.
+    Circle {
+        lat: f64,
+        lon: f64,
+        radius: f64,
+    },
+}
 
 /// Where `west` is greater than `east`, it crosses the antimeridian.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Area {
     pub west: f64,
     pub south: f64,
@@ -13,7 +26,37 @@ pub struct Area {
     pub north: f64,
 }
 
+impl Region {
+    /// The edge belongs to it.
+    pub fn holds(&self, lat: f64, lon: f64) -> bool {
+        match *self {
+            Region::Box(area) => area.holds(lat, lon),
+            Region::Circle { lat: north, lon: east, radius } => distance(north, east, lat, lon) <= radius,
+        }
+    }
+
+    /// A box that holds all of it.
+    pub fn bounds(&self) -> Area {
+        let (lat, lon, angle) = match *self {
+            Region::Box(area) => return area,
+            Region::Circle { lat, lon, radius } => (lat, lon, (radius * (1.0 + 1e-6) + 0.01) / EARTH_RADIUS),
+        };
+        let (south, north) = (lat - angle.to_degrees(), lat + angle.to_degrees());
+        if south <= -90.0 || north >= 90.0 {
+            return Area { west: -180.0, south: south.max(-90.0), east: 180.0, north: north.min(90.0) };
+        }
+        let reach = (angle.sin() / lat.to_radians().cos()).min(1.0).asin().to_degrees();
+        let wrapped = |lon: f64| if lon.abs() > 180.0 { lon - 360_f64.copysign(lon) } else { lon };
+        Area { west: wrapped(lon - reach), south, east: wrapped(lon + reach), north }
+    }
+}
+
 impl Area {
+    pub fn meets(&self, other: &Area) -> bool {
+        let overlaps = |a: &Area, b: &Area| a.eastward(b.west) <= a.width();
+        self.south <= other.north && other.south <= self.north && (overlaps(self, other) || overlaps(other, self))
+    }
+
     pub fn holds(&self, lat: f64, lon: f64) -> bool {
         (self.south..=self.north).contains(&lat) && self.eastward(lon) <= self.width()
     }
@@ -58,7 +101,7 @@ impl FromStr for Area {
             Ok(&[west, south, east, north]) if on_globe(south, west) && on_globe(north, east) && south <= north => {
                 Ok(Area { west, south, east, north })
             }
-            _ => Err("write `box` as WEST,SOUTH,EAST,NORTH, in degrees on the globe"),
+            _ => Err("write a box as WEST,SOUTH,EAST,NORTH, in degrees on the globe"),
         }
     }
 }
@@ -66,6 +109,25 @@ impl FromStr for Area {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_circle_is_round_far_from_the_equator() {
+        let east = 125.0 / crate::geo::METRES_PER_DEGREE / 52.76_f64.to_radians().cos();
+        let circle = Region::Circle { lat: 52.76, lon: 5.0, radius: 200.0 };
+        assert!(circle.holds(52.76, 5.0 + east) && circle.bounds().holds(52.76, 5.0 + east));
+        assert!(!circle.holds(52.76, 5.0 + 2.0 * east));
+    }
+
+    #[test]
+    fn the_bounds_of_a_circle_hold_its_rim() {
+        for (lat, lon) in [(0.0, 180.0), (89.999, 3.0), (-89.0, -179.9), (60.0, 179.999), (-33.0, 0.0)] {
+            for (radius, bearing) in [0.0, 500.0, 1e5, 9e6].into_iter().flat_map(|r| (0..360).map(move |b| (r, b))) {
+                let [x, y] = crate::Surface::Globe.destination([lon, lat], f64::from(bearing), radius).unwrap();
+                let bounds = Region::Circle { lat, lon, radius }.bounds();
+                assert!(bounds.holds(y, x) && bounds.meets(&Area::around([(y, x)].into_iter()).unwrap()), "{y} {x}");
+            }
+        }
+    }
 
     #[test]
     fn a_box_may_cross_the_antimeridian() {

@@ -1,0 +1,108 @@
+//! `throng query`, and the other commands that read and write stored events.
+
+pub mod export;
+pub mod import;
+pub mod upkeep;
+
+mod access;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use throng_engine::Plan;
+use throng_history::{Follower, Mode, Scan, Step, chunks, give_way, input_of};
+use throng_model::Chunk;
+use throng_repo::Repository;
+
+use crate::args::Query;
+use crate::replay::{Bounds, Job, Supply, execute};
+use crate::terminal::note;
+use access::{Access, Omissions};
+
+pub fn query(host: &Repository, Query { range, follow, limit, timeout, planning, results }: &Query) -> Result<()> {
+    let is_endless = *follow && range.to.is_none() && limit.is_none();
+    if is_endless && (results.report.is_some() || results.output.as_ref().is_some_and(|path| path.as_os_str() != "-")) {
+        bail!(
+            "a file appears only once it is whole, so with --follow it needs --to or --limit; or redirect the output"
+        );
+    }
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let bounds = Bounds { results: limit.unwrap_or(u64::MAX), deadline };
+    let job = Job { planning, results, files: None, sinks: false, bounds, shows_progress: !follow };
+    let mut omissions = Omissions::default();
+    execute(host, &job, |planned, _, _| {
+        let (selection, mut access) = (range.of(input_of(&planned.plan, &planned.emitted))?, Access::open(host)?);
+        let source = if *follow {
+            let broadcast = access.follow(&selection)?;
+            Source::Live(Follower::new(access.history.clone(), &broadcast, selection), Mode::CatchingUp)
+        } else {
+            access.reach(Some(&selection))?;
+            Source::Stored(access.history.scan(&selection)?)
+        };
+        give_way();
+        let (plan, omissions) = (planned.plan.clone(), &mut omissions);
+        Ok(Events { source, plan, ready: VecDeque::new(), count: 0, omissions, _access: access })
+    })?;
+    omissions.judge(range.partial)
+}
+
+struct Events<'a> {
+    source: Source,
+    plan: Arc<Plan>,
+    ready: VecDeque<Chunk>,
+    count: usize,
+    omissions: &'a mut Omissions,
+    _access: Access,
+}
+
+#[allow(clippy::large_enum_variant, reason = "there is one")]
+enum Source {
+    Stored(Scan),
+    Live(Follower, Mode),
+}
+
+impl Supply for Events<'_> {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        if let Some(chunk) = self.ready.pop_front() {
+            return Ok(Some(chunk));
+        }
+        let (step, missing) = match &mut self.source {
+            Source::Stored(scan) => (scan.next().transpose()?.map(|events| (events, None)), &scan.missing),
+            Source::Live(follower, last) => {
+                let step = follower.next().transpose()?.map(|Step { events, frontier, mode }| {
+                    tell(std::mem::replace(last, mode), mode);
+                    (events, frontier)
+                });
+                (step, &follower.missing)
+            }
+        };
+        self.omissions.tell(missing);
+        let Some((events, frontier)) = step else { return Ok(None) };
+        self.count += events.len();
+        self.ready.extend(chunks(&self.plan.program, &events));
+        // Rules begin at their first event, as in a replay.
+        self.ready.push_back(Chunk { clock: frontier.filter(|_| self.count > 0), ..Chunk::default() });
+        Ok(self.ready.pop_front())
+    }
+
+    fn is_live(&self) -> bool {
+        matches!(self.source, Source::Live(..))
+    }
+
+    fn report(&self) {
+        if self.count == 0 {
+            note!("note: no stored event was selected; `throng history` lists what there is");
+        }
+    }
+}
+
+fn tell(last: Mode, mode: Mode) {
+    match (last, mode) {
+        (Mode::CatchingUp, Mode::Push) => note!("caught up, and going on live"),
+        (Mode::Pull, Mode::Push) => note!("caught up again: events are pushed"),
+        (Mode::Push, Mode::Pull) => note!("fell behind: events are pulled from the store"),
+        _ => {}
+    }
+}
