@@ -8,7 +8,7 @@ x-environment: &environment
 x-volumes:
   - &rules ${THRONG_RULES:-../config-repo}:/repo:ro
   - &checkpoints checkpoints:/checkpoints
-  # The gateways share it, so that they have one certificate and `export` finds both logs.
+  # The gateways share it, so that they have one certificate. The balancers keep the rules' results there.
   - &data data:/data
 
 x-member: &member
@@ -45,11 +45,13 @@ services:
     <<: *member
     command: balancer
     hostname: balancer
+    volumes: [*rules, *checkpoints, *data]
 
   standby:
     <<: *member
     command: balancer
     hostname: standby
+    volumes: [*rules, *checkpoints, *data]
 
   # To deploy rules and draw fences there, let the user 65532 write to the repository, and set THRONG_RULES_MODE=rw.
   console:

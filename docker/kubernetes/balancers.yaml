@@ -1,12 +1,12 @@
-# The oldest decides, and the other stands by.
+# The oldest decides, and the other stands by. Each keeps the rules' results from while it led.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: throng-balancer
 spec:
   replicas: 2
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  serviceName: throng-peers
+  podManagementPolicy: Parallel
   selector:
     matchLabels:
       app.kubernetes.io/name: throng
@@ -29,7 +29,17 @@ spec:
         - name: throng
           args: [balancer]
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 100m, memory: 256Mi}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          # More than `history.max_size`, which is 10 GB.
+          requests: {storage: 12Gi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

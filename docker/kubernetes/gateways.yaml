@@ -46,8 +46,8 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          # More than `storage.max_log`, which is 10 GB.
-          requests: {storage: 12Gi}
+          # More than `storage.max_log` and `history.max_size`, which are 10 GB each.
+          requests: {storage: 22Gi}
 ---
 # For mobile nodes.
 apiVersion: v1

@@ -5,6 +5,7 @@ mod clusters;
 mod connectors;
 mod formats;
 mod help;
+mod history;
 mod input;
 mod output;
 mod report;

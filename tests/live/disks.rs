@@ -108,11 +108,12 @@ fn retention_bounds_the_log_and_the_checkpoints() {
     let mut trial = Trial::begin(&deployment);
     let (begun, states) = (await_checkpoint(&deployment), files(&deployment, "data/checkpoints/states"));
     // The log outlasts its retention while a checkpoint that is kept needs it.
-    let oldest = || deployment.start("export MNLocationReport").finish()[0]["at"].as_i64().unwrap();
+    let first = segments(&deployment, "gateway-1").remove(0);
     eventually(|| {
         trial.flows();
-        (oldest() > begun).then_some(())
+        (!first.exists()).then_some(())
     });
+    assert!(deployment.start("export MNLocationReport").finish()[0]["at"].as_i64() > Some(begun));
     eventually(|| (!states[0].exists()).then_some(()));
     let bytes: u64 = segments(&deployment, "gateway-1").iter().flat_map(fs::metadata).map(|file| file.len()).sum();
     assert!(member(&deployment.status(), "gateway-1")["log_bytes"].as_u64() < Some(2 * bytes));

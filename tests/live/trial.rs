@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, PATIENCE, Process, each};
+use crate::deployment::{Deployment, PATIENCE, Process, each, eventually};
 
 pub struct Trial {
     pub watch: Process,
@@ -113,6 +113,10 @@ impl Trial {
         let mut outcome = self.stop();
         outcome.assert_nothing_lost(deployment);
         let results = outcome.assert_equals_replay(deployment);
+        let lists = Vec::from_iter(results.iter().filter(|event| event["type"] == "ClusterList").cloned());
+        let stored = || deployment.start("export ClusterList").finish();
+        let stored = eventually(|| Some(stored()).filter(|all| all.last().map(at) >= lists.last().map(at)));
+        assert!(stored.starts_with(&lists), "the stored results differ");
         assert_eq!(outcome.watch.notes(), [""; 0]);
         assert_eq!(deployment.status()["flaws"], json!([]));
         results
@@ -138,7 +142,8 @@ impl Outcome {
 
     #[track_caller]
     pub fn assert_equals_replay(&mut self, deployment: &Deployment) -> Vec<Value> {
-        let replayed = replay(deployment, &STREAMS.map(|stream| format!("--emit {stream}")).join(" "));
+        let replayed = replay(deployment, &emit_all());
+        assert!(deployment.start(&format!("query --on-time {}", emit_all())).finish() == replayed, "a query differs");
         for stream in STREAMS {
             assert!(replayed.iter().any(|event| event["type"] == stream), "the trial has no {stream}");
         }
@@ -148,6 +153,14 @@ impl Outcome {
         }
         replayed
     }
+}
+
+pub fn at(event: &Value) -> i64 {
+    event["at"].as_i64().unwrap()
+}
+
+pub fn emit_all() -> String {
+    STREAMS.map(|stream| format!("--emit {stream}")).join(" ")
 }
 
 /// What `run` makes of the stored events that were on time.

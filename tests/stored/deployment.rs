@@ -164,7 +164,8 @@ impl Deployment {
 
 /// A repository with no rules, so that they can only come from the store.
 pub fn host(folder: &Path) -> Repository {
-    std::fs::write(folder.join("throng.toml"), "version = 1\nnetworks = []\n").unwrap();
+    let keep = ["P", "Q", "LateEvent"].map(|kind| format!("history.keep.{kind} = 'forever'\n")).concat();
+    std::fs::write(folder.join("throng.toml"), format!("version = 1\nnetworks = []\n{keep}")).unwrap();
     Repository::open(folder).unwrap()
 }
 

@@ -1,16 +1,22 @@
 //! Makes a fixture: a deployment runs `repository/`, and is killed some seconds after a checkpoint.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use throng_gateway::{Reading, Version};
+use throng_gateway::{Block, Reading, Version};
+use throng_history::{Codec, Keep, archive_log};
 use throng_link::{Caller, Event, Hello, Value};
 use throng_model::Time;
 use throng_repo::{Choice, Repository};
 use throng_slicing::wire::Folder;
 
-use crate::deployment::{Deployment, STEP, archive, host};
+use crate::deployment::{Deployment, STEP, archive, host, log};
 use crate::{EXPORTED, NODES, VERSIONS, copy, export, here, limits, present_fixture};
 
 #[tokio::test]
@@ -50,9 +56,33 @@ async fn record() {
     deployment.step().await;
     drop(deployment);
 
+    pack(&host, folder.path());
     copy(&folder.path().join("data"), &fixture.join("data"));
     fs::write(fixture.join(EXPORTED), export(folder.path())).unwrap();
     fs::write(fixture.join(VERSIONS), serde_json::to_string(&versions).unwrap() + "\n").unwrap();
+}
+
+/// Copies the log to its shelf, and imports enough events for each codec to be used.
+fn pack(host: &Repository, folder: &Path) {
+    let keep = Keep { period: i64::MAX, by_kind: BTreeMap::new(), max_bytes: u64::MAX };
+    let (codec, log) = (Codec { events: Block::events, without: Block::without }, log(host));
+    archive_log(&throng_history::Folder::new(&folder.join("data"), keep, codec), &log).unwrap();
+    while log.marks.copied.load(SeqCst) < log.end() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let line = |n: i64| {
+        let (at, lat, r) = (START - 100_000 + n * 250, -22.5 + n as f64 / 1e5, (n as f64).sqrt());
+        format!(r#"{{"type":"P","ts":{at},"id":"imported-{n}","lat":{lat},"lon":-45,"v":{},"r":{r}}}"#, n % 3) + "\n"
+    };
+    fs::write(folder.join("old.jsonl"), String::from_iter((0..40).map(line))).unwrap();
+    fs::write(folder.join("old.epl"), "create schema P(id string, ts long, lat double, lon double, v int, r double)")
+        .unwrap();
+    let mut import = Command::new(env!("CARGO_BIN_EXE_throng"));
+    let import = import.current_dir(folder).args(["import", "--input", "old.jsonl", "--rules", "old.epl"]);
+    assert!(import.status().unwrap().success());
+    fs::remove_file(folder.join("data/.gitignore")).unwrap();
+    // It would tell the name of this host.
+    fs::remove_dir_all(folder.join("data/checkpoints/history")).unwrap();
 }
 
 /// The nodes wander round a corner where cells meet. A few events are late.

@@ -27,7 +27,7 @@ pub fn archive_log(folder: &Folder, log: &Log) -> std::io::Result<()> {
         let (_span, mut fault, mut last) = (span.enter(), None, Instant::now());
         while Arc::strong_count(&marks) > 1 {
             let waiting = marks.end.load(SeqCst).saturating_sub(marks.copied.load(SeqCst));
-            if last.elapsed() < PERIOD && (waiting < MOST_WAITING_BYTES || fault.is_some()) {
+            if last.elapsed() < PERIOD && (waiting < MOST_WAITING_BYTES || fault.is_some()) || folder.is_held() {
                 std::thread::sleep(GLANCE);
                 continue;
             }

@@ -3,6 +3,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
@@ -140,7 +141,7 @@ impl Folder {
         }
         for part in parts.into_keys() {
             let mut revision = self.shelf(part).revise()?;
-            revision.erase(id)?;
+            revision.erase(id, part == Part::Derived)?;
             revision.commit()?;
         }
         Ok(())
@@ -156,6 +157,13 @@ impl Folder {
             }
         }
         Ok(())
+    }
+
+    /// Whether a backup has asked that no shelf change by itself, by writing something to a file.
+    pub(crate) fn is_held(&self) -> bool {
+        let is_recent =
+            |file: &fs::Metadata| file.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < LONGEST_HOLD);
+        fs::metadata(self.data.join(HOLD)).is_ok_and(|file| file.len() > 0 && is_recent(&file))
     }
 
     fn name(&self) -> Bookmark {
@@ -196,3 +204,7 @@ fn io(path: &Path, cause: std::io::Error) -> Error {
 /// Within the data folder.
 pub const LOGS: &str = "logs";
 const HISTORY: &str = "history";
+const HOLD: &str = "hold";
+
+/// A backup that was killed has left its file behind.
+const LONGEST_HOLD: Duration = Duration::from_secs(3_600);

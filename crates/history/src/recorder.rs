@@ -70,7 +70,7 @@ impl Recorder {
         }
     }
 
-    /// Ends once all that it has taken so far is on disk, or the disk has failed.
+    /// Ends once all that it has taken so far is on disk, unless the disk fails or keeps it waiting.
     pub fn stored(&self) -> impl Future<Output = ()> + Send + use<> {
         let (shared, given) = (self.shared.clone(), lock(&self.shared).given);
         let is_done = move || {
@@ -79,7 +79,8 @@ impl Recorder {
             !shared.is_urgent
         };
         async move {
-            while !is_done() {
+            let deadline = Instant::now() + LONGEST_WAIT;
+            while !is_done() && Instant::now() < deadline {
                 tokio::time::sleep(GLANCE).await;
             }
         }
@@ -97,7 +98,7 @@ fn write(history: &History, host: &str, shared: &Arc<Mutex<Shared>>) {
     loop {
         std::thread::sleep(GLANCE);
         let (is_last, mut state) = (Arc::strong_count(shared) == 1, lock(shared));
-        if !is_last && !state.is_urgent && last.elapsed() < PERIOD {
+        if !is_last && (!state.is_urgent && last.elapsed() < PERIOD || history.folder.is_held()) {
             continue;
         }
         let (events, given, weight) = (std::mem::take(&mut state.waiting), state.given, state.weight);
@@ -149,7 +150,10 @@ fn store(history: &History, events: &[Event]) -> Result<(), Error> {
 const PERIOD: Duration = Duration::from_secs(1);
 const GLANCE: Duration = Duration::from_millis(25);
 
-/// It fills only while the disk fails.
+/// Checkpoints wait for it.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// It fills only while the disk fails, or a backup holds the shelf.
 const MAX_WAITING_WEIGHT: usize = 256 << 20;
 
 /// How far ahead the checkpoint store is told that this folder gets results.

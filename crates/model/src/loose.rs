@@ -25,6 +25,15 @@ pub fn loosen(value: &Value, ty: &Type) -> Value {
     }
 }
 
+/// Whether it holds a record with this `id`, at any depth.
+pub fn mentions(value: &Value, id: &str) -> bool {
+    let Value::Row(row) = value else { return false };
+    let is_it =
+        |field: &[Value; 2]| matches!(field, [Value::Text(name), Value::Text(own)] if name == "id" && own == id);
+    matches!(&row[..], [Value::Bool(true), named @ ..] if named.as_chunks().0.iter().any(is_it))
+        || row.iter().any(|inner| mentions(inner, id))
+}
+
 /// Gives it a type. What has no place there becomes null, and is counted as `dropped`.
 ///
 /// It takes just what a file could hold, so that a record of the live input replays to the same results.

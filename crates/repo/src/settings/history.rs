@@ -30,7 +30,7 @@ pub struct Kept(pub i64);
 
 impl Default for History {
     fn default() -> Self {
-        History { outputs: true, max_size: 100 * GB, max_pushed: 32 * MB, keep: BTreeMap::new() }
+        History { outputs: true, max_size: 10 * GB, max_pushed: 32 * MB, keep: BTreeMap::new() }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
+use throng_model::loose::mentions;
 use tracing::{info, warn};
 
 use super::pack::{decode, to_bytes};
@@ -189,26 +190,27 @@ impl Revision {
         Ok(true)
     }
 
-    /// Takes out the events about one node. Says how many.
-    pub fn erase(&mut self, id: &str) -> Result<u64, Error> {
-        let (about, mut erased) = (Selection { id: Some(id.to_owned()), ..Selection::default() }, 0);
+    /// Takes out the events about one node. If it `is_thorough`, those too that have a record about it inside.
+    pub fn erase(&mut self, id: &str, is_thorough: bool) -> Result<(), Error> {
+        let about = Selection { id: Some(id.to_owned()), ..Selection::default() };
+        let goes = |event: &Event| about.covers(event) || is_thorough && event.values.iter().any(|it| mentions(it, id));
         for pack in std::mem::take(&mut self.index.packs) {
             let mut events = Vec::new();
-            self.shelf.read(&pack, &about, &mut events)?;
-            if events.is_empty() {
-                self.index.packs.push(pack);
-                continue;
+            if !is_thorough {
+                self.shelf.read(&pack, &about, &mut events)?;
             }
-            erased += std::mem::take(&mut events).len() as u64;
-            self.shelf.read(&pack, &Selection::default(), &mut events)?;
-            events.retain(|event| !about.covers(event));
-            if !events.is_empty() {
+            if is_thorough || !std::mem::take(&mut events).is_empty() {
+                self.shelf.read(&pack, &Selection::default(), &mut events)?;
+            }
+            if events.extract_if(.., |event| goes(event)).count() == 0 {
+                self.index.packs.push(pack);
+            } else if !events.is_empty() {
                 let mut rest = self.write(&events)?;
                 (rest.stored, rest.import) = (pack.stored, pack.import);
                 self.index.packs.push(rest);
             }
         }
-        Ok(erased)
+        Ok(())
     }
 
     /// After an error the shelf is as it was, or as it is meant to be.

@@ -82,9 +82,8 @@ fn a_shelf_gives_what_a_plain_filter_does_through_merges_and_erasures() {
             revision.add(batch).unwrap();
             while revision.merge(&keep(i64::MAX)).unwrap() {}
         }
-        let count = all.len();
         all.retain(|event| event.subject().is_none_or(|id| id != "n3"));
-        assert_eq!(revision.erase("n3").unwrap() as usize, count - all.len());
+        revision.erase("n3", false).unwrap();
         revision.commit().unwrap();
         assert!(revision.index.packs.len() < 50, "80 were written");
         assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), revision.index.packs.len() + 2);
