@@ -4,7 +4,7 @@ use std::ops::Index;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -105,6 +105,16 @@ impl Deployment {
         self.start_as(arguments.split(' ').next().unwrap(), arguments)
     }
 
+    /// Its output is read only a little ahead of the test.
+    pub fn start_slow(&self, arguments: &str) -> Process {
+        let (sender, stdout) = sync_channel(100);
+        let mut process = Process::spawn(Command::new(THRONG), arguments, self.repo.path(), arguments);
+        let lines = BufReader::new(process.child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        std::thread::spawn(move || lines.into_iter().try_for_each(|line| sender.send(line).ok()));
+        process.stdout = stdout;
+        process
+    }
+
     fn start_as(&self, name: &str, arguments: &str) -> Process {
         let mut command = (self.launcher)(name);
         command.env("THRONG_LINK_LISTEN", format!("127.0.0.1:{}", self.first_port));
@@ -166,12 +176,18 @@ impl Process {
         Process::launch(Command::new(THRONG), arguments, folder, arguments)
     }
 
-    fn launch(mut command: Command, name: &str, folder: &Path, arguments: &str) -> Self {
+    fn launch(command: Command, name: &str, folder: &Path, arguments: &str) -> Self {
+        let mut process = Process::spawn(command, name, folder, arguments);
+        process.stdout = lines(process.child.stdout.take().unwrap(), None);
+        process
+    }
+
+    /// Nothing reads its output yet.
+    fn spawn(mut command: Command, name: &str, folder: &Path, arguments: &str) -> Self {
         command.current_dir(folder).args(arguments.split_whitespace()).stdin(Stdio::null());
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let stdout = lines(child.stdout.take().unwrap(), None);
         let stderr = lines(child.stderr.take().unwrap(), Some(name.to_owned()));
-        Process { child, stdout, stderr }
+        Process { child, stdout: channel().1, stderr }
     }
 
     pub fn pid(&self) -> Value {
@@ -196,6 +212,11 @@ impl Process {
     #[track_caller]
     pub fn event(&self) -> Value {
         serde_json::from_str(&self.line()).unwrap()
+    }
+
+    /// If one has come.
+    pub fn ready_event(&self) -> Option<Value> {
+        self.stdout.try_recv().ok().map(|line| serde_json::from_str(&line).unwrap())
     }
 
     #[track_caller]

@@ -1,12 +1,10 @@
 //! Stored events on several hosts, and queries that go on live.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde_json::Value;
 use throng_client::{Event, LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
@@ -20,6 +18,7 @@ fn report(id: &str, time: i64) -> Event {
 
 /// Each gateway, the balancer and `import` have a data folder of their own, and other commands an empty one.
 fn spread(deployment: Deployment) -> Deployment {
+    std::fs::create_dir_all(deployment.path("hosts/elsewhere")).unwrap();
     deployment.launched_by(|name| {
         let is_host = name.starts_with("gateway") || name.starts_with("balancer");
         let folder = if name == "import" {
@@ -81,39 +80,28 @@ fn queries_gather_from_all_hosts_and_catch_up_with_no_gap_or_repeat() {
 
 #[test]
 fn a_tenfold_burst_goes_from_push_to_pull_and_back_with_no_loss() {
-    let deployment = Deployment::up("", &[("throng.toml", "link.lateness = '1s'\nhistory.max_pushed = '400KB'")]);
-    let mut query = Command::new(THRONG);
-    query.current_dir(deployment.path(".")).args("query --follow --on-time --emit MNLocationReport".split(' '));
-    let mut query = query.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut notes = BufReader::new(query.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(notes.any(|note| note.contains("caught up")));
-
-    // The consumer takes at most four times the usual rate.
-    let lines = BufReader::new(query.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let consumer = std::thread::spawn(move || {
-        let events = lines.map(|line| serde_json::from_str::<Value>(&line).unwrap()).enumerate();
-        let pace = |(count, _): &(usize, Value)| {
-            std::thread::sleep(if count % (4 * USUAL) == 0 { TICK } else { Duration::ZERO })
-        };
-        Vec::from_iter(events.inspect(pace).map(|(_, event)| event).take_while(|event| event["event"]["id"] != "end"))
-    });
-    let (phone, mut sent) = (Phone::new(&deployment, "gateway-1"), 0);
-    for tick in 0..50 {
-        for _ in 0..if (10..40).contains(&tick) { 10 * USUAL } else { USUAL } {
-            drop(wait(phone.0.send(report(&format!("n{sent}"), now() + 1_000))).unwrap());
+    let deployment = Deployment::up("", &[("throng.toml", "link.lateness = '1s'\nhistory.max_pushed = '200KB'")]);
+    let query = deployment.start_slow("query --follow --on-time --emit MNLocationReport");
+    query.wait_for_note("caught up");
+    let (phone, mut sent, mut seen) = (Phone::new(&deployment, "gateway-1"), 0, Vec::new());
+    for tick in 0..45 {
+        for _ in 0..if (15..35).contains(&tick) { 10 * USUAL } else { USUAL } {
+            drop(wait(phone.0.send(report(&format!("n{sent}"), now() + 500))).unwrap());
             sent += 1;
         }
-        std::thread::sleep(TICK);
+        // The consumer can take twice the usual rate.
+        seen.extend((0..2 * USUAL).filter_map(|_| query.ready_event()));
+        std::thread::sleep(Duration::from_millis(100));
     }
     wait(phone.0.flush());
-    assert!(notes.next().unwrap().contains("pulled from the store") && notes.next().unwrap().contains("pushed"));
-    eventually(|| (phone.send(report("end", now() + 1_001)) == Verdict::OnTime).then_some(()));
-    let (seen, mut stored) = (consumer.join().unwrap(), deployment.start("export MNLocationReport --on-time").finish());
-    stored.retain(|event| event["event"]["id"] != "end");
-    assert!(seen == stored && seen.len() > sent / 2, "{} of {} of {sent}", seen.len(), stored.len());
-    assert!(query.wait().unwrap().success(), "it ends with its reader");
+    let stored = deployment.start("export MNLocationReport --on-time").finish();
+    seen.extend((seen.len()..stored.len()).map(|_| query.event()));
+    assert!(seen == stored && seen.len() > sent / 2, "{} of {sent}", seen.len());
+    query.wait_for_note("pulled from the store");
+    query.wait_for_note("events are pushed");
+    eventually(|| (phone.send(report("after", now() + 500)) == Verdict::OnTime).then_some(()));
+    assert_eq!(query.event()["event"]["id"], "after");
 }
 
-/// Reports in each tick.
+/// Reports in a tenth of a second.
 const USUAL: usize = 30;
-const TICK: Duration = Duration::from_millis(100);
