@@ -75,8 +75,7 @@ fn pack(host: &Repository, folder: &Path) {
         format!(r#"{{"type":"P","ts":{at},"id":"imported-{n}","lat":{lat},"lon":-45,"v":{},"r":{r}}}"#, n % 3) + "\n"
     };
     fs::write(folder.join("old.jsonl"), String::from_iter((0..40).map(line))).unwrap();
-    fs::write(folder.join("old.epl"), "create schema P(id string, ts long, lat double, lon double, v int, r double)")
-        .unwrap();
+    fs::write(folder.join("old.epl"), "create schema P(id string, lat double, lon double, v int, r double)").unwrap();
     let mut import = Command::new(env!("CARGO_BIN_EXE_throng"));
     let import = import.current_dir(folder).args(["import", "--input", "old.jsonl", "--rules", "old.epl"]);
     assert!(import.status().unwrap().success());
