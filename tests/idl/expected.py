@@ -104,7 +104,9 @@ GATEWAY = {
     "damage": "torn",
     "tables": [TABLE],
     "source": {"reading": READING},
+    "queries": {"open": 1, "refused": 2, "prepared": 3, "fresh": 4, "delay": 5, "results": 6, "shed": 7},
 }
+GRAPHS = {"running": 1, "holds": 2, "started": 3, "load": 4, "bytes": 5, "dropped": 6}
 NODE = {
     "slices": 3,
     "handled": 1 << 40,
@@ -117,8 +119,10 @@ NODE = {
     "faults": ["too many rows", ""],
     "made": [7, 8],
     "reached": [AT + 5],
+    "graphs": GRAPHS,
 }
 IDLE_NODE = dict.fromkeys(NODE, 0) | {"loads": [], "unusable": "", "faults": [], "made": [], "reached": []}
+IDLE_NODE["graphs"] = dict.fromkeys(GRAPHS, 0)
 HALVES, WHOLE = {"firsts": [2**63]}, {"firsts": []}
 ASSIGNMENT = {
     "serial": 10,
@@ -154,6 +158,24 @@ COURIER = {"subscription": STORING["subscription"], "stored": {"at": AT + 4}}
 COURIER |= {"listeners": 1, "waiting": 2, "dropped": 3, "gaps": 4}
 CONSOLE = {"subscription": STORING["subscription"], "url": "http://a:3", "positions": 1, "followers": 2}
 CONSOLE |= {"dropped": 3, "gaps": 4, "unauthorized": 5}
+NEED = {"rules": RULES, "network": "near", "lat": 1, "lon": 2, "radius": 3, "earliest": AT, "since": AT + 1}
+AFTER = {"at": AT, "count": 4}
+DEMANDS = [
+    {"hold": {**NEED, "urgent": True}},
+    1,
+    2,
+    {"read": {"after": AFTER, "until": AT + 2}},
+    {"survey": {"radius": 5, "since": AT}},
+]
+REPLIES = [
+    {"ready": {"since": AT, "until": AT + 1, "events": 2, "took": 3}},
+    {"results": {"after": AFTER, "events": [[5, 6]], "until": AT + 2}},
+    {"surveyed": {"events": 7, "places": [{"lat": 8, "lon": 9}]}},
+    {"warning": "odd"},
+    {"spent": AT},
+    5,
+    {"failed": "no"},
+]
 NOTES = [
     {"attach": {"connection": 1, "id": "bus7"}},
     {"detach": 2},
@@ -162,6 +184,8 @@ NOTES = [
     {"post": {"deadline": AT + 1, "origin": 8, "number": 9, "event": [10]}},
     {"submit": {"sender": "ana", "run": 11, "events": [[12, 13]]}},
     {"verdicts": {"run": 14, "each": [0, 1, {"refused": "no"}]}},
+    *({"demand": {"hold": 15, "what": demand}} for demand in DEMANDS),
+    *({"reply": {"hold": 16, "what": reply}} for reply in REPLIES),
 ]
 REPORT = {
     "stream": 1,

@@ -20,6 +20,7 @@ mod history;
 mod hosts;
 mod members;
 mod monitoring;
+mod moving;
 mod pins;
 mod promise;
 mod security;

@@ -50,8 +50,13 @@ def command(*arguments: str) -> list[str]:
 
 
 @contextmanager
-def deploy(folder: Path, gateways: int, **settings: str) -> Iterator[Deployment]:
+def deploy(
+    folder: Path, gateways: int, files: dict[str, str] | None = None, /, **settings: str
+) -> Iterator[Deployment]:
     subprocess.run(command("init", str(folder)), check=True, stdout=subprocess.DEVNULL)
+    for name, text in (files or {}).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))
         listen = f"127.0.0.1:{probe.getsockname()[1]}"

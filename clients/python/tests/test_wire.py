@@ -2,7 +2,7 @@
 
 import pytest
 
-from throng_client import Event, Gateway, Interests, Message, Status, Value, Verdict, wire
+from throng_client import Caveat, Event, Gateway, Interests, Message, Region, Status, Switch, Value, Verdict, wire
 from throng_client.errors import Malformed
 
 RUN = 0x0102030405060708
@@ -20,6 +20,11 @@ def test_the_clients_frames_are_those_of_the_page() -> None:
     )
     assert wire.interests(Interests(("crew",))) == bytes.fromhex("06 0007 01 04 63726577 00")
     assert wire.receipt(300, taken=True) == bytes.fromhex("09 0004 01 ac02 01")
+    assert wire.query(7, wire.query_head("near", {"radius": 500}), wire.route([]), b"", (0, 0)) == bytes.fromhex(
+        "0a 0015 07 04 6e656172 01 06 726164697573 03 e807 00 00 00 00"
+    )
+    assert wire.reroute(7, wire.route([(1.5, 2)])) == bytes.fromhex("0b 0012 07 01 3ff8000000000000 4000000000000000")
+    assert wire.credit(7, 8) + wire.cancel(7) == bytes.fromhex("0c 0002 07 08 0d 0001 07")
 
 
 @pytest.mark.parametrize(
@@ -36,6 +41,14 @@ def test_the_clients_frames_are_those_of_the_page() -> None:
             Message(300, 2000, Event("MNMessage", {"body": "hi"}, 1000)),
         ),
         ("05 0029 01 01 06 623a34373437" + "ee" * 32, wire.Gateways(True, [Gateway("b:4747", "ee" * 32)])),
+        ("02 0004 d00f 03 00", wire.Welcome(1000, takes_queries=True)),
+        (
+            "0e 0032 07 3ff8000000000000 4000000000000000 407f400000000000 d00f a01f 00"
+            "3ff0000000000000 3fe0000000000000 03 01 01 bb",
+            wire.Answered(7, Switch(Region(1.5, 2, 500), 1000, 2000, None, 1, 0.5, 0.003, prepared=True), b"\xbb"),
+        ),
+        ("0f 0008 07 01 05 01 54 d00f 00", wire.Answered(7, [Event("T", {}, 1000)])),
+        ("10 0004 07 02 6e6f", wire.Answered(7, Caveat("no"))),
         pytest.param("63 0001 ff 02 0005 d00f 09 01 ff", wire.Welcome(1000), id="unknown frame and extension"),
         pytest.param("04 0004 07 01 c8 00", wire.Ack(7, [Verdict(Status.REFUSED)]), id="unknown verdict"),
     ],

@@ -18,6 +18,7 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let sinks = if is_deployed { crate::sinks::all(repository, &rules.program)? } else { Vec::new() };
     if is_deployed {
         crate::sinks::check(&sinks)?;
+        crate::live::moving_networks(repository, &rules.program)?;
         crate::live::source::check(repository, &rules.program)?;
     }
     list_tables(tables, &Source::all(repository, &rules))?;

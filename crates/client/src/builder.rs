@@ -8,6 +8,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use crate::inbox::Inbox;
 use crate::journal::Journal;
 use crate::outbox::Outbox;
+use crate::queries::Queries;
 use crate::shared::{Books, Listening, Shared};
 use crate::{Client, Error, Gateway, Interests, Socket};
 
@@ -126,7 +127,7 @@ impl Builder {
     /// [`Error::Storage`] if the folder is in use, damaged, or another client's.
     pub fn start(self) -> Result<Client, Error> {
         let hello = Hello { id: self.id, run: rand::random() };
-        let greeting = Greeting { hello, token: self.token, follows: self.follows };
+        let greeting = Greeting { hello, token: self.token, follows: self.follows, asks: true };
         let checked = greeting.check().and(self.interests.iter().try_for_each(|interests| interests.0.check()));
         checked.map_err(|error| Error::Settings(error.to_string()))?;
         let (gateways, outbox, patience) = (self.gateways.len(), self.outbox, self.patience);
@@ -151,6 +152,7 @@ impl Builder {
             excess: 0,
             inbox: Inbox::default(),
             listening: self.interests.map(|interests| Listening { asked: interests.0, ..Listening::default() }),
+            queries: Queries::default(),
             announced: Vec::new(),
         };
         if let Some(content) = journal.as_ref().map(|journal| &journal.content) {

@@ -2,7 +2,7 @@ use std::fmt;
 use std::mem::replace;
 use std::sync::Arc;
 
-use throng_link::{EncodedEvent, Token};
+use throng_link::{EncodedEvent, Request, Token};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -10,7 +10,10 @@ use tokio::time::timeout;
 use crate::exchange::PARTING;
 use crate::journal::Journal;
 use crate::shared::Shared;
-use crate::{Builder, Error, Event, Failure, Gateway, Interests, LinkState, LinkStates, Message, Receipt, driver};
+use crate::{
+    Answers, Builder, Error, Event, Failure, Gateway, Interests, LinkState, LinkStates, Message, MovingQuery, Receipt,
+    driver, query,
+};
 
 /// A mobile node's link to Throng. Put it in an `Arc` to send from several tasks.
 ///
@@ -72,7 +75,7 @@ impl Client {
     /// Waits until a gateway has stored the interests, and gives those of them that are allowed.
     pub async fn granted(&self) -> Interests {
         self.listen_at_all();
-        Interests(self.until(|| self.shared.books().listening.as_ref()?.granted.clone()).await)
+        Interests(self.shared.until(|| self.shared.books().listening.as_ref()?.granted.clone()).await)
     }
 
     /// Waits for the next message, and tells its sender that it was delivered. Each comes once, and in order. It
@@ -88,7 +91,7 @@ impl Client {
             self.shared.sendable.notify_one();
             letter
         };
-        let (letter, shared) = (self.until(peek).await, &self.shared);
+        let (letter, shared) = (self.shared.until(peek).await, &self.shared);
         let number = letter.number;
         if let Some(stored) = shared.with_journal(move |_, journal| journal.take(number)) {
             stored.await?;
@@ -96,6 +99,18 @@ impl Client {
         shared.books().inbox.take(number);
         shared.sendable.notify_one();
         Ok(Message { number, event: letter.event.event() })
+    }
+
+    /// Starts a query that moves with this client's own location reports.
+    ///
+    /// # Errors
+    /// [`Error::Query`] if the client has 8 already, or the route has more than 1,024 points. A gateway's refusal comes
+    /// from [`Answers::next`].
+    pub fn query(&self, MovingQuery(query): MovingQuery) -> Result<Answers, Error> {
+        query::check(&Request::Query(query.clone().into()))?;
+        let number = self.shared.books().queries.add(query).map_err(Error::Query)?;
+        self.shared.sendable.notify_one();
+        Ok(Answers { shared: self.shared.clone(), number })
     }
 
     /// Says goodbye to the gateway, and then sends nothing at all until [`Client::resume`]. Events wait in the outbox,
@@ -139,7 +154,7 @@ impl Client {
     /// Waits until all events sent so far have their verdicts. Without a gateway that is forever, so give it a timeout.
     pub async fn flush(&self) {
         let end = self.shared.books().outbox.next_sequence();
-        self.until(|| (self.shared.books().outbox.first_unacknowledged() >= end).then_some(())).await;
+        self.shared.until(|| (self.shared.books().outbox.first_unacknowledged() >= end).then_some(())).await;
     }
 
     /// Waits until there is a connection, however long that takes.
@@ -214,17 +229,6 @@ impl Client {
             self.shared.woken.notify_one();
         }
     }
-
-    /// Waits for something that a gateway will bring about.
-    async fn until<T>(&self, found: impl Fn() -> Option<T>) -> T {
-        loop {
-            let arrived = self.shared.arrived.notified();
-            if let Some(found) = found() {
-                return found;
-            }
-            arrived.await;
-        }
-    }
 }
 
 /// A `receive` that was cancelled may have noted a message that it never gave.
@@ -236,6 +240,8 @@ fn release(shared: &Shared, journal: &mut Journal) -> Result<(), Error> {
 impl Drop for Client {
     fn drop(&mut self) {
         self.driver.abort();
+        self.shared.books().queries.end("the client is closed");
+        self.shared.arrived.notify_waiters();
     }
 }
 

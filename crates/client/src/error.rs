@@ -20,6 +20,9 @@ pub enum Error {
     /// The client's folder cannot be read or written. It names the file and the cause.
     #[error("{0}")]
     Storage(String),
+    /// A moving query was refused, or cannot go on.
+    #[error("the moving query cannot run: {0}")]
+    Query(String),
     /// The client was closed before the verdict came. The event may or may not have arrived.
     #[error("the client was closed before the event was acknowledged")]
     Closed,

@@ -93,7 +93,7 @@ impl Value {
 
     /// Any number.
     pub fn as_f64(&self) -> Option<f64> {
-        if let link::Value::Float(value) = self.0 { Some(value) } else { self.as_i64().map(|value| value as f64) }
+        self.0.as_f64()
     }
 
     /// Text, or a shape in WKT.

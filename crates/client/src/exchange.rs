@@ -25,11 +25,18 @@ struct Exchange<'a> {
     gateway: &'a Gateway,
     asked_to_move: Notify,
     has_moved: AtomicBool,
+    takes_queries: bool,
 }
 
 pub(crate) async fn exchange(shared: &Arc<Shared>, gateway: &Gateway, mut session: Session, patience: Duration) -> End {
     shared.books().inbox.reset(Some(session.clock));
-    let this = Exchange { shared, gateway, asked_to_move: Notify::new(), has_moved: AtomicBool::new(false) };
+    let this = Exchange {
+        shared,
+        gateway,
+        asked_to_move: Notify::new(),
+        has_moved: AtomicBool::new(false),
+        takes_queries: session.takes_queries,
+    };
     let mut successor = None;
     let moving = async {
         successor = Some(this.follow().await);
@@ -48,6 +55,7 @@ pub(crate) async fn exchange(shared: &Arc<Shared>, gateway: &Gateway, mut sessio
     let mut books = shared.books();
     books.outbox.rewind();
     books.inbox.reset(None);
+    books.queries.rewind();
     books.listening.iter_mut().for_each(|listening| (listening.is_told, listening.unanswered) = (false, 0));
     if shared.is_suspended() { End::Suspended } else { successor.map_or(end, End::Moved) }
 }
@@ -66,6 +74,7 @@ impl Exchange<'_> {
                     drop(shared.settle_journal());
                 }
                 Downward::Message(letter) => books.inbox.arrive(letter)?,
+                Downward::Answer(number, answer) => books.queries.arrive(number, answer)?,
                 Downward::Granted(granted) => {
                     if let Some(listening) = books.listening.as_mut().filter(|listening| listening.unanswered > 0) {
                         listening.unanswered -= 1;
@@ -89,7 +98,7 @@ impl Exchange<'_> {
     async fn write(&self, writer: &mut Writer) -> Result<(), LinkError> {
         loop {
             let parts = self.has_moved.load(Relaxed) || self.shared.is_suspended();
-            let (interests, receipts, batch) = {
+            let (interests, receipts, requests, batch) = {
                 let books = &mut *self.shared.books();
                 if books.inbox.is_adrift() {
                     return Err(LinkError::Transport("this device has slept, or its clock was set".into()));
@@ -99,13 +108,20 @@ impl Exchange<'_> {
                     listening.asked.clone()
                 });
                 let batch = if parts { None } else { books.outbox.next_batch(Instant::now()) };
-                (interests, books.inbox.due_receipts(), batch)
+                if !self.takes_queries {
+                    books.queries.end("the gateway is of a release that has none");
+                    self.shared.arrived.notify_waiters();
+                }
+                (interests, books.inbox.due_receipts(), books.queries.due_requests(), batch)
             };
             if let Some(interests) = &interests {
                 writer.interests(interests).await?;
             }
             if !receipts.is_empty() {
                 writer.receipts(&receipts).await?;
+            }
+            for (number, request) in &requests {
+                writer.request(*number, request).await?;
             }
             match batch {
                 Some(batch) => {

@@ -23,6 +23,7 @@
 
 #![warn(missing_docs)]
 
+mod answer;
 mod backoff;
 mod builder;
 mod client;
@@ -35,17 +36,21 @@ mod inbox;
 mod journal;
 mod message;
 mod outbox;
+mod queries;
+mod query;
 mod receipt;
 mod report;
 mod shared;
 mod state;
 
+pub use answer::{Answer, Finding, Region, Switch};
 pub use builder::{Builder, MAX_GATEWAYS, MAX_OUTBOX};
 pub use client::Client;
 pub use error::{Cause, Error, Failure};
 pub use event::{Event, Timestamp, Value};
 pub use gateway::{Gateway, Socket, Trust};
 pub use message::{Interests, Message};
+pub use query::{Answers, MovingQuery, PrepareBy, SwitchBy};
 pub use receipt::{Receipt, Verdict};
 pub use report::LocationReport;
 pub use state::{LinkState, LinkStates};

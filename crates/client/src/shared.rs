@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 use crate::inbox::Inbox;
 use crate::journal::Journal;
 use crate::outbox::Outbox;
+use crate::queries::Queries;
 use crate::{Cause, Error, Failure, Gateway, LinkState, Socket};
 
 pub(crate) struct Shared {
@@ -22,7 +23,7 @@ pub(crate) struct Shared {
     pub room: Semaphore,
     /// There may be something to write, or the link is to be suspended.
     pub sendable: Notify,
-    /// Verdicts, messages or a grant have come.
+    /// Verdicts, messages, answers or a grant have come.
     pub arrived: Notify,
     /// A batch has left.
     pub launched: Notify,
@@ -40,6 +41,7 @@ pub(crate) struct Books {
     pub excess: usize,
     pub inbox: Inbox,
     pub listening: Option<Listening>,
+    pub queries: Queries,
     /// The gateways' latest list.
     pub announced: Vec<Gateway>,
 }
@@ -72,6 +74,17 @@ impl Shared {
 
     pub fn is_suspended(&self) -> bool {
         self.status.borrow().is_suspended
+    }
+
+    /// Waits for something that a gateway will bring about.
+    pub async fn until<T>(&self, found: impl Fn() -> Option<T>) -> T {
+        loop {
+            let arrived = self.arrived.notified();
+            if let Some(found) = found() {
+                return found;
+            }
+            arrived.await;
+        }
     }
 
     /// In order of preference.

@@ -86,7 +86,7 @@ impl Courier {
                     self.office.dropped += u64::from(!has_room);
                 }
                 Note::Receipt { id, number } => self.office.receipt(&id, number),
-                Note::Letter { .. } | Note::Post { .. } | Note::Submit { .. } | Note::Verdicts { .. } => {}
+                _ => {}
             }
         }
     }

@@ -1,5 +1,4 @@
-use throng_link::Value as Sent;
-use throng_model::{Schema, Type, Value};
+use throng_model::{Schema, Value};
 
 /// An event's fields by name. A repository may declare Throng's own types otherwise, so any may be missing.
 #[derive(Clone, Copy)]
@@ -24,24 +23,5 @@ impl<'a> Fields<'a> {
             .iter()
             .filter_map(|member| if let Value::Text(text) = member { Some(text.to_string()) } else { None })
             .collect()
-    }
-}
-
-/// Those that are not null, as the link carries them.
-pub fn sent_fields(schema: &Schema, values: &[Value]) -> Vec<(String, Sent)> {
-    let known = schema.fields.iter().zip(values).filter(|(_, value)| !value.is_null());
-    known.map(|(field, value)| (field.name.clone(), sent(value, &field.ty))).collect()
-}
-
-fn sent(value: &Value, ty: &Type) -> Sent {
-    match (value, ty) {
-        (Value::Bool(b), _) => Sent::Bool(*b),
-        (Value::Int(n), _) => Sent::Int(*n),
-        (Value::Float(x), _) => Sent::Float(*x),
-        (Value::Text(text), _) => Sent::Text(text.to_string()),
-        (Value::Row(members), Type::Array(ty)) => Sent::List(members.iter().map(|member| sent(member, ty)).collect()),
-        (Value::Row(values), Type::Event(schema)) => Sent::Record(sent_fields(schema, values)),
-        (Value::Geometry(geometry), _) => Sent::Text(geometry.to_string()),
-        (Value::Null | Value::Row(_), _) => Sent::Null,
     }
 }

@@ -17,7 +17,7 @@ mod shell;
 
 pub use courier::Setback;
 pub use desk::{Audience, Request};
-pub use fields::{Fields, sent_fields};
+pub use fields::Fields;
 pub use office::{Terms, first_number};
 pub use poster::Poster;
 pub use shell::{Failure, serve};

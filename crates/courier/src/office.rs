@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use throng_link::limits::{MAX_EVENT_BYTES, MAX_NAME_BYTES};
 use throng_link::{EncodedEvent, Event, Value as Sent};
+use throng_member::sent_fields;
 use throng_member::{decode, encode};
 use throng_model::report::REPORT_TYPE;
 use throng_model::{Time, Value, system};
@@ -11,7 +12,7 @@ use throng_model::{Time, Value, system};
 use crate::audience::{Address, Audience, Connection, Listener};
 use crate::mailboxes::{Letter, Mailboxes, Sender, Share};
 use crate::routes::Routes;
-use crate::{Fields, Id, Poster, sent_fields};
+use crate::{Fields, Id, Poster};
 
 #[derive(Default)]
 pub struct Office {

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use throng_link::{Access, Delivery, Dismissal, EncodedEvent, Ending, Interests, Peer, Receipt, Value};
-use throng_model::report::REPORT_TYPE;
+use throng_model::report::{REPORT_TYPE, check_fix};
 use throng_model::{Root, Time};
+use throng_moving::{Fix, Place};
 use throng_slicing::wire::{GatewayState, Member, MemberId, Note};
 
 use crate::attachment::Manager;
+use crate::queries::Queries;
 use crate::relay::Relay;
 use crate::roll::{Client, Roll};
 use crate::{Gateway, Journal};
@@ -15,6 +17,7 @@ use crate::{Gateway, Journal};
 pub struct Edge {
     pub roll: Roll,
     pub relay: Relay,
+    pub queries: Queries,
     /// Connections that it has ended for their token.
     pub unauthorized: u64,
     manager: Manager,
@@ -34,10 +37,11 @@ pub struct Edge {
 
 impl Edge {
     pub fn new(access: Arc<Access>, move_rate: u32) -> Self {
-        let (roll, relay, manager) = Default::default();
+        let (roll, relay, queries, manager) = Default::default();
         Edge {
             roll,
             relay,
+            queries,
             unauthorized: 0,
             manager,
             access,
@@ -58,6 +62,7 @@ impl Edge {
     }
 
     pub fn disconnect(&mut self, connection: u64, ending: Ending) {
+        self.queries.disconnect(connection);
         if self.roll.disconnect(connection, ending).is_some_and(|client| client.listens) {
             self.relay.tell(Note::Detach { connection });
         }
@@ -83,19 +88,15 @@ impl Edge {
 
     /// Notes where a client says that it is itself.
     pub fn locate(&mut self, Delivery { caller, events, .. }: &Delivery) {
-        let Some(report) = events.iter().rfind(|event| event.kind == REPORT_TYPE) else { return };
-        let field = |wanted: &str| report.fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-        let degrees = |name| match field(name)? {
-            Value::Float(degrees) => Some(*degrees),
-            Value::Int(degrees) => Some(*degrees as f64),
-            _ => None,
-        };
-        if let Some((lon, lat)) = degrees("lon").zip(degrees("lat"))
-            && throng_model::report::check_fix(lat, lon).is_ok()
-            && !matches!(field("id"), Some(Value::Text(id)) if *id != caller.hello.id)
-            && let Some(client) = self.roll.clients.get_mut(&caller.connection)
-        {
-            client.position = Some([lon, lat]);
+        let fix = events.iter().rev().filter(|event| event.kind == REPORT_TYPE).find_map(|report| {
+            let field = |wanted: &str| report.fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+            let (lat, lon) = (field("lat")?.as_f64()?, field("lon")?.as_f64()?);
+            let is_own = !matches!(field("id"), Some(Value::Text(id)) if *id != caller.hello.id);
+            (is_own && check_fix(lat, lon).is_ok()).then_some(Fix { at: report.time, place: Place { lat, lon } })
+        });
+        if let Some((fix, client)) = fix.zip(self.roll.clients.get_mut(&caller.connection)) {
+            client.fix = Some(fix);
+            self.queries.locate(caller.connection, fix);
         }
     }
 
@@ -106,12 +107,16 @@ impl Edge {
         notes: Option<Vec<Note>>,
         now: Time,
     ) {
-        let Some(notes) = notes else { return self.relay.lose(from) };
+        let Some(notes) = notes else {
+            self.queries.lose(from);
+            return self.relay.lose(from);
+        };
         for note in notes {
             match note {
                 Note::Post { deadline, root, event } => {
                     gateway.publish(EncodedEvent::decode(&event).map(|event| (root, event)), deadline, now);
                 }
+                Note::Reply { hold, reply } => self.queries.take(hold, reply),
                 letter => self.relay.deliver(from, letter, &self.roll),
             }
         }
@@ -168,7 +173,7 @@ impl Edge {
             let pause = if is_draining { TIME_TO_MOVE } else { ASK_AGAIN };
             let is_due = self.allowance >= 1.0 && client.asked.is_none_or(|asked| now - asked >= pause);
             let may_ask = is_due && client.peer.follows && (client.asked.is_none() || !is_draining);
-            let target = may_ask.then(|| self.manager.relocate(client.position, is_draining, now)).flatten();
+            let target = may_ask.then(|| self.manager.relocate(client.position(), is_draining, now)).flatten();
             if target.is_some() || is_due && is_draining {
                 (self.allowance, client.asked, moved) = (self.allowance - 1.0, Some(now), moved + 1);
             }
@@ -186,7 +191,7 @@ impl Edge {
 fn tell(client: &mut Client, manager: &Manager, target: Option<MemberId>) {
     client.listed = manager.version;
     if let Some(list) =
-        manager.list(&client.peer.caller.hello.id, client.position, target).filter(|_| client.peer.follows)
+        manager.list(&client.peer.caller.hello.id, client.position(), target).filter(|_| client.peer.follows)
     {
         client.peer.tell_gateways(&list, target.is_some());
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use throng_link::{Dismissal, Ending, Event, Interests, Peer, Value};
 use throng_model::{Time, system};
+use throng_moving::Fix;
 
 #[derive(Default)]
 pub struct Roll {
@@ -23,8 +24,8 @@ pub struct Roll {
 pub struct Client {
     pub peer: Peer,
     pub listens: bool,
-    /// Of its last report: longitude and latitude.
-    pub position: Option<[f64; 2]>,
+    /// Of its last report.
+    pub fix: Option<Fix>,
     /// When it was last asked to move.
     pub asked: Option<Time>,
     /// The version of the list of gateways that it has.
@@ -60,7 +61,7 @@ impl Roll {
                 peer.dismiss(Dismissal::Reconnect("the gateway is not ready"));
             }
         }
-        self.clients.insert(connection, Client { peer, listens: false, position: None, asked: None, listed: 0 });
+        self.clients.insert(connection, Client { peer, listens: false, fix: None, asked: None, listed: 0 });
     }
 
     /// The client is answered once this is on disk.
@@ -125,6 +126,13 @@ impl Roll {
 
     pub fn is_empty(&self) -> bool {
         self.clients.is_empty() && self.waiting.is_empty()
+    }
+}
+
+impl Client {
+    /// Longitude and latitude.
+    pub fn position(&self) -> Option<[f64; 2]> {
+        self.fix.map(|fix| [fix.place.lon, fix.place.lat])
     }
 }
 

@@ -9,8 +9,9 @@ use throng_store::log::{Log, Reader};
 use tokio::sync::watch;
 
 use crate::edge::Edge;
+use crate::queries::Scene;
 use crate::routine::{Due, Routine};
-use crate::{Gateway, Source, submission};
+use crate::{Gateway, Offer, Source, submission};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -40,6 +41,7 @@ pub struct Provisions<S> {
     pub tables: Vec<S>,
     /// The streams that clients may subscribe to.
     pub offered: Vec<String>,
+    pub moving: Offer,
 }
 
 /// Who waits for a commit.
@@ -88,6 +90,9 @@ pub async fn serve<S: Source>(
             arrival = server.next(is_open) => {
                 take(arrival.ok_or(Failure::Socket)?, &mut gateway, &mut edge);
                 routine.commit(&mut gateway);
+                if edge.queries.is_due() {
+                    steer(&mut edge, &gateway.directory, shell)?;
+                }
                 continue;
             }
         }
@@ -98,6 +103,7 @@ pub async fn serve<S: Source>(
         if let Some(courier) = edge.relay.courier {
             shell.tell(courier, || edge.relay.next_notes())?;
         }
+        steer(&mut edge, &gateway.directory, shell)?;
         routine.work(&mut gateway, shell)?;
         if shell.is_due(&mut gateway.directory) {
             let (state, counters) = (&mut gateway.state, server.counters());
@@ -105,6 +111,7 @@ pub async fn serve<S: Source>(
             (state.refused_connections, state.malformed_frames) =
                 (counters.refused_connections, counters.malformed_frames);
             state.unauthorized = counters.unauthorized + edge.unauthorized;
+            state.queries = edge.queries.counts();
             state.fingerprint = front.certificate.identity().fingerprint().to_string();
             state.bridge = front.bridge.as_mut().map(|tend| tend(&gateway.directory));
             let trouble = front.trouble.borrow().clone();
@@ -113,6 +120,16 @@ pub async fn serve<S: Source>(
             }
         }
     }
+}
+
+/// Does what is due for moving queries. They wait while the latest rules are being opened.
+fn steer<S: Source>(edge: &mut Edge, directory: &Directory, shell: &Shell<Provisions<S>>) -> Result<(), Failure> {
+    if let Some(rules) = directory.assignment().map(|assignment| assignment.latest_era().rules)
+        && let Some(provisions) = shell.editions.get(&rules)
+    {
+        edge.queries.work(&edge.roll, &Scene { directory, rules, offer: &provisions.moving, now: now() });
+    }
+    Ok(shell.tell_each(edge.queries.notes())?)
 }
 
 fn take(arrival: Arrival, gateway: &mut Gateway<Owed, Reader>, edge: &mut Edge) {
@@ -125,6 +142,9 @@ fn take(arrival: Arrival, gateway: &mut Gateway<Owed, Reader>, edge: &mut Edge) 
         }
         Arrival::Interests { connection, interests } => edge.listen(connection, interests),
         Arrival::Receipts { connection, receipts } => edge.take_receipts(connection, &receipts),
+        Arrival::Request { connection, number, request } => {
+            edge.queries.request((connection, number), request, &edge.roll)
+        }
         Arrival::Disconnected { connection, ending } => edge.disconnect(connection, ending),
     }
 }

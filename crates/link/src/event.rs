@@ -32,6 +32,16 @@ pub enum Value {
     Record(Vec<(String, Value)>),
 }
 
+impl Value {
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Value::Float(number) => Some(*number),
+            Value::Int(number) => Some(*number as f64),
+            _ => None,
+        }
+    }
+}
+
 /// A gateway's final word on one event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -55,6 +65,8 @@ pub struct Greeting {
     pub token: Option<Token>,
     /// Whether the client takes lists of gateways, and moves when it is asked to.
     pub follows: bool,
+    /// Whether it may ask moving queries.
+    pub asks: bool,
 }
 
 /// A point of attachment, as one gateway tells of another.

@@ -9,6 +9,7 @@ mod access;
 mod dialer;
 mod event;
 mod identity;
+mod query;
 mod server;
 mod session;
 mod stream;
@@ -20,6 +21,7 @@ pub use access::{Access, Denial, Grant, Token, TokenKey};
 pub use dialer::{Dialer, Target, Tuning, split_address};
 pub use event::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Value, Verdict};
 pub use identity::{Certificate, Fingerprint, FingerprintError, Identity, IdentityError};
+pub use query::{Answer, Mark, Query, Request, Route, Switch};
 pub use server::{
     Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Fault, Intake, Pass, Peer, Quotas,
     Server, Turnstile, host_of,

@@ -29,3 +29,15 @@ pub const MAX_ATTACHMENTS: usize = 16;
 
 /// Messages that a gateway sends ahead of their receipts, and so all that a client must hold.
 pub const MESSAGE_WINDOW: usize = 64;
+
+/// Moving queries on one connection: more than one screen shows.
+pub const MAX_QUERIES: usize = 8;
+
+/// The most credit that a moving query can have, in answers, and so all that either end must hold for it.
+pub const QUERY_WINDOW: usize = 8;
+
+/// A corner every 100 m of a two hours' drive. A longer route is given in parts.
+pub const MAX_ROUTE_POINTS: usize = 1024;
+
+/// Ten times what a gateway puts in one.
+pub const MAX_BOOKMARK_BYTES: usize = 1024;

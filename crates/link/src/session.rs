@@ -8,7 +8,7 @@ use rustls::AlertDescription;
 use crate::stream::{StreamError, read_frame};
 use crate::transport::Close;
 use crate::wire::{Frame, Kind};
-use crate::{Batch, Downward, Fingerprint, Interests, Receipt, WireError, tls};
+use crate::{Batch, Downward, Fingerprint, Interests, Receipt, Request, WireError, tls};
 
 /// A mobile node's connection to a gateway that has welcomed it. Dropping it closes the connection.
 #[derive(Debug)]
@@ -17,6 +17,7 @@ pub struct Session {
     pub reader: Reader,
     /// The gateway's, as it sent its welcome.
     pub clock: i64,
+    pub takes_queries: bool,
 }
 
 /// Its calls wait while the gateway is not reading. If one is cancelled, the session must be dropped.
@@ -62,8 +63,8 @@ impl Session {
     pub(crate) async fn open(connection: Connection, hello: &[u8]) -> Result<Session, LinkError> {
         let (mut send, mut receive) = connection.open_bi().await?;
         send.write_all(hello).await?;
-        let clock = read_frame(&mut receive, |_| Duration::ZERO).await?.welcome()?;
-        Ok(Session { writer: Writer(send), reader: Reader { stream: receive, connection }, clock })
+        let (clock, takes_queries) = read_frame(&mut receive, |_| Duration::ZERO).await?.welcome()?;
+        Ok(Session { writer: Writer(send), reader: Reader { stream: receive, connection }, clock, takes_queries })
     }
 }
 
@@ -78,6 +79,11 @@ impl Writer {
 
     pub async fn receipts(&mut self, receipts: &[Receipt]) -> Result<(), LinkError> {
         Ok(self.0.write_all(&Frame::encode_receipts(receipts)).await?)
+    }
+
+    /// About the moving query of this number.
+    pub async fn request(&mut self, number: u64, request: &Request) -> Result<(), LinkError> {
+        Ok(self.0.write_all(&Frame::encode_request(number, request)?).await?)
     }
 
     /// The gateway then sends the verdicts that are due, and ends the session.

@@ -4,6 +4,7 @@
 mod archive;
 mod calls;
 mod deposits;
+mod fields;
 mod mail;
 mod pulse;
 mod shell;
@@ -12,6 +13,7 @@ mod tokens;
 pub use archive::{Archive, Latest, StateId, decode, encode};
 pub use calls::{Call, Line, Outlook};
 pub use deposits::Deposit;
+pub use fields::sent_fields;
 pub use pulse::Pulse;
 pub use shell::{Bus, Opener, Shell};
 pub use throng_store::vault::Error as StoreError;

@@ -128,6 +128,15 @@ impl<R: Send + 'static> Shell<R> {
         Ok(sent)
     }
 
+    /// Likewise for several members. What finds no room stays.
+    pub fn tell_each(&self, waiting: &mut BTreeMap<MemberId, VecDeque<Note>>) -> Result<(), Error> {
+        for (&to, notes) in waiting.iter_mut() {
+            self.tell(to, || notes.drain(..notes.len().min(NOTES_PER_PARCEL)).collect())?;
+        }
+        waiting.retain(|_, notes| !notes.is_empty());
+        Ok(())
+    }
+
     fn take(&mut self, directory: &mut Directory, event: Event<Member, Parcel>) {
         let epoch = directory.me().epoch;
         match event {
@@ -197,5 +206,8 @@ impl<R: Send + 'static> Shell<R> {
 
 /// A flood must not keep a member from its work.
 const EVENTS_PER_TURN: usize = 256;
+
+/// Of the largest, they make a parcel of three megabytes.
+const NOTES_PER_PARCEL: usize = 64;
 
 const RETRY: Duration = Duration::from_secs(2);

@@ -183,6 +183,14 @@ impl<P: Predictor> Pilot<P> {
         self.prepared.retain(|graph| graph.ticket != ticket);
     }
 
+    /// Makes up for a failure now, as a user who stands still may send no next fix.
+    pub fn mend(&mut self, now: Time, census: &impl Census) -> Vec<Command> {
+        if let Some(latest) = self.latest.filter(|_| self.anchor.is_none()) {
+            self.fall_due(now, latest.place, census);
+        }
+        std::mem::take(&mut self.commands)
+    }
+
     /// Releases everything.
     pub fn close(self) -> Vec<Command> {
         let graphs = self

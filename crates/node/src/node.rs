@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use throng_engine::Message;
 use throng_member::{StateId, encode};
 use throng_model::Time;
-use throng_slicing::wire::{Assignment, Batch, Member, NodeState, Origin, Role, SliceId, Target};
+use throng_slicing::wire::{Assignment, Batch, GraphCounts, Member, NodeState, Origin, Role, SliceId, Target};
 use throng_slicing::{Directory, Meter, Slice};
 
 use crate::recovery::{Heirloom, Recovery};
@@ -18,6 +18,7 @@ pub struct Node<P> {
     pub trouble: Option<String>,
     /// The rules that were stopped here, and why.
     pub faults: BTreeSet<String>,
+    pub graphs: GraphCounts,
     run: Run,
     /// Batches that their slice has no room for, or whose epoch has not begun here.
     held: BTreeMap<(u64, SliceId, Origin), VecDeque<(Batch, P)>>,
@@ -69,6 +70,7 @@ impl<P> Node<P> {
             errands: VecDeque::new(),
             trouble: None,
             faults: BTreeSet::new(),
+            graphs: GraphCounts::default(),
             run: Run::default(),
             held: BTreeMap::new(),
             handled: 0,
@@ -96,11 +98,17 @@ impl<P> Node<P> {
             faults: self.faults.iter().cloned().collect(),
             made: self.run.made(),
             reached: self.run.reached(assignment.map_or(0, |assignment| assignment.stages.len())),
+            graphs: self.graphs,
         };
         let seen = |place| slices().filter_map(move |running| running.slice.inbox.frontier_of(Origin::Gateway(place)));
         let places = 0..assignment.map_or(0, |assignment| assignment.sources.len() as u32);
         let seen = places.map(|place| seen(place).fold(Time::MIN, Time::max)).collect();
         Member { seen, ..self.directory.announcement(Role::Node(state), self.trouble.as_deref()) }
+    }
+
+    /// All input before this is logged and final.
+    pub fn frontier(&self) -> Time {
+        self.run.slices.values().map(|running| running.slice.reached()).fold(self.directory.frontier(), Time::max)
     }
 
     pub fn receive(&mut self, batch: Batch, permit: P) {

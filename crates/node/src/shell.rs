@@ -3,13 +3,16 @@ use std::time::Duration;
 
 use nix::time::ClockId;
 use throng_bus::{Error, Permit};
+use throng_history::History;
 use throng_member::{Archive, Shell, StateId, StoreError};
 use throng_model::time::now;
+use throng_slicing::wire::Note;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
-use crate::{Errand, Node};
+use crate::graphs::Graphs;
+use crate::{Errand, Node, Offer};
 
 enum Done {
     Fetched { epoch: u64, wanted: BTreeSet<StateId>, states: Result<BTreeMap<StateId, Vec<u8>>, StoreError> },
@@ -17,18 +20,22 @@ enum Done {
 }
 
 /// Runs until it has handed its slices over, or the bus fails. It measures the thread that it is polled on.
-pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<()>) -> Result<(), Error> {
+pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: History) -> Result<(), Error> {
     let (mut errands, mut logged, mut busy) = (JoinSet::new(), 0, false);
+    let mut graphs = Graphs::new(history);
     loop {
         tokio::select! {
             biased;
             Some(Ok(done)) = errands.join_next() => finish(&mut node, done, &mut errands, &shell.archive),
-            () = shell.next(&mut node.directory) => {}
+            () = graphs.next() => {}
+            () = shell.next(&mut node.directory) => take_demands(&mut graphs, shell),
             () = yield_now(), if busy => {}
         }
         shell.arrivals.drain(..).for_each(|(batch, permit)| node.receive(batch, permit));
         busy = node.work(processor_micros);
         busy |= shell.send(&mut node.directory, |loss| _ = node.faults.insert(loss))?;
+        graphs.reach(node.frontier());
+        shell.tell_each(&mut graphs.notes)?;
         for errand in node.errands.drain(..) {
             let archive = shell.archive.clone();
             match errand {
@@ -44,12 +51,28 @@ pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<()>) -> Result<(), 
         let period_passed = shell.period_passed();
         if period_passed {
             node.turn_meters(now(), processor_micros());
+            graphs.expire(now());
+            node.graphs = graphs.counts();
         }
         if std::mem::take(&mut node.directory.news) || period_passed {
             let member = node.announcement();
             shell.announce(&member);
             if node.directory.may_stop(&member.role) {
                 return Ok(());
+            }
+        }
+    }
+}
+
+fn take_demands(graphs: &mut Graphs, shell: &mut Shell<Offer>) {
+    for (from, notes) in shell.notes.drain(..) {
+        let Some(notes) = notes else {
+            graphs.lose(from);
+            continue;
+        };
+        for note in notes {
+            if let Note::Demand { hold, demand } = note {
+                graphs.take((from, hold), demand, &shell.editions, now());
             }
         }
     }
@@ -80,7 +103,7 @@ async fn fetch(archive: Archive, epoch: u64, wanted: BTreeSet<StateId>, delay: D
     Done::Fetched { epoch, wanted, states: reading.join_all().await.into_iter().collect() }
 }
 
-fn processor_micros() -> u64 {
+pub(crate) fn processor_micros() -> u64 {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(0, |time| Duration::from(time).as_micros() as u64)
 }
 

@@ -29,7 +29,8 @@ pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};
 pub use settings::{
-    Auth, BalancerSettings, Bus, Console, Downlink, Interface, Link, Monitoring, Settings, StorageSettings, Trackers,
+    Auth, BalancerSettings, Bus, Console, Downlink, Interface, Link, Monitoring, Moving, Settings, StorageSettings,
+    Trackers,
 };
 pub use storage::{Login, Storage};
 pub use table::{Column, Infer, Table};

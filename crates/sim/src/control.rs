@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tokio::sync::watch;
 
-use crate::{Conditions, Tokens};
+use crate::{Asking, Conditions, Tokens};
 
 /// How a caller steers and watches a simulation.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,7 @@ pub struct Control {
     pub record: bool,
     pub tokens: Tokens,
     pub conditions: Conditions,
+    pub asking: Option<Asking>,
 }
 
 /// Ends a simulation early: it stops sending, waits briefly for acknowledgements, and returns its outcome.

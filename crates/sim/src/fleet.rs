@@ -5,11 +5,12 @@ use throng_client::{Builder, Client, Socket};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::asking::count_answers;
 use crate::mishaps::{change_address, suffer_outages};
 use crate::node::Node;
 use crate::tally::{Counts, Tally};
 use crate::tokens::Terms;
-use crate::{Conditions, Control, Error, Gateway, Outcome, Tokens};
+use crate::{Asking, Conditions, Control, Error, Gateway, Outcome, Tokens};
 
 /// The nodes of one simulation, from the first look at the gateways to the outcome.
 pub(crate) struct Fleet {
@@ -17,6 +18,7 @@ pub(crate) struct Fleet {
     tokens: Tokens,
     terms: Terms,
     conditions: Conditions,
+    asking: Option<Asking>,
     sockets: Vec<Socket>,
     nodes: Vec<Arc<Node>>,
     /// The simulation's own. These three sets are all that holds a node, other than `nodes`.
@@ -34,13 +36,24 @@ impl Fleet {
         terms: Terms,
         simulation: impl AsyncFnOnce(&mut Fleet) -> Result<(), Error>,
     ) -> Result<Outcome, Error> {
-        let Control { stop, progress, record, tokens, conditions } = control;
+        let Control { stop, progress, record, tokens, conditions, asking } = control;
         conditions.validate()?;
         let tally = Arc::new(Tally::new(progress, record));
         let (gateways, sockets, nodes) = (gateways.to_vec(), Vec::new(), Vec::new());
         let [tasks, mishaps, upkeep] = [(); 3].map(|()| JoinSet::new());
-        let mut fleet =
-            Fleet { gateways, tokens, terms, conditions, sockets, nodes, tasks, mishaps, upkeep, tally: tally.clone() };
+        let mut fleet = Fleet {
+            gateways,
+            tokens,
+            terms,
+            conditions,
+            asking,
+            sockets,
+            nodes,
+            tasks,
+            mishaps,
+            upkeep,
+            tally: tally.clone(),
+        };
         // Gateways owe nothing to a node in an outage.
         let patience = PATIENCE + conditions.outages.map_or(Duration::ZERO, |outages| outages.length);
         let work = async {
@@ -76,6 +89,9 @@ impl Fleet {
         let socket = self.socket(self.nodes.len());
         let (before, from) = self.gateways.split_at(self.nodes.len() % self.gateways.len());
         let client = self.builder(id)?.gateways(from.iter().chain(before).cloned()).socket(&socket).start()?;
+        if let Some(asking) = self.asking.as_ref().filter(|asking| self.nodes.len() < asking.nodes) {
+            self.upkeep.spawn(count_answers(client.query(asking.query.clone())?, self.tally.clone()));
+        }
         let node = Arc::new(Node { id: id.into(), client, tally: self.tally.clone() });
         self.nodes.push(node.clone());
         self.tally.update(|counts| counts.nodes += 1);

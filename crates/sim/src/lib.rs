@@ -1,5 +1,6 @@
 //! Simulated mobile nodes, on the real client. Internal to Throng: not a stable API.
 
+mod asking;
 mod attractor;
 mod chance;
 mod conditions;
@@ -18,6 +19,7 @@ mod timings;
 mod tokens;
 mod waypoint;
 
+pub use asking::{Answered, Asking};
 pub use attractor::{Attractor, MAX_ATTRACTORS, attractor};
 pub use conditions::{Conditions, Outages};
 pub use control::{Control, Progress, Stop};
@@ -25,7 +27,7 @@ pub use crowd::MAX_NODES;
 pub use error::Error;
 pub use outcome::{Links, MAX_RECORDED, Outcome, Recorded};
 pub use replay::{MAX_CONNECTIONS, replay};
-pub use throng_client::{Gateway, Trust};
+pub use throng_client::{Gateway, MovingQuery, Trust};
 pub use throng_link::{Event, Value};
 pub use timings::Timings;
 pub use tokens::{TokenList, Tokens};

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::{Event, Timings};
+use crate::{Answered, Event, Timings};
 
 /// What a simulation did. Where `acked` is less than `sent`, the rest had no verdict when it ended.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,7 @@ pub struct Outcome {
     /// Those for which no new socket could be opened.
     pub failed_address_changes: u64,
     pub links: Links,
+    pub answered: Answered,
     /// The events that were on time, if they were asked for, in order of time, client and sequence number.
     pub recorded: Vec<Recorded>,
 }

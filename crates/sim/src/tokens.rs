@@ -66,7 +66,9 @@ impl Tokens {
             Tokens::Made(key) => {
                 let expires = Some(now() + (terms.period + SPARE_LIFE).as_millis() as i64);
                 let covers = Vec::from_iter(terms.covers_all.then(|| "*".to_owned()));
-                let grant = Grant { id: rand::random(), holder: id.to_owned(), covers, expires, ..Grant::default() };
+                let streams = vec!["*".to_owned()];
+                let grant =
+                    Grant { id: rand::random(), holder: id.to_owned(), covers, streams, expires, ..Grant::default() };
                 Ok(Some(key.issue(&grant).map_err(Error::Issue)?))
             }
         }

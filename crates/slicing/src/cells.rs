@@ -41,7 +41,7 @@ impl Cells {
         180.0 / f64::from(1u32 << self.level)
     }
 
-    pub(crate) fn code(&self, [lat, lon]: [f64; 2]) -> Option<u64> {
+    pub fn code(&self, [lat, lon]: [f64; 2]) -> Option<u64> {
         on_globe(lat, lon).then(|| code(self.square(lon, 180.0), self.square(lat, 90.0)))
     }
 

@@ -90,6 +90,17 @@ impl Directory {
         sources.map(|state| state.watermark).min()
     }
 
+    /// All input before this is logged and final, as far as the others have announced. `Time::MIN` if none has.
+    pub fn frontier(&self) -> Time {
+        let reached = self.peers.values().filter_map(|peer| Some(peer.node()?.frontiers?[1])).max();
+        // Where no rules run, no slice tells.
+        let sent = self.assignment.as_ref().filter(|assignment| assignment.stages.is_empty()).and_then(|assignment| {
+            let senders = assignment.senders().filter(|source| source.member != self.id);
+            senders.map(|source| Some(self.peers.get(&source.member)?.gateway()?.delivered)).min()?
+        });
+        reached.or(sent).unwrap_or(Time::MIN)
+    }
+
     /// The versions of the rules that it should have open.
     pub fn wanted(&self) -> BTreeSet<Digest> {
         self.assignment.iter().flat_map(|assignment| assignment.editions()).chain(self.wish).collect()

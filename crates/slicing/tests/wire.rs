@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use throng_engine::Message;
 use throng_model::{Geometry, Order, Rank, Root, Row, Surface, Time, Value};
 use throng_slicing::wire::{
-    Assignment, BalancerState, Batch, BridgeState, Checkpoint, ConsoleState, CourierState, Cuts, Era, Flaw, Folder,
-    GatewayState, Holdings, Mark, Member, NodeState, Note, Origin, Parcel, Placement, Refusal, Request, Role,
-    SinkState, SliceId, SliceLoad, Source, SourceState, Span, Standing, Subscriber, Subscription, TableState, Target,
-    VERSION, Verdict,
+    Assignment, BalancerState, Batch, BridgeState, Checkpoint, ConsoleState, CourierState, Cursor, Cuts, Demand, Era,
+    Flaw, Folder, GatewayState, GraphCounts, GraphNeed, Holdings, Mark, Member, NodeState, Note, Origin, Parcel,
+    Placement, QueryCounts, Refusal, Reply, Request, Role, SinkState, SliceId, SliceLoad, Source, SourceState, Span,
+    Standing, Subscriber, Subscription, TableState, Target, VERSION, Verdict,
 };
 
 #[test]
@@ -103,7 +103,7 @@ fn parcels_have_the_recorded_bytes() {
         ("receipt", batch(Origin::Slice(slice), Target::Gateway(4), Vec::new())),
         ("shapes", batch(Origin::Gateway(4), Target::Slice(slice), shapes)),
     ];
-    let notes = vec![
+    let notes = [
         Note::Attach { connection: 1, id: "bus7".into() },
         Note::Detach { connection: 2 },
         Note::Receipt { id: "bus8".into(), number: 3 },
@@ -112,6 +112,36 @@ fn parcels_have_the_recorded_bytes() {
         Note::Submit { sender: "ana".into(), run: 11, events: vec![vec![12, 13]] },
         Note::Verdicts { run: 14, verdicts: vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())] },
     ];
+    let need = GraphNeed {
+        rules: RULES,
+        network: "near".into(),
+        lat: 1.0,
+        lon: 2.0,
+        radius: 3.0,
+        earliest: AT,
+        from: AT + 1,
+        urgent: true,
+    };
+    let after = Cursor { time: AT, count: 4 };
+    let demands = [
+        Demand::Hold(need),
+        Demand::Renew,
+        Demand::Release,
+        Demand::Read { after, until: AT + 2 },
+        Demand::Survey { radius: 5.0, from: AT },
+    ];
+    let replies = [
+        Reply::Ready { from: AT, until: AT + 1, events: 2, took: 3 },
+        Reply::Results { after, events: vec![vec![5, 6]], until: AT + 2 },
+        Reply::Surveyed { events: 7, places: vec![[8.0, 9.0]] },
+        Reply::Warning("odd".into()),
+        Reply::Spent(AT),
+        Reply::Lapsed,
+        Reply::Failed("no".into()),
+    ];
+    let (demands, replies) =
+        (demands.map(|demand| Note::Demand { hold: 15, demand }), replies.map(|reply| Note::Reply { hold: 16, reply }));
+    let notes = [&notes[..], &demands, &replies].concat();
     let parcels = batches.into_iter().map(|(name, batch)| (name, Parcel::Batch(batch)));
     let calls =
         [("call", Parcel::Call { number: 1, body: vec![2] }), ("answer", Parcel::Answer { number: 1, body: vec![3] })];
@@ -184,6 +214,7 @@ fn gateway() -> GatewayState {
             missed: 35,
             complaint: "no JSON".into(),
         }),
+        queries: QueryCounts { open: 1, refused: 2, prepared: 3, fresh: 4, delay: 5, results: 6, shed: 7 },
     }
 }
 
@@ -200,6 +231,7 @@ fn node() -> NodeState {
         faults: vec!["too many rows".into(), String::new()],
         made: vec![7, 8],
         reached: vec![AT + 5],
+        graphs: GraphCounts { running: 1, holds: 2, started: 3, load: 4, bytes: 5, dropped: 6 },
     }
 }
 

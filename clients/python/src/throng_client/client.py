@@ -17,10 +17,11 @@ from cryptography import x509
 from . import wire
 from .changes import Changes
 from .connection import Connection, Dialer
-from .errors import Closed, LinkError, Malformed, OutboxFull, Unauthorized, Untrusted
+from .errors import Closed, LinkError, Malformed, OutboxFull, Refused, Unauthorized, Untrusted
 from .inbox import Inbox
-from .model import Event, Gateway, Interests, Message, Verdict
+from .model import Event, Gateway, Interests, Message, Value, Verdict
 from .outbox import Outbox
+from .query import Queries, Query
 
 log = logging.getLogger("throng_client")
 
@@ -86,11 +87,12 @@ class Client:
             # Or a bad file would show only as handshakes that fail.
             x509.load_pem_x509_certificates(certificates)
         self._settings = settings = settings or Settings()
-        self._hello = wire.hello(id, secrets.randbits(64), token, follow)
+        self._hello = wire.hello(id, secrets.randbits(64), token, follow, asks=True)
         self._changes = Changes()
         self._dialer = Dialer(certificates, settings.connect_timeout, settings.idle_timeout, self._changes)
         self._outbox = Outbox(settings.outbox_events, settings.outbox_bytes)
         self._inbox = Inbox(last_message)
+        self._queries = Queries(self._changes)
         self._configured = list(gateways)
         self._listed: list[Gateway] = []
         self._wanted: Interests | None = None
@@ -120,6 +122,7 @@ class Client:
                 self._task.cancel()
             await asyncio.wait([self._task])
             self._outbox.abandon()
+            self._queries.end(Closed("the client is closed"))
         if not self._task.cancelled():
             self._task.result()
 
@@ -181,6 +184,24 @@ class Client:
             while True:
                 yield await self.receive()
 
+    def query(
+        self,
+        network: str,
+        *,
+        radius: float,
+        history: float,
+        sensitivity: float,
+        route: Sequence[tuple[float, float]] = (),
+        **terms: Value,
+    ) -> Query:
+        """Runs a network on the events within `radius` metres of this client, from `history` seconds ago on.
+
+        The area follows each time that its own reports have gone `sensitivity` metres. docs/moving.md has more terms.
+        """
+        self._check_open()
+        terms |= {"radius": radius, "history": round(history * 1000), "sensitivity": sensitivity}
+        return self._queries.start(network, terms, route)
+
     async def _until(self, condition: Callable[[], object]) -> None:
         self._check_open()
         await self._changes.until(lambda: self._closed or condition())
@@ -224,6 +245,7 @@ class Client:
         finally:
             self._closed = True
             self._outbox.abandon()
+            self._queries.end(Closed("the client is closed, or has failed"))
             self._changes.notify()
 
     async def _serve_and_move(self, connection: Connection) -> Gateway:
@@ -232,6 +254,7 @@ class Client:
             log.info("connected to %s", connection.gateway.address)
             self._connection, self._asked, self._granted = connection, None, None
             self._outbox.rewind()
+            self._queries.rewind()
             self._changes.notify()
             cause = None
             try:
@@ -264,6 +287,10 @@ class Client:
             if self._wanted and self._wanted is not sent and not self._asked:
                 sent = self._asked = self._wanted
                 connection.write(wire.interests(sent))
+            if not connection.takes_queries:
+                self._queries.end(Refused("the gateway is of a release that has no moving queries"))
+            for request in self._queries.due_frames():
+                connection.write(request)
             while events := self._outbox.next_frame():
                 connection.write(events)
             patience = self._settings.verdict_timeout - self._outbox.stalled_for()
@@ -281,6 +308,8 @@ class Client:
                 if self._asked is self._wanted:
                     self._granted = frame
                 self._asked = None
+            case wire.Answered():
+                self._queries.add(frame)
             case wire.Gateways():
                 self._listed = frame.entries
                 if frame.move and frame.entries and not self._move:

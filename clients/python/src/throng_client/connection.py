@@ -30,8 +30,8 @@ CERTIFICATE_ERRORS = {
 }
 
 MAX_ADDRESSES_OF_HOST = 4
-# Twice what 64 messages of the greatest size take. aioquic grants credit whether or not its data is read.
-MAX_UNREAD_BYTES = 4 << 20
+# Twice what 64 messages and 64 answers of the greatest size take. aioquic grants credit whether or not data is read.
+MAX_UNREAD_BYTES = 12 << 20
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class Connection(QuicConnectionProtocol):
     def __init__(self, quic: QuicConnection, gateway: Gateway, hello: bytes, changes: Changes) -> None:
         super().__init__(quic)
         self.gateway = gateway
+        self.takes_queries = False
         self._hello = hello
         self._changes = changes
         self._unread = bytearray()
@@ -133,6 +134,7 @@ class Connection(QuicConnectionProtocol):
             if not isinstance(frame, wire.Welcome):
                 raise Malformed("the first frame is not WELCOME")
             self._clock_offset = frame.clock - uptime() * 1000
+            self.takes_queries = frame.takes_queries
         return self._clock_offset is not None
 
     def clock(self) -> float:

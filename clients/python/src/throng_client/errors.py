@@ -20,3 +20,7 @@ class OutboxFull(Exception):
 
 class Closed(Exception):
     """The client has been closed."""
+
+
+class Refused(Exception):
+    """A moving query was refused, or cannot go on."""

@@ -58,6 +58,53 @@ class Interests:
 
 
 @dataclass(frozen=True)
+class Region:
+    """A circle, in degrees and metres."""
+
+    lat: float
+    lon: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class Switch:
+    """The results that follow are those of another graph, which reads the region's events from `since` on.
+
+    Its results before `live_from` are history. The graph before it has given all of its own before `previous_until`.
+    Those three are in milliseconds since the Unix epoch, and `delay` is in seconds.
+    """
+
+    region: Region
+    since: int
+    live_from: int
+    previous_until: int | None
+    completeness: float
+    effectiveness: float
+    delay: float
+    prepared: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    """It was made from the region's events from `since` up to its own time."""
+
+    event: Event
+    region: Region
+    since: int
+    is_history: bool
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A warning: results may be missing or wrong, for this reason. The query goes on."""
+
+    text: str
+
+
+Answer: TypeAlias = Switch | Result | Caveat
+
+
+@dataclass(frozen=True)
 class Gateway:
     """`address` is HOST:PORT, and `fingerprint` the 64 hexadecimal digits that `throng status` shows."""
 

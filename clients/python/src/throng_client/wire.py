@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from .errors import Malformed
-from .model import Event, Gateway, Interests, Message, Status, Value, Verdict
+from .errors import Malformed, Refused
+from .model import Caveat, Event, Gateway, Interests, Message, Region, Status, Switch, Value, Verdict
 
 MAX_BODY_BYTES = 65535
 MAX_EVENT_BYTES = 32768
@@ -17,6 +17,10 @@ MAX_TOKEN_BYTES = 4096
 MAX_REASON_BYTES = 1000
 MAX_DEPTH = 16
 MAX_GATEWAYS = 16
+MAX_QUERIES = 8
+QUERY_WINDOW = 8
+MAX_ROUTE_POINTS = 1024
+MAX_BOOKMARK_BYTES = 1024
 MAX_UINT_BYTES = 10
 FINGERPRINT_BYTES = 32
 
@@ -25,6 +29,7 @@ FLOAT = struct.Struct(">d")
 
 TOKEN_EXTENSION = 1
 FOLLOWS_EXTENSION = 2
+QUERIES_EXTENSION = 3
 
 
 class Kind(IntEnum):
@@ -37,6 +42,14 @@ class Kind(IntEnum):
     GRANTED = 7
     MESSAGE = 8
     RECEIPTS = 9
+    QUERY = 10
+    ROUTE = 11
+    CREDIT = 12
+    CANCEL = 13
+    SWITCH = 14
+    RESULTS = 15
+    WARNING = 16
+    END = 17
 
 
 class Tag(IntEnum):
@@ -53,6 +66,7 @@ class Tag(IntEnum):
 @dataclass(frozen=True)
 class Welcome:
     clock: int
+    takes_queries: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,10 +81,19 @@ class Gateways:
     entries: list[Gateway]
 
 
-Frame = Welcome | Ack | Gateways | Interests | Message
+@dataclass(frozen=True)
+class Answered:
+    """To the moving query of this number. Only a switch has a bookmark."""
+
+    number: int
+    answer: Switch | list[Event] | Caveat | Refused
+    bookmark: bytes = b""
 
 
-def hello(id: str, run: int, token: str | None, follows: bool) -> bytes:
+Frame = Welcome | Ack | Gateways | Interests | Message | Answered
+
+
+def hello(id: str, run: int, token: str | None, follows: bool, asks: bool = False) -> bytes:
     body = _name(id) + run.to_bytes(8)
     if token is not None:
         if len(token.encode()) > MAX_TOKEN_BYTES:
@@ -78,6 +101,8 @@ def hello(id: str, run: int, token: str | None, follows: bool) -> bytes:
         body += _uint(TOKEN_EXTENSION) + _bytes(token.encode())
     if follows:
         body += _uint(FOLLOWS_EXTENSION) + _bytes(b"")
+    if asks:
+        body += _uint(QUERIES_EXTENSION) + _bytes(b"")
     return _frame(Kind.HELLO, body)
 
 
@@ -106,6 +131,36 @@ def interests(interests: Interests) -> bytes:
 
 def receipt(number: int, taken: bool) -> bytes:
     return _frame(Kind.RECEIPTS, _uint(1) + _uint(number) + bytes([taken]))
+
+
+def query_head(network: str, terms: Mapping[str, Value]) -> bytes:
+    """The part of a QUERY that never changes."""
+    head = _name(network) + _fields(terms, 0)
+    if len(head) > MAX_EVENT_BYTES:
+        raise ValueError(f"the terms have {len(head)} bytes, and may have at most {MAX_EVENT_BYTES}")
+    return head
+
+
+def route(points: Sequence[tuple[float, float]]) -> bytes:
+    if len(points) > MAX_ROUTE_POINTS:
+        raise ValueError(f"a route may have at most {MAX_ROUTE_POINTS} points")
+    return _uint(len(points)) + b"".join(FLOAT.pack(float(lat)) + FLOAT.pack(float(lon)) for lat, lon in points)
+
+
+def query(number: int, head: bytes, route: bytes, bookmark: bytes, mark: tuple[int, int]) -> bytes:
+    return _frame(Kind.QUERY, _uint(number) + head + route + _bytes(bookmark) + _int(mark[0]) + _uint(mark[1]))
+
+
+def reroute(number: int, route: bytes) -> bytes:
+    return _frame(Kind.ROUTE, _uint(number) + route)
+
+
+def credit(number: int, answers: int) -> bytes:
+    return _frame(Kind.CREDIT, _uint(number) + _uint(answers))
+
+
+def cancel(number: int) -> bytes:
+    return _frame(Kind.CANCEL, _uint(number))
 
 
 def _frame(kind: Kind, body: bytes) -> bytes:
@@ -179,7 +234,7 @@ def take_frame(unread: bytearray) -> Frame | None:
         body = _Reader(bytes(unread[HEADER.size : end]))
         del unread[:end]
         if frame := body.frame(kind):
-            body.skip_extensions()
+            body.extensions()
             return frame
     return None
 
@@ -192,7 +247,7 @@ class _Reader:
     def frame(self, kind: int) -> Frame | None:
         match kind:
             case Kind.WELCOME:
-                return Welcome(self._int())
+                return Welcome(self._int(), QUERIES_EXTENSION in self.extensions())
             case Kind.ACK:
                 return Ack(self._uint(), [self._verdict() for _ in self._count(MAX_EVENTS_IN_FRAME, least=1)])
             case Kind.GATEWAYS:
@@ -200,15 +255,26 @@ class _Reader:
             case Kind.GRANTED:
                 return Interests(self._names(), self._names())
             case Kind.MESSAGE:
-                return Message(self._uint(), self._int(), _Reader(self._bytes(MAX_EVENT_BYTES))._event())
-            case Kind.HELLO | Kind.EVENTS | Kind.INTERESTS | Kind.RECEIPTS:
+                return Message(self._uint(), self._int(), self._enclosed_event())
+            case Kind.SWITCH:
+                return Answered(self._uint(), self._switch(), self._bytes(MAX_BOOKMARK_BYTES))
+            case Kind.RESULTS:
+                return Answered(self._uint(), [self._enclosed_event() for _ in self._count(MAX_EVENTS_IN_FRAME)])
+            case Kind.WARNING:
+                return Answered(self._uint(), Caveat(self._text(MAX_REASON_BYTES)))
+            case Kind.END:
+                return Answered(self._uint(), Refused(self._text(MAX_REASON_BYTES)))
+            case _ if kind in list(Kind):
                 raise Malformed(f"the gateway sent {Kind(kind).name}, which only a client may")
         return None
 
-    def skip_extensions(self) -> None:
+    def extensions(self) -> set[int]:
+        """Takes the rest, and gives the tags."""
+        tags = set()
         while self._at < len(self._data):
-            self._uint()
+            tags.add(self._uint())
             self._bytes(MAX_BODY_BYTES)
+        return tags
 
     def _take(self, size: int) -> bytes:
         self._at += size
@@ -231,6 +297,9 @@ class _Reader:
     def _int(self) -> int:
         number = self._uint()
         return number >> 1 ^ -(number & 1)
+
+    def _float(self) -> float:
+        return float(FLOAT.unpack(self._take(FLOAT.size))[0])
 
     def _count(self, most: int, least: int = 0) -> range:
         count = self._uint()
@@ -263,9 +332,24 @@ class _Reader:
         except ValueError as error:
             raise Malformed(str(error)) from error
 
+    def _switch(self) -> Switch:
+        return Switch(
+            Region(self._float(), self._float(), self._float()),
+            since=self._int(),
+            live_from=self._int(),
+            previous_until=self._int() or None,
+            completeness=self._float(),
+            effectiveness=self._float(),
+            delay=self._uint() / 1000,
+            prepared=self._u8() != 0,
+        )
+
+    def _enclosed_event(self) -> Event:
+        return _Reader(self._bytes(MAX_EVENT_BYTES))._event()
+
     def _event(self) -> Event:
         event = Event(type=self._name(), time=self._int(), fields=self._fields(0))
-        self.skip_extensions()
+        self.extensions()
         return event
 
     def _fields(self, depth: int) -> dict[str, Value]:
@@ -282,7 +366,7 @@ class _Reader:
             case Tag.INTEGER:
                 return self._int()
             case Tag.FLOAT:
-                return float(FLOAT.unpack(self._take(FLOAT.size))[0])
+                return self._float()
             case Tag.TEXT:
                 return self._text(MAX_EVENT_BYTES)
             case Tag.LIST:

@@ -121,6 +121,24 @@ pub struct Sending {
     /// A file with a token for each node, as `token issue` prints them [default: made as needed, for the repository's own gateways]
     #[arg(long, value_name = "FILE")]
     pub tokens: Option<PathBuf>,
+    /// Let nodes run this network, which `moving.networks` must offer, as a query that moves with them
+    #[arg(long, value_name = "NETWORK")]
+    pub query: Option<String>,
+    /// How many nodes do
+    #[arg(long, default_value_t = 10, value_name = "N", requires = "query")]
+    pub query_nodes: usize,
+    /// It reads the events this near to its node
+    #[arg(long, default_value = "500m", value_name = "DISTANCE", value_parser = parse_distance, requires = "query")]
+    pub query_radius: f64,
+    /// And from this long ago on
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration, requires = "query")]
+    pub query_history: Duration,
+    /// It switches each time that its node has gone this far
+    #[arg(long, default_value = "100m", value_name = "DISTANCE", value_parser = parse_distance, requires = "query")]
+    pub query_sensitivity: f64,
+    /// For how many switches ahead graphs are prepared, and with 0 for none [default: it adapts]
+    #[arg(long, value_name = "N", requires = "query")]
+    pub query_eagerness: Option<u32>,
 }
 
 fn address(text: &str) -> Result<String, &'static str> {

@@ -1,10 +1,11 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use throng_engine::Plan;
-use throng_epl::StreamId;
-use throng_repo::{Bundle, Choice, Repository};
+use throng_epl::{Program, StreamId};
+use throng_node::Network;
+use throng_repo::{Bundle, Choice, Repository, Rules};
 use throng_slicing::Layout;
 
 use crate::tables::{Source, Tables};
@@ -20,6 +21,8 @@ pub struct Edition {
     pub tables: Vec<Source>,
     /// The streams that mobile nodes may subscribe to, each with whether only to their own events.
     pub offered: Vec<(String, bool)>,
+    /// The networks that they may run as moving queries.
+    pub moving: BTreeMap<String, Network>,
 }
 
 impl Edition {
@@ -28,10 +31,11 @@ impl Edition {
         let rules = Tables::new(&repository).rules(&Choice::default())?;
         crate::sinks::all(&repository, &rules.program)?;
         let (tables, offered) = (Source::all(&repository, &rules), repository.offered_streams(&rules.program)?);
+        let moving = moving_networks(&repository, &rules.program)?;
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
         let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
         let paths = rules.files.into_iter().map(|file| file.path).collect();
-        Ok(Edition { repository, layout, outputs: rules.outputs, paths, tables, offered })
+        Ok(Edition { repository, layout, outputs: rules.outputs, paths, tables, offered, moving })
     }
 
     /// The rules of a bundle, with the settings of this host.
@@ -54,6 +58,14 @@ impl Edition {
         bundle.pin_tables(&self.repository, self.tables.iter().map(|source| source.table().clone()).collect());
         Ok(bundle)
     }
+}
+
+/// Each is planned as `throng query --use` would.
+pub fn moving_networks(repository: &Repository, running: &Program) -> Result<BTreeMap<String, Network>> {
+    let mut tables = Tables::new(repository);
+    let networks = repository.moving_networks(running, &mut |table| tables.infer(table))?;
+    let plan = |Rules { program, outputs, .. }| Network { plan: Arc::new(Plan::new(program, &outputs, true)), outputs };
+    Ok(networks.into_iter().map(|(name, rules)| (name, plan(rules))).collect())
 }
 
 /// Why rules were refused, with their diagnostics, short enough to be announced.

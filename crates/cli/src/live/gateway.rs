@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use throng_gateway::{Front, Gateway, Limits, Opened, Provisions};
+use throng_gateway::{Front, Gateway, Limits, Offer, Opened, Provisions};
 use throng_history::{LOGS, archive_log};
 use throng_http::limits::PORTS_TRIED;
 use throng_http::ports_from;
 use throng_link::{BindError, Quotas, Server, split_address};
-use throng_repo::{Link, Repository};
+use throng_node::Network;
+use throng_repo::{Link, Moving, Repository};
 use throng_slicing::Directory;
 use throng_slicing::wire::GatewayState;
 use throng_store::log::{self, Log, Reader, Retention};
@@ -87,8 +88,14 @@ pub fn core<D>(
     Ok(Gateway::new(directory, GatewayState { log: log.id, log_bytes: log.bytes(), ..state }, limits, opened)?)
 }
 
-pub fn provisions(Edition { tables, offered, .. }: Edition) -> Provisions<crate::tables::Source> {
-    Provisions { tables, offered: offered.into_iter().map(|(stream, _)| stream).collect() }
+pub fn provisions(Edition { repository, tables, offered, moving, .. }: Edition) -> Provisions<crate::tables::Source> {
+    let Moving { max_radius, max_history, renew_after, max_queries, max_graphs, .. } = repository.settings.moving;
+    let outputs =
+        |Network { plan, outputs }| outputs.iter().map(|&stream| plan.program.name(stream).to_owned()).collect();
+    let networks = moving.into_iter().map(|(name, network)| (name, outputs(network))).collect();
+    let (max_queries, max_graphs) = (max_queries as usize, max_graphs as usize);
+    let moving = Offer { networks, max_radius, max_history, renew_after, max_queries, max_graphs };
+    Provisions { tables, offered: offered.into_iter().map(|(stream, _)| stream).collect(), moving }
 }
 
 fn quotas(link: &Link) -> Quotas {

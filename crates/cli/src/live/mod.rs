@@ -28,6 +28,8 @@ mod sink;
 
 use anyhow::Result;
 
+pub use edition::moving_networks;
+
 pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command);

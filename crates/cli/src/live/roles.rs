@@ -11,7 +11,7 @@ use throng_balancer::{Balancer, Periods};
 use throng_history::{History, answer_calls};
 use throng_http::Server;
 use throng_member::Shell;
-use throng_node::Node;
+use throng_node::{Node, Offer};
 use throng_repo::Repository;
 use throng_slicing::Directory;
 use tokio::sync::{Notify, mpsc, watch};
@@ -32,8 +32,13 @@ use crate::signal::{Interrupt, Interrupts};
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
     let mut life = Life::begin(role)?;
-    let (mut shell, directory) = life.join(&repository, name(&repository, role, "node"), drop)?;
-    let outcome = life.live(throng_node::serve(Node::new(directory), &mut shell)).await;
+    let offer = |Edition { repository, moving, .. }| Offer {
+        networks: moving,
+        max_graphs: repository.settings.moving.max_graphs as usize,
+    };
+    let (mut shell, directory) = life.join(&repository, name(&repository, role, "node"), offer)?;
+    let history = history(&repository, &shell)?;
+    let outcome = life.live(throng_node::serve(Node::new(directory), &mut shell, history)).await;
     life.end(&shell, outcome)
 }
 

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use throng_courier::sent_fields;
 use throng_epl::Program;
 use throng_formats::{Reader, Summary};
+use throng_member::sent_fields;
 use throng_model::{Chunk, Schema};
 use throng_repo::{Choice, Repository};
-use throng_sim::{Conditions, Control, Event, Gateway, Outages, Outcome, Timings};
+use throng_sim::{Answered, Asking, Conditions, Control, Event, Gateway, MovingQuery, Outages, Outcome, Timings};
 use tokio::sync::watch;
 
 use super::entrance;
@@ -95,7 +95,8 @@ async fn simulate(
     conditions.validate()?;
     let (gateways, tokens) = entrance::find(repository, sending).await?;
     let record = sending.record.as_deref().map(Record::create).transpose()?;
-    let control = Control { record: record.is_some(), tokens, conditions, ..Control::default() };
+    let control =
+        Control { record: record.is_some(), tokens, conditions, asking: asking(sending), ..Control::default() };
     let (counts, stop, mut interrupts) = (control.progress.clone(), control.stop.clone(), Interrupts::new()?);
     tokio::spawn(async move {
         interrupts.next().await;
@@ -117,15 +118,31 @@ async fn simulate(
     };
     record.map(|record| record.write(program, &outcome.recorded)).transpose()?;
     let read = report_input();
-    summarize(outcome)?;
+    summarize(outcome, sending.query.is_some())?;
     read?;
     match result? {
         Outcome { sent, acked, .. } if acked < sent => bail!("{} reports were never acknowledged", sent - acked),
+        Outcome { answered: Answered { refused: refused @ 1.., .. }, .. } => {
+            bail!("{refused} of the queries did not run to the end")
+        }
         _ => Ok(()),
     }
 }
 
-fn summarize(outcome: &Outcome) -> Result<()> {
+fn asking(sending: &Sending) -> Option<Asking> {
+    let query = MovingQuery::new(
+        sending.query.as_ref()?,
+        sending.query_radius,
+        sending.query_history,
+        sending.query_sensitivity,
+    );
+    Some(Asking {
+        query: sending.query_eagerness.into_iter().fold(query, MovingQuery::eagerness),
+        nodes: sending.query_nodes,
+    })
+}
+
+fn summarize(outcome: &Outcome, has_queries: bool) -> Result<()> {
     let Outcome { connected, sent, acked, on_time, late, refused, started_at, links, .. } = outcome;
     if let Some(cause) = &outcome.first_refusal {
         note!("{refused} refused, the first because {}", harmless(cause));
@@ -133,6 +150,15 @@ fn summarize(outcome: &Outcome) -> Result<()> {
     if outcome.failed_address_changes > 0 {
         note!("{} changes of address were left out, as no socket could be opened", outcome.failed_address_changes);
     }
+    let Answered { results, delays, prepared, warnings, complaint, .. } = &outcome.answered;
+    complaint.iter().for_each(|complaint| note!("{}", harmless(complaint)));
+    // With no switches, a mean is null.
+    let mean = |sum: f64| (sum / delays.count() as f64 * 1e3).round() / 1e3;
+    let queries = json!({
+        "results": results, "switches": delays.count(), "prepared": prepared, "delay_ms": percentiles(delays),
+        "completeness": mean(outcome.answered.completeness), "effectiveness": mean(outcome.answered.effectiveness),
+        "warnings": warnings, "refused": outcome.answered.refused,
+    });
     let counts = json!({
         "connected": connected, "sent": sent, "acked": acked, "on_time": on_time, "late": late, "refused": refused,
         "started_at": started_at, "ack_ms": percentiles(&outcome.acknowledging),
@@ -140,6 +166,7 @@ fn summarize(outcome: &Outcome) -> Result<()> {
         "losses": links.losses, "last_loss_at": links.last_loss_at,
         "reconnections": links.reconnecting.count(), "last_reconnection_at": links.last_reconnection_at,
         "reconnect_ms": percentiles(&links.reconnecting), "moves": links.moves, "last_move_at": links.last_move_at,
+        "queries": has_queries.then_some(queries),
     });
     Ok(say!("{counts}")?)
 }

@@ -14,7 +14,7 @@ use super::{Arrival, Caller, Dismissal, Ending, Fault, Pass, Peer, Shared};
 use crate::stream::{StreamError, pause, read_frame};
 use crate::transport::Close;
 use crate::wire::{Frame, Kind, Upward};
-use crate::{Denial, Greeting, WireError, now};
+use crate::{Denial, Greeting, Request, WireError, now};
 
 /// Why a connection ends.
 enum End {
@@ -63,13 +63,14 @@ async fn greet(incoming: Box<Incoming>, shared: &Shared) -> Option<(Peer, SendSt
     let connection = timeout_at(deadline, incoming.accept().ok()?).await.ok()?.ok()?;
     let greeted = async {
         let (send, mut receive) = connection.accept_bi().await.map_err(|_| End::Done)?;
-        let Greeting { hello, token, follows } = read_frame(&mut receive, |_| STRANGERS_PAUSE).await?.hello()?;
+        let Greeting { hello, token, follows, asks } = read_frame(&mut receive, |_| STRANGERS_PAUSE).await?.hello()?;
         let grant = shared.access.admit(token.as_ref())?;
         if grant.as_ref().is_some_and(|grant| grant.holder != hello.id) {
             return Err(Denial::OtherHolder.into());
         }
         let caller = Arc::new(Caller { hello, grant, connection: shared.next_connection.fetch_add(1, Relaxed) });
-        Ok((Peer { caller, follows, connection: connection.clone(), outgoing: Arc::default() }, send, receive))
+        let outgoing = Arc::new(Outgoing::new(asks));
+        Ok((Peer { caller, follows, connection: connection.clone(), outgoing }, send, receive))
     };
     let greeted = timeout_at(deadline, greeted).await.unwrap_or(Err(End::NoHello));
     greeted.map_err(|end| close(&connection, end, shared)).ok()
@@ -150,6 +151,11 @@ async fn read(
                 shared.tell(Arrival::Receipts { connection, receipts }).await;
                 1
             }
+            (Upward::Request(number, request), _) => {
+                let plans = matches!(request, Request::Query(_) | Request::Route(_));
+                shared.tell(Arrival::Request { connection, number, request }).await;
+                if plans { shared.quotas.events as usize / PLANS_PER_SECOND } else { 1 }
+            }
         };
         pause(spend(units.max(bytes / MIN_COST))).await;
     }
@@ -157,7 +163,7 @@ async fn read(
 }
 
 async fn write(stream: &mut SendStream, mut awaited: mpsc::Receiver<(u64, Reply)>, outgoing: &Outgoing) -> End {
-    let (mut frames, mut oldest) = (Frame::encode_welcome(now()), None::<(u64, Reply)>);
+    let (mut frames, mut oldest) = (Frame::encode_welcome(now(), outgoing.asks), None::<(u64, Reply)>);
     while stream.write_all(&std::mem::take(&mut frames)).await.is_ok() {
         let acks = async {
             if oldest.is_none() {
@@ -234,3 +240,6 @@ const MAX_UNACKNOWLEDGED_BATCHES: usize = 16;
 
 /// Each is logged, and changes what all messages are matched against.
 const INTERESTS_PER_SECOND: usize = 10;
+
+/// Each new query or route may start graphs.
+const PLANS_PER_SECOND: usize = 10;

@@ -20,7 +20,7 @@ pub use peer::{Dismissal, Peer};
 pub use quota::{Bucket, Pass, Quotas, Turnstile, host_of};
 
 use crate::transport::{self, Close};
-use crate::{Access, Certificate, Interests, Receipt, now, tls};
+use crate::{Access, Certificate, Interests, Receipt, Request, now, tls};
 
 /// The gateway's end of the link. Dropping it closes all connections, without the grace of [`Server::close`].
 #[derive(Debug)]
@@ -49,6 +49,12 @@ pub enum Arrival {
     Receipts {
         connection: u64,
         receipts: Vec<Receipt>,
+    },
+    /// About a moving query, to be answered with [`Peer::answer`].
+    Request {
+        connection: u64,
+        number: u64,
+        request: Request,
     },
     Disconnected {
         connection: u64,

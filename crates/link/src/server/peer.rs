@@ -8,10 +8,10 @@ use quinn::Connection;
 use tokio::sync::Notify;
 
 use super::Caller;
-use crate::limits::MESSAGE_WINDOW;
+use crate::limits::{MAX_QUERIES, MESSAGE_WINDOW, QUERY_WINDOW};
 use crate::transport::Close;
 use crate::wire::{Frame, Kind};
-use crate::{Attachment, Denial, Interests, Letter, WireError, now};
+use crate::{Answer, Attachment, Denial, Interests, Letter, WireError, now};
 
 /// A client that has been welcomed. No call blocks, and none fails once the client has gone.
 #[derive(Debug)]
@@ -35,6 +35,8 @@ pub enum Dismissal {
 /// What waits to be written, besides verdicts.
 #[derive(Debug, Default)]
 pub(super) struct Outgoing {
+    /// Whether the hello offered moving queries.
+    pub asks: bool,
     queue: Mutex<Queue>,
     changed: Notify,
 }
@@ -44,6 +46,7 @@ struct Queue {
     /// Only the latest list counts.
     gateways: Option<Vec<u8>>,
     granted: VecDeque<Vec<u8>>,
+    answers: VecDeque<Vec<u8>>,
     letters: VecDeque<Letter>,
     /// Letters that have no receipt yet.
     unanswered: usize,
@@ -75,6 +78,11 @@ impl Peer {
         });
     }
 
+    /// The caller keeps to the query's credit.
+    pub fn answer(&self, number: u64, answer: &Answer) {
+        self.push(|queue| queue.answers.push_back(Frame::encode_answer(number, answer)));
+    }
+
     pub fn dismiss(&self, why: Dismissal) {
         why.close(&self.connection);
     }
@@ -82,8 +90,11 @@ impl Peer {
     fn push(&self, change: impl FnOnce(&mut Queue)) {
         let mut queue = self.outgoing.queue();
         change(&mut queue);
-        if queue.letters.len() > MAX_WAITING_LETTERS || queue.granted.len() > MAX_WAITING_GRANTS {
-            (queue.letters, queue.granted) = Default::default();
+        if queue.letters.len() > MAX_WAITING_LETTERS
+            || queue.granted.len() > MAX_WAITING_GRANTS
+            || queue.answers.len() > MAX_WAITING_ANSWERS
+        {
+            (queue.letters, queue.granted, queue.answers) = Default::default();
             self.dismiss(Dismissal::Reconnect("too much waits for this client"));
         }
         self.outgoing.changed.notify_one();
@@ -103,6 +114,10 @@ impl Dismissal {
 }
 
 impl Outgoing {
+    pub fn new(asks: bool) -> Self {
+        Outgoing { asks, ..Outgoing::default() }
+    }
+
     /// The next frame. Cancel-safe.
     pub async fn next(&self) -> Vec<u8> {
         loop {
@@ -127,13 +142,14 @@ impl Outgoing {
 
 impl Queue {
     fn next(&mut self) -> Option<Vec<u8>> {
-        self.gateways.take().or_else(|| self.granted.pop_front()).or_else(|| {
+        let letter = || {
             let (has_room, now) = (self.unanswered < MESSAGE_WINDOW, now());
             let mut letters = std::iter::from_fn(|| self.letters.pop_front_if(|_| has_room));
             let letter = letters.find(|letter| letter.expires > now)?;
             self.unanswered += 1;
             Some(Frame::encode_message(&letter))
-        })
+        };
+        self.gateways.take().or_else(|| self.granted.pop_front()).or_else(letter).or_else(|| self.answers.pop_front())
     }
 }
 
@@ -144,3 +160,6 @@ const MAX_WAITING_LETTERS: usize = 32_768;
 
 /// Only a client that has stopped reading has so many.
 const MAX_WAITING_GRANTS: usize = 64;
+
+/// Twice all credit, as cancelled queries may have left theirs. Only a client that has stopped reading has more.
+const MAX_WAITING_ANSWERS: usize = 2 * MAX_QUERIES * QUERY_WINDOW;

@@ -74,7 +74,7 @@ fn loopback() -> SocketAddr {
 }
 
 fn greeting() -> Greeting {
-    Greeting { hello: Hello { id: "bus7".into(), run: 42 }, token: None, follows: false }
+    Greeting { hello: Hello { id: "bus7".into(), run: 42 }, token: None, follows: false, asks: false }
 }
 
 fn event(text_bytes: usize) -> Event {

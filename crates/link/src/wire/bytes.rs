@@ -37,6 +37,10 @@ impl<'a> Reader<'a> {
         self.uint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
+    pub fn float(&mut self) -> Result<f64, WireError> {
+        self.fixed().map(f64::from_be_bytes)
+    }
+
     pub fn bytes(&mut self) -> Result<&'a [u8], WireError> {
         let len = usize::try_from(self.uint()?).map_err(|_| WireError::Truncated)?;
         self.0.split_off(..len).ok_or(WireError::Truncated)
@@ -97,6 +101,10 @@ impl Writer {
 
     pub fn int(&mut self, number: i64) {
         self.uint((number << 1 ^ number >> 63) as u64);
+    }
+
+    pub fn float(&mut self, number: f64) {
+        self.0.extend(number.to_be_bytes());
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {

@@ -31,6 +31,11 @@ impl EncodedEvent {
         decode(&self.0).expect("it was checked")
     }
 
+    pub fn time(&self) -> i64 {
+        let mut reader = Reader(&self.0);
+        reader.bytes().and_then(|_| reader.int()).expect("it was checked")
+    }
+
     /// Reads what `as_bytes` gave.
     pub fn decode(bytes: &[u8]) -> Result<Event, WireError> {
         decode(bytes)
@@ -46,7 +51,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Event, WireError> {
     reader.skip_extensions().map(|()| event)
 }
 
-fn write_fields(writer: &mut Writer, fields: &[(String, Value)], depth: usize) -> Result<(), WireError> {
+pub(super) fn write_fields(writer: &mut Writer, fields: &[(String, Value)], depth: usize) -> Result<(), WireError> {
     writer.uint(fields.len() as u64);
     fields.iter().try_for_each(|(name, value)| {
         writer.name(name, FIELD_NAME)?;
@@ -65,7 +70,7 @@ fn write_value(writer: &mut Writer, value: &Value, depth: usize) -> Result<(), W
         }
         Value::Float(number) => {
             writer.0.push(FLOAT);
-            writer.0.extend(number.to_be_bytes());
+            writer.float(*number);
         }
         Value::Text(text) => {
             writer.0.push(TEXT);
@@ -85,7 +90,7 @@ fn write_value(writer: &mut Writer, value: &Value, depth: usize) -> Result<(), W
     if writer.0.len() > MAX_EVENT_BYTES { Err(WireError::EventTooLarge) } else { Ok(()) }
 }
 
-fn read_fields(reader: &mut Reader<'_>, depth: usize) -> Result<Vec<(String, Value)>, WireError> {
+pub(super) fn read_fields(reader: &mut Reader<'_>, depth: usize) -> Result<Vec<(String, Value)>, WireError> {
     let count = reader.uint()?;
     reader.repeat(count, |reader| Ok((reader.name(FIELD_NAME)?, read_value(reader, depth)?)))
 }
@@ -96,7 +101,7 @@ fn read_value(reader: &mut Reader<'_>, depth: usize) -> Result<Value, WireError>
         FALSE => Value::Bool(false),
         TRUE => Value::Bool(true),
         INT => Value::Int(reader.int()?),
-        FLOAT => Value::Float(f64::from_be_bytes(reader.fixed()?)),
+        FLOAT => Value::Float(reader.float()?),
         TEXT => Value::Text(reader.text()?.to_owned()),
         LIST => {
             let (depth, count) = (deeper(depth)?, reader.uint()?);

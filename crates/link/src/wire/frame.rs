@@ -1,7 +1,7 @@
 use super::bytes::{Reader, Writer, check_name};
-use super::{EncodedEvent, WireError, downlink, event};
+use super::{EncodedEvent, WireError, downlink, event, query};
 use crate::limits::{MAX_BATCH_EVENTS, MAX_FRAME_BYTES, MAX_REASON_BYTES, MAX_TOKEN_BYTES};
-use crate::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Token, Verdict};
+use crate::{Answer, Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Request, Token, Verdict};
 
 /// A frame of a known type, not yet decoded.
 #[derive(Debug)]
@@ -21,6 +21,14 @@ pub(crate) enum Kind {
     Granted = 7,
     Message = 8,
     Receipts = 9,
+    Query = 10,
+    Route = 11,
+    Credit = 12,
+    Cancel = 13,
+    Switch = 14,
+    Results = 15,
+    Warning = 16,
+    End = 17,
 }
 
 /// What a client may send after its hello.
@@ -29,10 +37,11 @@ pub(crate) enum Upward {
     Events { first_sequence: u64, events: Vec<Event> },
     Interests(Interests),
     Receipts(Vec<Receipt>),
+    Request(u64, Request),
 }
 
 /// What a gateway may send after its welcome.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub enum Downward {
     Ack(Ack),
     /// In order of preference. With `moves`, the client should go to the first now.
@@ -42,6 +51,8 @@ pub enum Downward {
     },
     Granted(Interests),
     Message(Letter),
+    /// To the moving query of this number.
+    Answer(u64, Answer),
 }
 
 /// Consecutive events, framed for sending.
@@ -63,7 +74,9 @@ impl Kind {
     pub fn from_byte(byte: u8) -> Option<Kind> {
         use Kind::*;
         let all = [Hello, Welcome, Events, Ack, Gateways, Interests, Granted, Message, Receipts];
-        all.into_iter().find(|&kind| kind as u8 == byte)
+        all.into_iter()
+            .chain([Query, Route, Credit, Cancel, Switch, Results, Warning, End])
+            .find(|&kind| kind as u8 == byte)
     }
 }
 
@@ -74,15 +87,22 @@ impl Frame {
             writer.bytes(greeting.hello.id.as_bytes());
             writer.0.extend(greeting.hello.run.to_be_bytes());
             let token = greeting.token.iter().map(|token| (TOKEN, token.reveal()));
-            for (tag, content) in token.chain(greeting.follows.then_some((FOLLOWS, ""))) {
+            let abilities = [greeting.follows.then_some((FOLLOWS, "")), greeting.asks.then_some((ASKS, ""))];
+            for (tag, content) in token.chain(abilities.into_iter().flatten()) {
                 writer.uint(tag);
                 writer.bytes(content.as_bytes());
             }
         }))
     }
 
-    pub fn encode_welcome(clock: i64) -> Vec<u8> {
-        framed(Kind::Welcome, |writer| writer.int(clock))
+    pub fn encode_welcome(clock: i64, takes_queries: bool) -> Vec<u8> {
+        framed(Kind::Welcome, |writer| {
+            writer.int(clock);
+            if takes_queries {
+                writer.uint(ASKS);
+                writer.bytes(&[]);
+            }
+        })
     }
 
     /// As many frames as the verdicts need. Long reasons are cut.
@@ -101,11 +121,12 @@ impl Frame {
         self.decode(|reader| match self.kind {
             Kind::Hello => {
                 let hello = Hello { id: reader.name(CLIENT_ID)?, run: u64::from_be_bytes(reader.fixed()?) };
-                let mut greeting = Greeting { hello, token: None, follows: false };
+                let mut greeting = Greeting { hello, token: None, follows: false, asks: false };
                 while let Some((tag, content)) = reader.extension()? {
                     match tag {
                         TOKEN => greeting.token = Some(Token::new(&String::from_utf8_lossy(content))),
                         FOLLOWS => greeting.follows = true,
+                        ASKS => greeting.asks = true,
                         _ => {}
                     }
                 }
@@ -115,10 +136,16 @@ impl Frame {
         })
     }
 
-    /// The gateway's clock.
-    pub fn welcome(&self) -> Result<i64, WireError> {
+    /// The gateway's clock, and whether it takes moving queries.
+    pub fn welcome(&self) -> Result<(i64, bool), WireError> {
         self.decode(|reader| match self.kind {
-            Kind::Welcome => reader.int(),
+            Kind::Welcome => {
+                let (clock, mut takes_queries) = (reader.int()?, false);
+                while let Some((tag, _)) = reader.extension()? {
+                    takes_queries |= tag == ASKS;
+                }
+                Ok((clock, takes_queries))
+            }
             other => Err(WireError::OutOfPlace(other as u8)),
         })
     }
@@ -129,6 +156,9 @@ impl Frame {
                 .map(|(first_sequence, events)| Upward::Events { first_sequence, events }),
             Kind::Interests => downlink::interests(reader).map(Upward::Interests),
             Kind::Receipts => downlink::receipts(reader).map(Upward::Receipts),
+            Kind::Query | Kind::Route | Kind::Credit | Kind::Cancel => {
+                query::request(self.kind, reader).map(|(number, request)| Upward::Request(number, request))
+            }
             other => Err(WireError::OutOfPlace(other as u8)),
         })
     }
@@ -142,6 +172,9 @@ impl Frame {
             }
             Kind::Granted => downlink::interests(reader).map(Downward::Granted),
             Kind::Message => downlink::letter(reader).map(Downward::Message),
+            Kind::Switch | Kind::Results | Kind::Warning | Kind::End => {
+                query::answer(self.kind, reader).map(|(number, answer)| Downward::Answer(number, answer))
+            }
             other => Err(WireError::OutOfPlace(other as u8)),
         })
     }
@@ -212,7 +245,7 @@ fn write_verdict(writer: &mut Writer, verdict: &Verdict) {
         Verdict::Late => writer.0.push(LATE),
         Verdict::Refused(reason) => {
             writer.0.push(REFUSED);
-            writer.bytes(&reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
+            write_reason(writer, reason);
         }
     }
 }
@@ -222,10 +255,18 @@ fn read_verdict(reader: &mut Reader<'_>) -> Result<Verdict, WireError> {
         ON_TIME => Ok(Verdict::OnTime),
         LATE => Ok(Verdict::Late),
         // Higher codes are kept for kinds of refusal.
-        REFUSED.. => match reader.text()? {
-            reason if reason.len() > MAX_REASON_BYTES => Err(WireError::ReasonTooLong(reason.len())),
-            reason => Ok(Verdict::Refused(reason.to_owned())),
-        },
+        REFUSED.. => read_reason(reader).map(Verdict::Refused),
+    }
+}
+
+pub(super) fn write_reason(writer: &mut Writer, reason: &str) {
+    writer.bytes(&reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
+}
+
+pub(super) fn read_reason(reader: &mut Reader<'_>) -> Result<String, WireError> {
+    match reader.text()? {
+        reason if reason.len() > MAX_REASON_BYTES => Err(WireError::ReasonTooLong(reason.len())),
+        reason => Ok(reason.to_owned()),
     }
 }
 
@@ -233,9 +274,10 @@ const ON_TIME: u8 = 0;
 const LATE: u8 = 1;
 const REFUSED: u8 = 2;
 
-/// The extensions of a hello.
+/// The extensions of a hello. A welcome answers the last with the same tag.
 const TOKEN: u64 = 1;
 const FOLLOWS: u64 = 2;
+const ASKS: u64 = 3;
 
 const CLIENT_ID: &str = "the client's id";
 
@@ -267,16 +309,21 @@ pub(super) mod tests {
     #[test]
     fn the_bytes_of_version_1_never_change() {
         let hello = Hello { id: "bus7".into(), run: 0x0102_0304_0506_0708 };
-        let plain = Greeting { hello, token: None, follows: false };
+        let plain = Greeting { hello, token: None, follows: false, asks: false };
         let full = Greeting { token: Some(Token::new("key")), follows: true, ..plain.clone() };
         for (greeting, bytes) in [
+            (
+                Greeting { asks: true, ..plain.clone() },
+                &b"\x01\x00\x0f\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08\x03\x00"[..],
+            ),
             (plain, &b"\x01\x00\x0d\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08"[..]),
             (full, b"\x01\x00\x14\x04bus7\x01\x02\x03\x04\x05\x06\x07\x08\x01\x03key\x02\x00"),
         ] {
             assert_eq!(Frame::encode_hello(&greeting).unwrap(), bytes);
             assert_eq!(split(bytes)[0].hello(), Ok(greeting));
         }
-        assert_eq!(Frame::encode_welcome(1000), b"\x02\x00\x02\xd0\x0f");
+        assert_eq!(Frame::encode_welcome(1000, false), b"\x02\x00\x02\xd0\x0f");
+        assert_eq!(Frame::encode_welcome(1000, true), b"\x02\x00\x04\xd0\x0f\x03\x00");
 
         let list = Value::List(vec![Value::Null, Value::Bool(false), Value::Bool(true), Value::Int(-2)]);
         let record = Value::Record(vec![("s".into(), Value::Text("ok".into()))]);

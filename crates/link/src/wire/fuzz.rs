@@ -7,7 +7,8 @@ use proptest::test_runner::RngSeed;
 
 use super::{Batch, Downward, EncodedEvent, Frame, Kind, Upward};
 use crate::{
-    Attachment, Event, Fingerprint, Grant, Greeting, Hello, Interests, Letter, Receipt, Token, Value, Verdict,
+    Answer, Attachment, Event, Fingerprint, Grant, Greeting, Hello, Interests, Letter, Mark, Query, Receipt, Request,
+    Switch, Token, Value, Verdict,
 };
 
 fn good_frames() -> Vec<Vec<u8>> {
@@ -15,11 +16,35 @@ fn good_frames() -> Vec<Vec<u8>> {
     let event =
         Event { kind: "T".into(), time: 9, fields: vec![("x".into(), Value::Float(0.5)), ("r".into(), record)] };
     let event = EncodedEvent::new(&event).unwrap();
-    let greeting = Greeting { hello: Hello { id: "a".into(), run: 1 }, token: Some(Token::new("t")), follows: true };
+    let greeting =
+        Greeting { hello: Hello { id: "a".into(), run: 1 }, token: Some(Token::new("t")), follows: true, asks: true };
     let interests = Interests { groups: vec!["g".into()], streams: vec!["s".into(), "t".into()] };
-    vec![
+    let (terms, route) = (event.event().fields, vec![[1.0, 2.0], [3.0, 4.0]]);
+    let query = Query { network: "n".into(), terms, route, bookmark: vec![1, 2], mark: Mark { time: 9, count: 2 } };
+    let requests =
+        [Request::Route(query.route.clone()), Request::Query(query.into()), Request::Credit(4), Request::Cancel];
+    let switch = Switch {
+        lat: 1.0,
+        lon: 2.0,
+        radius: 3.0,
+        from: 4,
+        live_from: 5,
+        previous_until: Some(6),
+        completeness: 0.7,
+        effectiveness: 0.8,
+        delay: 9,
+        prepared: true,
+        bookmark: vec![1, 2],
+    };
+    let answers = [
+        Answer::Switch(switch),
+        Answer::Results(vec![event.clone(); 2]),
+        Answer::Warning("w".into()),
+        Answer::End("e".into()),
+    ];
+    let mut frames = vec![
         Frame::encode_hello(&greeting).unwrap(),
-        Frame::encode_welcome(1 << 40),
+        Frame::encode_welcome(1 << 40, true),
         Batch::new(3, [event.clone(), event.clone()].iter()).unwrap().bytes,
         Frame::encode_acks(3, &[Verdict::Late, Verdict::Refused("no".into())]),
         Frame::encode_gateways(&[Attachment { address: "a:1".into(), fingerprint: Fingerprint([1; 32]) }], true),
@@ -27,14 +52,17 @@ fn good_frames() -> Vec<Vec<u8>> {
         Frame::encode_interests(Kind::Granted, &interests).unwrap(),
         Frame::encode_message(&Letter { number: 1 << 60, expires: 7, event }),
         Frame::encode_receipts(&[Receipt { number: 1 << 60, taken: true }]),
-    ]
+    ];
+    frames.extend(requests.iter().map(|request| Frame::encode_request(300, request).unwrap()));
+    frames.extend(answers.iter().map(|answer| Frame::encode_answer(300, answer)));
+    frames
 }
 
 /// The frame that says the same, if this one says anything.
 fn rewritten(frame: &Frame) -> Option<Vec<u8>> {
     Some(match (frame.hello(), frame.welcome(), frame.upward(), frame.downward()) {
         (Ok(greeting), ..) => Frame::encode_hello(&greeting).ok()?,
-        (_, Ok(clock), ..) => Frame::encode_welcome(clock),
+        (_, Ok((clock, takes_queries)), ..) => Frame::encode_welcome(clock, takes_queries),
         (.., Ok(Upward::Events { first_sequence, events }), _) => {
             let events = Vec::from_iter(events.iter().map(|event| EncodedEvent::new(event).unwrap()));
             Batch::new(first_sequence, events.iter()).unwrap().bytes
@@ -43,6 +71,8 @@ fn rewritten(frame: &Frame) -> Option<Vec<u8>> {
             Frame::encode_interests(frame.kind, &interests).unwrap()
         }
         (.., Ok(Upward::Receipts(receipts)), _) => Some(Frame::encode_receipts(&receipts)).filter(|b| !b.is_empty())?,
+        (.., Ok(Upward::Request(number, request)), _) => Frame::encode_request(number, &request).unwrap(),
+        (.., Ok(Downward::Answer(number, answer))) => Frame::encode_answer(number, &answer),
         (.., Ok(Downward::Ack(ack))) => Frame::encode_acks(ack.first_sequence, &ack.verdicts),
         (.., Ok(Downward::Gateways { list, moves })) => Frame::encode_gateways(&list, moves),
         (.., Ok(Downward::Message(letter))) => Frame::encode_message(&letter),

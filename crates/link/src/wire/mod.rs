@@ -5,6 +5,7 @@ mod downlink;
 mod event;
 mod frame;
 mod grant;
+mod query;
 
 pub use event::EncodedEvent;
 pub use frame::{Ack, Batch, Downward};
@@ -45,6 +46,8 @@ pub enum WireError {
     TokenTooLong(usize),
     #[error("messages and their receipts do not match")]
     Window,
+    #[error("a moving query got an answer that was not due")]
+    Unasked,
 }
 
 #[cfg(test)]

@@ -47,7 +47,9 @@ impl Repository {
     fn named_networks(&self, gathered: &Entries) -> BTreeSet<String> {
         let own = Files::snapshot(Path::new(""), gathered.clone());
         let (mut named, mut waiting) = (BTreeSet::new(), self.settings.running());
-        waiting.extend(self.settings.parameters.keys().map(|name| name.get_ref().clone()));
+        waiting.extend(
+            self.settings.parameters.keys().chain(&self.settings.moving.networks).map(|name| name.get_ref().clone()),
+        );
         while let Some(name) = waiting.pop() {
             if named.insert(name.clone()) {
                 let files = if own.is_folder(&format!("networks/{name}")) { &own } else { &self.library };

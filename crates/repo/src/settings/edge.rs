@@ -128,7 +128,7 @@ impl Default for Downlink {
     }
 }
 
-fn count<'de, D: Deserializer<'de>, T: From<u32>>(from: D) -> Result<T, D::Error> {
+pub(super) fn count<'de, D: Deserializer<'de>, T: From<u32>>(from: D) -> Result<T, D::Error> {
     let count = u32::try_from(i64::deserialize(from)?).ok().filter(|count| (1..=MAX_COUNT).contains(count));
     count.map(T::from).ok_or_else(|| D::Error::custom(format!("this must be from 1 to {MAX_COUNT}")))
 }

@@ -5,6 +5,7 @@ mod console;
 mod edge;
 mod history;
 mod monitoring;
+mod moving;
 mod source;
 pub(crate) mod values;
 mod variable;
@@ -23,6 +24,7 @@ pub use console::Console;
 pub use edge::{Auth, Downlink, Link, Trackers};
 pub use history::History;
 pub use monitoring::Monitoring;
+pub use moving::Moving;
 pub(crate) use source::SettingsFile;
 use values::{DAY, HOUR, SECOND};
 
@@ -31,7 +33,7 @@ use crate::network::Values;
 use crate::storage::Login;
 use crate::table::Entry;
 
-/// The public sections but `downlink` belong to each host. The others bear on the rules, and travel in a bundle.
+/// The public sections but `downlink` and `moving` belong to each host. The others bear on the rules, and travel in a bundle.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -44,6 +46,7 @@ pub struct Settings {
     pub trackers: Trackers,
     pub console: Console,
     pub downlink: Downlink,
+    pub moving: Moving,
     pub bus: Bus,
     pub storage: StorageSettings,
     pub history: History,

@@ -65,7 +65,7 @@ impl SettingsFile {
     /// on whether a value came from a variable.
     pub fn for_rules(&self) -> Result<String, Error> {
         let mut table: toml::Table = self.parse()?;
-        table.retain(|key, _| ["parameters", "databases", "tables", "sinks", "downlink"].contains(&key));
+        table.retain(|key, _| ["parameters", "databases", "tables", "sinks", "downlink", "moving"].contains(&key));
         // Spelled out, as the default is the binary's.
         table.insert("networks".into(), self.settings()?.running().into());
         if let Some(toml::Value::Table(networks)) = table.get_mut("parameters") {

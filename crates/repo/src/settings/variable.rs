@@ -86,7 +86,8 @@ impl Variable {
     fn shape(&self) -> Shape {
         match self.path()[..] {
             ["networks"] | ["bus", "peers"] | ["tables", _, "columns"] => Shape::List,
-            ["downlink", "streams" | "own_streams"] => Shape::List,
+            ["downlink", "streams" | "own_streams"] | ["moving", "networks"] => Shape::List,
+            ["moving", "max_queries" | "max_graphs"] => Shape::Integer,
             ["bus", "domain"] | ["link", "move_rate" | "max_rate" | "max_connections"] => Shape::Integer,
             ["link", "max_connections_per_host" | "max_handshakes_per_host"] => Shape::Integer,
             ["balancer", "follow_edits"] | ["trackers" | "console", "tls"] => Shape::Boolean,
@@ -147,8 +148,8 @@ fn describes_a_service(rest: &str) -> bool {
     })
 }
 
-const PLAIN_SECTIONS: [&str; 9] =
-    ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "BUS", "STORAGE", "HISTORY", "BALANCER", "MONITORING"];
+const PLAIN_SECTIONS: [&str; 10] =
+    ["LINK", "TRACKERS", "CONSOLE", "DOWNLINK", "MOVING", "BUS", "STORAGE", "HISTORY", "BALANCER", "MONITORING"];
 
 /// Their entries have users' names.
 const NAMED_SECTIONS: [&str; 5] = ["PARAMETERS", "TABLES", "DATABASES", "SINKS", "SOURCES"];

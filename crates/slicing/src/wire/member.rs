@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
 
-use super::{Assignment, BridgeState, Digest, MemberId, SliceId, VERSION};
+use super::{Assignment, BridgeState, Digest, GraphCounts, MemberId, QueryCounts, SliceId, VERSION};
 
 /// What each process keeps announcing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -175,6 +175,7 @@ pub struct GatewayState {
     pub tables: Vec<TableState>,
     /// Only in a gateway that takes its events from another system. It has no address, and no clients.
     pub source: Option<SourceState>,
+    pub queries: QueryCounts,
 }
 
 /// Of a section `[sources.NAME]`. `docs/connectors.md` tells what the counts mean.
@@ -249,6 +250,7 @@ pub struct NodeState {
     pub made: Vec<u64>,
     /// By stage: the frontier of its slowest slice here, or `Time::MAX` if it has none.
     pub reached: Vec<Time>,
+    pub graphs: GraphCounts,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

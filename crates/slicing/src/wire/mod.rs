@@ -3,6 +3,7 @@
 mod assignment;
 mod batch;
 mod bridge;
+mod graph;
 mod member;
 mod note;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub use assignment::{Assignment, Checkpoint, Era, Flaw, Folder, Placement, Source, Span, Standing, Subscriber};
 pub use batch::{Batch, Origin, SliceId, Target};
 pub use bridge::{BridgeState, Mark};
+pub use graph::{Cursor, Demand, GraphCounts, GraphNeed, LEASE, QueryCounts, Reply};
 pub use member::{
     BalancerState, ConsoleState, CourierState, GatewayState, Holdings, Member, NodeState, Refusal, Request, Role,
     SinkState, SliceLoad, SourceState, Subscription, TableState,

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use throng_model::{Root, Time};
 
-use super::Batch;
+use super::{Batch, Demand, Reply};
 
 /// What one member sends to another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,15 @@ pub enum Note {
     Verdicts {
         run: u64,
         verdicts: Vec<Verdict>,
+    },
+    /// From a gateway to a node, about the graph of a moving query. The gateway numbers its holds.
+    Demand {
+        hold: u64,
+        demand: Demand,
+    },
+    Reply {
+        hold: u64,
+        reply: Reply,
     },
 }
 

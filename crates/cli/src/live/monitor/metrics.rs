@@ -5,8 +5,8 @@ use throng_member::Pulse;
 use throng_model::Time;
 use throng_model::time::now;
 use throng_slicing::wire::{
-    BalancerState, BridgeState, ConsoleState, CourierState, GatewayState, NodeState, Role, SinkState, SourceState,
-    Standing, TableState,
+    BalancerState, BridgeState, ConsoleState, CourierState, GatewayState, GraphCounts, NodeState, QueryCounts, Role,
+    SinkState, SourceState, Standing, TableState,
 };
 
 use super::sheet::{Section, Sheet};
@@ -30,11 +30,15 @@ pub fn measure(sheet: &mut Sheet, pulse: &Pulse) {
     match &member.role {
         Role::Gateway(state) => {
             gateway(own.part("gateway"), state);
+            queries(own.part("moving"), &state.queries);
             state.tables.iter().for_each(|state| table(own.part("table").with("table", &state.name), state));
             state.source.iter().for_each(|state| source(own.part("source").with("source", &state.name), state));
             state.bridge.iter().for_each(|state| bridge(own.part("dds"), state));
         }
-        Role::Node(state) => node(own.part("node"), state),
+        Role::Node(state) => {
+            node(own.part("node"), state);
+            graphs(own.part("moving"), &state.graphs);
+        }
         Role::Balancer(state) => balancer(own.part("balancer"), state),
         Role::Courier(state) => courier(own.part("courier"), state),
         Role::Console(state) => console(own.part("console"), state),
@@ -74,6 +78,26 @@ fn gateway(mut own: Section, state: &GatewayState) {
     own.gauge("backlog_bytes", "What is logged and not yet sent.", state.backlog);
     let lag = (state.delivered > Time::MIN).then(|| seconds(state.watermark.saturating_sub(state.delivered)));
     own.gauge("lag_seconds", "How far what it has sent is behind its watermark.", lag);
+}
+
+fn queries(mut own: Section, counts: &QueryCounts) {
+    own.gauge("queries", "Moving queries that are open.", counts.open);
+    own.counter("refused_queries", "Those that it has refused or ended.", counts.refused);
+    for (graph, count) in [("prepared", counts.prepared), ("fresh", counts.fresh)] {
+        own.with("graph", graph).counter("switches", "Switches that it has told clients of.", count);
+    }
+    own.counter("switch_delay_milliseconds", "The sum of their delays.", counts.delay);
+    own.counter("results", "Results that it has sent.", counts.results);
+    own.counter("shed_graphs", "Graphs that were not prepared for lack of room.", counts.shed);
+}
+
+fn graphs(mut own: Section, counts: &GraphCounts) {
+    own.gauge("graphs", "The graphs that it runs for moving queries.", counts.running);
+    own.gauge("holds", "The queries' holds on them.", counts.holds);
+    own.counter("started_graphs", "Graphs that it has started.", counts.started);
+    own.gauge("load_ratio", "The share of a core that they take.", counts.load as f64 / 1e6);
+    own.gauge("result_bytes", "The size of the results that they keep.", counts.bytes);
+    own.counter("dropped_results", "Results that were too large for the link.", counts.dropped);
 }
 
 fn source(mut own: Section, state: &SourceState) {

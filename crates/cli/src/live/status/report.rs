@@ -49,12 +49,14 @@ pub fn report(members: &Members, layout: Option<&Layout>, lateness: i64) -> Valu
                 "refused_connections": state.refused_connections, "malformed_frames": state.malformed_frames,
                 "advertised": text(&state.advertised), "trackers": text(&state.trackers),
                 "needs_tokens": state.needs_tokens, "unauthorized": state.unauthorized, "moved": state.moved,
-                "unpublished": state.unpublished, "fault": fault.or(text(&state.damage)),
+                "unpublished": state.unpublished, "queries": state.queries.open, "refused_queries": state.queries.refused,
+                "fault": fault.or(text(&state.damage)),
             })),
             Role::Node(state) => nodes.push(json!({
                 "name": name, "pid": pid, "assigned": assigned, "leaving": leaving, "slices": state.slices,
                 "handled": state.handled, "load": (!state.loads.is_empty()).then(|| (state.load() / 1_000) as f64 / 1e3),
                 "lag_ms": state.frontiers.map_or(0, |[slowest, _]| (watermark - slowest).max(0)),
+                "graphs": state.graphs.running, "graph_holds": state.graphs.holds,
                 "faults": state.faults, "fault": fault,
             })),
             Role::Balancer(state) => balancers.push(json!({

@@ -1,0 +1,239 @@
+//! Queries that move with their user.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use throng_client::{Answer, Answers, Client, Finding, LocationReport, MovingQuery, PrepareBy, Switch, Timestamp};
+use throng_model::geo::METRES_PER_DEGREE;
+use throng_model::time::now;
+use tokio::time::{Instant, timeout_at};
+
+use crate::deployment::{Deployment, PATIENCE, each, eventually, member};
+use crate::phone::{Phone, gateway, wait};
+
+const SETTINGS: &str = "link.lateness = '500ms'
+    balancer.patience = '1s'
+    moving.networks = ['near']
+    moving.max_radius = '1km'\n";
+
+/// An event more or less in a graph changes all its later results. The deployment itself does not run this.
+const NEAR: &str = "
+    insert into Seen select id, count(*) as reports from MNLocationReport;
+    insert into Seen select 'all' as id, count(*) as reports from MNLocationReport output snapshot every 250 msec;";
+
+fn deployment(settings: &str, members: &str) -> Deployment {
+    let mut deployment =
+        Deployment::new(&[("throng.toml", &[SETTINGS, settings].concat()), ("networks/near/Seen.epl", NEAR)]);
+    deployment.add(members);
+    deployment
+}
+
+fn near(history: u64) -> MovingQuery {
+    MovingQuery::new("near", 500.0, Duration::from_secs(history), 100.0)
+}
+
+/// Goes east along the equator's north side, and keeps what its query gives.
+struct User {
+    phone: Phone,
+    answers: Answers,
+    /// In metres from the middle of the crowd.
+    east: f64,
+    legs: Vec<(Switch, Vec<Finding>)>,
+}
+
+impl User {
+    fn new(deployment: &Deployment, id: &str, preferred: &str, query: MovingQuery) -> Self {
+        let mut gateways = deployment.status()["gateways"].as_array().unwrap().clone();
+        gateways.sort_by_key(|gateway| gateway["name"] != preferred);
+        let builder = Client::builder(id).gateways(gateways.iter().map(gateway)).patience(Duration::from_secs(2));
+        let phone = Phone::connect(builder);
+        User { answers: phone.0.query(query).unwrap(), phone, east: -400.0, legs: Vec::new() }
+    }
+
+    fn place(east: f64) -> (f64, f64) {
+        (1.0, 1.0 + east / METRES_PER_DEGREE)
+    }
+
+    fn report(&self) {
+        let (lat, lon) = User::place(self.east);
+        drop(wait(self.phone.0.send(LocationReport::new(self.phone.0.id(), Timestamp::from_millis(now()), lat, lon))));
+    }
+
+    /// Reports five times a second, each time this much further on.
+    #[track_caller]
+    fn go(&mut self, stride: f64, until: impl Fn(&User) -> bool) {
+        let end = Instant::now() + PATIENCE;
+        while !until(self) {
+            assert!(Instant::now() < end, "gave up waiting, after {} switches", self.legs.len());
+            self.east += stride;
+            self.report();
+            let next = Instant::now() + Duration::from_millis(200);
+            while let Ok(answer) = wait(async { timeout_at(next, self.answers.next()).await }) {
+                match answer.unwrap() {
+                    Answer::Switch(switch) => self.legs.push((switch, Vec::new())),
+                    Answer::Result(finding) => self.legs.last_mut().unwrap().1.push(finding),
+                    other => panic!("{other:?}"),
+                }
+            }
+        }
+    }
+
+    /// Stays until it has results of the present time.
+    #[track_caller]
+    fn stay(&mut self) {
+        let time = now();
+        self.go(0.0, |user| user.reached() > time);
+    }
+
+    fn reached(&self) -> i64 {
+        self.legs.last().and_then(|(_, results)| results.last()).map_or(0, |last| last.time().as_millis())
+    }
+
+    /// Holds each graph's results to a query of the store for its region and interval.
+    fn check(&self, deployment: &Deployment) {
+        let ends =
+            self.legs[1..].iter().map(|(next, _)| next.previous_until.unwrap().as_millis()).chain([self.reached()]);
+        for (number, ((switch, results), end)) in self.legs.iter().zip(ends).enumerate() {
+            let (Switch { region, history, .. }, from) = (switch, switch.history.start.as_millis());
+            let near = format!("{},{},{}m", region.lat, region.lon, region.radius);
+            let replayed =
+                deployment.start(&format!("query --on-time --use near --near {near} --from {from}")).finish();
+            let expected = Vec::from_iter(replayed.into_iter().filter(|line| line["at"].as_i64() < Some(end)));
+            let is_last = number + 1 == self.legs.len();
+            let given =
+                Vec::from_iter(results.iter().filter(|result| !is_last || result.time().as_millis() < end).map(line));
+            let difference = given.iter().zip(&expected).find(|(given, expected)| given != expected);
+            assert_eq!((difference, given.len()), (None, expected.len()), "after {switch:?}");
+            assert!(
+                results.iter().all(|result| result.region() == *region && *result.interval().start() == history.start)
+            );
+            assert!(end >= history.end.as_millis(), "{switch:?} ends within its history, at {end}");
+        }
+    }
+}
+
+fn line(result: &Finding) -> Value {
+    let event = json!({"id": result.get("id").as_str(), "reports": result.get("reports").as_i64()});
+    json!({"type": result.kind(), "at": result.time().as_millis(), "event": event})
+}
+
+fn sum(status: &Value, role: &str, field: &str) -> u64 {
+    each(status, role, field).iter().map(|count| count.as_u64().unwrap()).sum()
+}
+
+const CROWD: &str = "sim waypoint --nodes 40 --period 400ms --centre 1,1 --region 2km --speed 5m..20m --duration 1h";
+
+#[test]
+fn results_equal_a_replay_of_their_region_and_interval_through_switches_and_crashes() {
+    let mut deployment = deployment("", "balancer-1 gateway-1 gateway-2 node-1");
+    let _crowd = deployment.start(CROWD);
+    deployment.status_when(|status| sum(status, "gateways", "on_time") > 100);
+    let query =
+        near(3).route([User::place(-1000.0), User::place(5000.0)]).quality(0.8, 0.8).prepare_by(PrepareBy::Both);
+    let mut user = User::new(&deployment, "user", "gateway-1", query);
+    user.go(0.0, |user| !user.legs.is_empty());
+    user.go(25.0, |user| user.legs.len() > 4);
+    assert!(!user.legs[0].0.prepared && user.legs.iter().any(|(switch, _)| switch.prepared));
+    assert!(user.legs[1..].iter().all(|(_, results)| results.first().is_none_or(Finding::is_history)));
+
+    user.answers.set_route([]).unwrap();
+    // No graph is prepared for this, so a fresh one has the user at its centre.
+    user.east -= 500.0;
+    let (_, lon) = User::place(user.east);
+    user.go(0.0, |user| user.legs.last().is_some_and(|(switch, _)| (switch.region.lon - lon).abs() < 5e-4));
+    deployment.add("node-2");
+    user.stay();
+    let switches = user.legs.len();
+    deployment.kill("node-1");
+    user.stay();
+    deployment.kill("gateway-1");
+    user.stay();
+    assert_eq!(user.legs.len(), switches, "the same graph goes on");
+    assert_eq!(sum(&deployment.status(), "gateways", "queries"), 1);
+
+    user.go(25.0, |user| user.legs.len() > switches);
+    user.stay();
+    assert!(user.legs.iter().map(|(_, results)| results.len()).sum::<usize>() > 200);
+    user.check(&deployment);
+}
+
+#[test]
+fn users_share_a_graph_at_their_own_pace_and_it_is_freed_when_they_vanish() {
+    let mut deployment = deployment("", "balancer-1 gateway-1 gateway-2 node-1 node-2");
+    let query = near(60).eagerness(0);
+    let mut quick = User::new(&deployment, "quick", "gateway-1", query.clone());
+    let mut slow = User::new(&deployment, "slow", "gateway-2", query);
+    quick.stay();
+    slow.report();
+    let counts = |status: &Value| ["graphs", "graph_holds"].map(|field| sum(status, "nodes", field));
+    deployment.status_when(|status| counts(status) == [1, 2]);
+
+    // It takes nothing for many more steps than it has credit for, and then leaves.
+    let time = now() + 3_000;
+    quick.go(0.0, |user| user.reached() > time);
+    slow.east += 300.0;
+    slow.report();
+    deployment.status_when(|status| counts(status) == [2, 3]);
+    slow.go(0.0, |user| user.legs.len() == 2);
+    slow.stay();
+    let [quick_leg, slow_leg] = [&quick, &slow].map(|user| &user.legs[0]);
+    assert_eq!((quick_leg.0.region, quick_leg.0.history.start), (slow_leg.0.region, slow_leg.0.history.start));
+    assert!(slow.legs[1].0.previous_until.unwrap().as_millis() > time - 1_500);
+    slow.check(&deployment);
+
+    drop(slow.answers);
+    deployment.status_when(|status| counts(status) == [1, 1] && member(status, "gateway-2")["queries"] == 0);
+    // Its client cannot follow, so that the node alone must notice.
+    deployment["gateway-1"].signal(Signal::SIGSTOP);
+    wait(quick.phone.0.close());
+    deployment.kill("gateway-1");
+    deployment.status_when(|status| counts(status) == [0, 0]);
+
+    let crowd = "sim waypoint --nodes 3 --period 200ms --duration 4s --region 1km --speed 100m --pause 0s --query near";
+    let summary = &deployment.start(crowd).finish()[0]["queries"];
+    assert!(summary["switches"].as_u64() > Some(0) && summary["results"].as_u64() > Some(0), "{summary}");
+}
+
+#[test]
+fn a_query_is_held_to_the_settings_and_the_token_and_follows_the_rules() {
+    let limits = "link.auth = 'tokens'\nmoving.max_queries = 2\nmoving.renew_after = '2s'";
+    let deployment = deployment(limits, "balancer-1 gateway-1 node-1");
+    let at = gateway(member(&deployment.status(), "gateway-1"));
+    let phone = |id: &str, options: &str| {
+        let token = deployment.start(&format!("token issue {id} {options}")).output();
+        Phone::connect(Client::builder(id).gateway(at.clone()).token(&token))
+    };
+    let (allowed, other) = (phone("a", "--stream Seen"), phone("b", "--stream ClusterList"));
+    let refusal = |phone: &Phone, query| wait(phone.0.query(query).unwrap().next()).unwrap_err().to_string();
+    let asking = |network, radius| MovingQuery::new(network, radius, Duration::ZERO, 100.0);
+    for (query, why) in [
+        (asking("naer", 500.0), "does not offer the network `naer`; did you mean `near`?"),
+        (asking("clusters", 500.0), "does not offer the network `clusters`"),
+        (asking("near", 1001.0), "the radius is 1001 m, above `moving.max_radius`"),
+        (asking("near", f64::NAN), "the radius is NaN m"),
+        (near(3_600), "above `moving.max_history`"),
+        (near(1).quality(2.0, 0.5), "the completeness is 2, but must be from 0 to 1"),
+        (near(1).route([(1.0, 1.0), (91.0, 1.0)]), "place 2 of the route is off the globe"),
+    ] {
+        let said = refusal(&allowed, query);
+        assert!(said.contains(why), "{said}");
+    }
+    assert!(refusal(&other, near(1)).contains("the token does not allow the stream `Seen`"));
+    let _second = allowed.0.query(near(0)).unwrap();
+    let mut user = User { answers: allowed.0.query(near(0)).unwrap(), phone: allowed, east: 0.0, legs: Vec::new() };
+    assert!(refusal(&user.phone, near(0)).contains("`moving.max_queries`"));
+    deployment.status_when(|status| sum(status, "gateways", "refused_queries") == 9);
+
+    // One that stands still gets a fresh graph now and then.
+    user.go(0.0, |user| user.legs.len() == 2);
+    user.stay();
+    user.check(&deployment);
+
+    deployment.write("networks/near/Seen.epl", "insert into Seen select 'new' as id from MNLocationReport;");
+    user.go(0.0, |user| user.legs.last().unwrap().1.iter().any(|result| result.get("id").as_str() == Some("new")));
+    assert!(user.legs.last().unwrap().1.iter().all(|result| result.get("id").as_str() == Some("new")));
+    deployment.write("throng.toml", "link.auth = 'tokens'");
+    let end = eventually(|| wait(user.answers.next()).err());
+    assert!(end.to_string().contains("does not offer the network `near`"), "{end}");
+}
