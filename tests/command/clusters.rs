@@ -22,14 +22,18 @@ const MAX_AGE: i64 = 4_000;
 const EVERY: i64 = 1_500;
 
 /// By the angle between two vectors, which shares no formula with the product.
-fn close(a: &Report, b: &Report) -> bool {
-    let vector = |r: &Report| {
-        let (lat, lon) = (r.lat.to_radians(), r.lon.to_radians());
+pub fn metres(a: [f64; 2], b: [f64; 2]) -> f64 {
+    let vector = |place: [f64; 2]| {
+        let [lat, lon] = place.map(f64::to_radians);
         [lat.cos() * lon.cos(), lat.cos() * lon.sin(), lat.sin()]
     };
     let chord = vector(a).iter().zip(vector(b)).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
+    2.0 * 6_371_008.8 * (chord / 2.0).asin()
+}
+
+fn close(a: &Report, b: &Report) -> bool {
     let error = |r: &Report| r.accuracy.unwrap_or(0.0).min(25.0);
-    2.0 * 6_371_008.8 * (chord / 2.0).asin() <= 50.0 + error(a) + error(b)
+    metres([a.lat, a.lon], [b.lat, b.lon]) <= 50.0 + error(a) + error(b)
 }
 
 fn definition(reports: &[Report]) -> Vec<Value> {

@@ -6,6 +6,7 @@ mod connectors;
 mod formats;
 mod help;
 mod history;
+mod hybrid;
 mod input;
 mod output;
 mod report;

@@ -18,6 +18,7 @@ mod downlink;
 mod edge;
 mod history;
 mod hosts;
+mod hybrid;
 mod members;
 mod monitoring;
 mod moving;

@@ -16,9 +16,8 @@ use crate::{Fault, Overflow, Plan};
 
 /// Whoever keeps events from before a run. Its calls may block.
 pub trait Past: Send + Sync {
-    /// If an index serves the bounds of a search in this stream: the time before which it has all its events by when they
-    /// are asked for. That is not before the start of the run.
-    fn indexed_until(&self, stream: StreamId) -> Option<Time>;
+    /// Whether an index serves the bounds of a search in this stream. Then it answers for the times of the run too.
+    fn is_indexed(&self, stream: StreamId) -> bool;
 
     /// Gives the events of those times in their order, until `take` says no. It may give some beyond the other bounds.
     fn search(&self, search: &Search, take: &mut dyn FnMut(Order, Row) -> bool) -> Result<(), String>;
@@ -40,29 +39,30 @@ pub(crate) struct Archive {
     shelves: BTreeMap<(usize, usize), Shelf>,
 }
 
-/// The older part of one `#history`.
 enum Shelf {
-    /// The past is asked at each lookup, for the events before this time. The statement need not keep those.
-    Asked {
-        until: Time,
-    },
+    /// The past is asked at each lookup, and the statement keeps nothing.
+    Asked,
+    /// The events from before the run.
     Loaded(Indexes),
 }
 
 type Visit<'v> = &'v mut dyn FnMut(&Arc<Entry>) -> bool;
 
 impl Plan {
+    /// Whether some statement that runs has a `#history`.
+    pub fn looks_back(&self) -> bool {
+        self.running().any(|(_, step)| step.recalls().next().is_some())
+    }
+
     /// The same plan for a run from `start`, in which each `#history` reaches into the past. What no index serves is read
     /// now, up to the timers at `start`.
     pub fn with_past(&self, start: Time, past: Arc<dyn Past>) -> Result<Plan, Fault> {
         let mut archive = Archive { past, limit: self.limits.recalled, shelves: BTreeMap::new() };
         for (statement, step) in self.running() {
             for recall in step.recalls() {
-                let until =
-                    archive.past.indexed_until(recall.source.history().0).filter(|_| recall.narrowings().is_some());
-                let shelf = match until {
-                    Some(until) => Shelf::Asked { until },
-                    None => archive.load(recall, start).map_err(|cause| Fault { statement, cause })?,
+                let shelf = match archive.past.is_indexed(recall.source.history().0) && recall.narrowings().is_some() {
+                    true => Shelf::Asked,
+                    false => archive.load(recall, start).map_err(|cause| Fault { statement, cause })?,
                 };
                 archive.shelves.insert((statement, recall.place), shelf);
             }
@@ -93,9 +93,9 @@ impl Archive {
         if count > self.limit { Err(Overflow::Recalled(self.limit)) } else { Ok(()) }
     }
 
-    /// Whether the past answers for the events of this time at a statement's source.
-    pub fn covers(&self, at: (usize, usize), time: Time) -> bool {
-        matches!(self.shelves.get(&at), Some(Shelf::Asked { until }) if time < *until)
+    /// Whether the past answers for all the events of a statement's source.
+    pub fn covers(&self, at: (usize, usize)) -> bool {
+        matches!(self.shelves.get(&at), Some(Shelf::Asked))
     }
 
     /// Visits the events of these times that may satisfy a probe's condition, in their order, until `visit` says no.
@@ -112,9 +112,8 @@ impl Archive {
                 indexes.find(probe, known).iter().filter(|entry| times.contains(&entry.order.at)).all(visit);
                 Ok(())
             }
-            Shelf::Asked { until } => {
+            Shelf::Asked => {
                 let narrowing = Narrowing::of(&probe.lookup, &source.schema).expect("each of its lookups has a bound");
-                let times = times.start..times.end.min(*until);
                 search(source.history().0, times, narrowing, known).map_or(Ok(()), |it| self.read(&it, source, visit))
             }
         }

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use throng_engine::Plan;
-use throng_history::{Follower, Mode, Scan, Step, chunks, give_way, input_of};
-use throng_model::Chunk;
+use throng_engine::{Fault, Plan};
+use throng_epl::StreamId;
+use throng_history::{Follower, Hybrid, Mode, Scan, Selection, Step, chunks, give_way, input_of};
+use throng_model::{Chunk, Row, Time};
 use throng_repo::Repository;
 
 use crate::args::Query;
@@ -31,26 +32,33 @@ pub fn query(host: &Repository, Query { range, follow, limit, timeout, planning,
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let bounds = Bounds { results: limit.unwrap_or(u64::MAX), deadline };
     let job = Job { planning, results, files: None, sinks: false, bounds, shows_progress: !follow };
-    let mut omissions = Omissions::default();
+    let (mut omissions, mut past) = (Omissions::default(), None);
     execute(host, &job, |planned, _, _| {
         let (selection, mut access) = (range.of(input_of(&planned.plan, &planned.emitted))?, Access::open(host)?);
         let source = if *follow {
             let broadcast = access.follow(&selection)?;
-            Source::Live(Follower::new(access.history.clone(), &broadcast, selection), Mode::CatchingUp)
+            Source::Live(Follower::new(access.history.clone(), &broadcast, selection.clone()), Mode::CatchingUp)
         } else {
             access.reach(Some(&selection))?;
             Source::Stored(access.history.scan(&selection)?)
         };
+        if planned.plan.looks_back() {
+            access.reach(Some(&Selection { times: Time::MIN..selection.times.end, ..selection.clone() }))?;
+        }
         give_way();
+        let proceeds = move || deadline.is_none_or(|deadline| Instant::now() < deadline);
+        let hybrid = past.insert(Hybrid::new(access.history.clone(), selection, proceeds)).clone();
         let (plan, omissions) = (planned.plan.clone(), &mut omissions);
-        Ok(Events { source, plan, ready: VecDeque::new(), count: 0, omissions, _access: access })
+        Ok(Events { source, plan, hybrid, ready: VecDeque::new(), count: 0, omissions, _access: access })
     })?;
+    past.iter().for_each(|past| omissions.tell(&past.missing()));
     omissions.judge(range.partial)
 }
 
 struct Events<'a> {
     source: Source,
     plan: Arc<Plan>,
+    hybrid: Arc<Hybrid>,
     ready: VecDeque<Chunk>,
     count: usize,
     omissions: &'a mut Omissions,
@@ -79,12 +87,17 @@ impl Supply for Events<'_> {
             }
         };
         self.omissions.tell(missing);
+        self.omissions.tell(&self.hybrid.missing());
         let Some((events, frontier)) = step else { return Ok(None) };
         self.count += events.len();
         self.ready.extend(chunks(&self.plan.program, &events));
         // Rules begin at their first event, as in a replay.
         self.ready.push_back(Chunk { clock: frontier.filter(|_| self.count > 0), ..Chunk::default() });
         Ok(self.ready.pop_front())
+    }
+
+    fn plan(&self, plan: &Arc<Plan>, tables: &[(StreamId, Row)]) -> Result<Arc<Plan>, Fault> {
+        self.hybrid.plan(plan, tables)
     }
 
     fn is_live(&self) -> bool {

@@ -13,10 +13,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail};
-use throng_engine::{Fault, Message, Sink};
+use throng_engine::{Fault, Message, Plan, Sink};
 use throng_epl::StreamId;
 use throng_formats::{Reader, Summary};
-use throng_model::{Chunk, Time};
+use throng_model::{Chunk, Row, Time};
 use throng_repo::Repository;
 use throng_slicing::Replay;
 
@@ -47,6 +47,11 @@ pub struct Job<'a> {
 /// Where a job's events come from.
 pub trait Supply {
     fn next_chunk(&mut self) -> Result<Option<Chunk>>;
+
+    /// The plan to run in place of this one, whose reference tables these are.
+    fn plan(&self, plan: &Arc<Plan>, _tables: &[(StreamId, Row)]) -> Result<Arc<Plan>, Fault> {
+        Ok(plan.clone())
+    }
 
     fn is_live(&self) -> bool {
         false
@@ -161,8 +166,13 @@ fn replay(
     output: &mut Output,
     replayed: &AtomicU64,
 ) -> Result<Vec<Fault>> {
-    let tables = tables.iter().map(|table| (table.stream, table.rows.clone())).collect();
-    let mut replay = Replay::new(planned.plan.clone(), tables, slices, output.streams());
+    let tables = Vec::from_iter(tables.iter().map(|table| (table.stream, table.rows.clone())));
+    let plan = match supply.plan(&planned.plan, &tables) {
+        Ok(plan) => plan,
+        // If the time is up, that is the cause.
+        Err(fault) => return Ok(output.flush().map(|()| vec![fault])?),
+    };
+    let mut replay = Replay::new(plan, tables, slices, output.streams());
     while output.bounds.results > 0
         && let Some(chunk) = supply.next_chunk()?
     {

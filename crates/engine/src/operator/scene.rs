@@ -44,10 +44,10 @@ impl<'a> Scene<'a> {
         Scene { properties, ..self }
     }
 
-    /// Whether the source at this place is a `#history` that need not keep the event at hand.
+    /// Whether the source at this place is a `#history` that need keep no event.
     #[inline]
     pub fn leaves_to_past(&self, place: usize, source: &Source) -> bool {
-        source.is_history && self.stores.archive().is_some_and(|past| past.covers((self.step.number, place), self.now))
+        source.is_history && self.stores.archive().is_some_and(|past| past.covers((self.step.number, place)))
     }
 
     /// Visits the events of the source at this place that may satisfy a probe's condition, in their order, until `visit`

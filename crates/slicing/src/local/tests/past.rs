@@ -12,12 +12,12 @@ type Event = (Time, usize, Row);
 /// It holds a search to its bounds exactly.
 struct Stored {
     events: Vec<Event>,
-    indexed_until: Option<Time>,
+    is_indexed: bool,
 }
 
 impl Past for Stored {
-    fn indexed_until(&self, stream: StreamId) -> Option<Time> {
-        self.indexed_until.filter(|_| stream < 2)
+    fn is_indexed(&self, stream: StreamId) -> bool {
+        self.is_indexed && stream < 2
     }
 
     fn search(&self, search: &Search, take: &mut dyn FnMut(Order, Row) -> bool) -> Result<(), String> {
@@ -50,8 +50,8 @@ fn searched_loaded_and_seen_pasts_agree() {
         };
         let (watched, start) = (Vec::from_iter(program.stream_named("Out")), input[first].times[0]);
         let plan = |optimize| Plan::new(program.clone(), &watched, optimize);
-        let hybrid = |optimize, indexed_until| {
-            plan(optimize).with_past(start, Arc::new(Stored { events: events.clone(), indexed_until })).unwrap()
+        let hybrid = |optimize, is_indexed| {
+            plan(optimize).with_past(start, Arc::new(Stored { events: events.clone(), is_indexed })).unwrap()
         };
         let run = |plan: Plan, input: &[Chunk]| {
             let (mut engine, mut results) =
@@ -60,15 +60,19 @@ fn searched_loaded_and_seen_pasts_agree() {
             assert_eq!(engine.faults(), []);
             Vec::from_iter(results.1.into_iter().filter(|(at, ..)| *at >= start))
         };
-        let expected = run(hybrid(false, None), &input[first..]);
-        for until in [None, Some(start), Some(Time::MAX)] {
-            assert_eq!(run(hybrid(true, until), &input[first..]), expected, "seed {seed}, until {until:?}: {rules}");
-            let layout = Arc::new(Layout::new(Arc::new(hybrid(true, until))));
+        let expected = run(hybrid(false, false), &input[first..]);
+        for indexed in [false, true] {
+            assert_eq!(
+                run(hybrid(true, indexed), &input[first..]),
+                expected,
+                "seed {seed}, indexed {indexed}: {rules}"
+            );
+            let layout = Arc::new(Layout::new(Arc::new(hybrid(true, indexed))));
             let (mut local, mut results) =
                 (Local::new(layout, 3, watched.clone(), start), Results(watched.clone(), vec![]));
             input[first..].iter().for_each(|chunk| local.feed(chunk, &mut results));
             assert_eq!(local.finish(&mut results), Ok(Vec::new()));
-            assert_eq!(results.1, expected, "seed {seed}, sliced, until {until:?}: {rules}");
+            assert_eq!(results.1, expected, "seed {seed}, sliced, indexed {indexed}: {rules}");
         }
         let others = rules.replace("#history", "");
         if !["#", "Now", "output", "match_recognize"].iter().any(|stateful| others.contains(stateful)) {
@@ -87,8 +91,8 @@ fn searched_loaded_and_seen_pasts_agree() {
 fn a_past_that_is_too_large_or_fails_stops_its_statement() {
     struct Lost;
     impl Past for Lost {
-        fn indexed_until(&self, _: StreamId) -> Option<Time> {
-            Some(Time::MAX)
+        fn is_indexed(&self, _: StreamId) -> bool {
+            true
         }
 
         fn search(&self, _: &Search, _: &mut dyn FnMut(Order, Row) -> bool) -> Result<(), String> {
@@ -102,10 +106,10 @@ fn a_past_that_is_too_large_or_fails_stops_its_statement() {
     let ((events, first), mut plan) = (split(&input).unwrap(), Plan::new(program, &[2], true));
     let start = input[first].times[0];
     plan.limits.recalled = 3;
-    let stored = |indexed_until| Arc::new(Stored { events: events.clone(), indexed_until });
-    assert_eq!(plan.with_past(start, stored(None)).unwrap_err().cause, Overflow::Recalled(3));
+    let stored = |is_indexed| Arc::new(Stored { events: events.clone(), is_indexed });
+    assert_eq!(plan.with_past(start, stored(false)).unwrap_err().cause, Overflow::Recalled(3));
     let pasts: [(Arc<dyn Past>, _); 2] =
-        [(stored(Some(start)), Overflow::Recalled(3)), (Arc::new(Lost), Overflow::Past("no disk".into()))];
+        [(stored(true), Overflow::Recalled(3)), (Arc::new(Lost), Overflow::Past("no disk".into()))];
     for (past, cause) in pasts {
         let (plan, mut results) = (plan.with_past(start, past).unwrap(), Results(vec![2], Vec::new()));
         let mut engine = Engine::new(Arc::new(plan), start);
