@@ -177,3 +177,23 @@ fn rules_that_make_the_past_may_look_back_themselves() {
     assert!(expected.len() > 50 && expected[0]["event"]["n"].as_i64() > Some(3), "{}", expected[0]);
     assert_eq!(ask(&format!("query --from {from}")), expected);
 }
+
+#[test]
+fn a_past_that_cannot_be_read_is_told_of() {
+    let rules =
+        "insert into Out select (select count(*) from MNLocationReport#history(1 day) as b where b.id = a.id) as n
+        from MNLocationReport as a";
+    let later = format!("id,ts,lat,lon\nbus1,{FROM},10,10\n");
+    let folder = imported(&reports(1, [10.0, 10.0])[..100], &[("r.epl", rules), ("later.csv", &later)]);
+    for file in std::fs::read_dir(folder.path().join("data/history/imports")).unwrap() {
+        let path = file.unwrap().path();
+        if path.extension().is_some_and(|it| it == "pack") {
+            std::fs::write(path, "torn").unwrap();
+        }
+    }
+    assert_eq!(throng(folder.path(), "import --input later.csv").code, Some(0));
+    for rules in ["--rules r.epl", "--rules r.epl --no-optimize", "--use deja_vu"] {
+        let done = throng(folder.path(), &format!("query --from {FROM} {rules}"));
+        assert!(done.code == Some(1) && done.stderr.contains("may be incomplete"), "{rules}: {}", done.stderr);
+    }
+}

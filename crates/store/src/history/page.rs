@@ -73,6 +73,12 @@ pub(super) fn sift(bytes: &[u8], sieve: &Sieve, shapes: &mut Shapes, events: &mu
             wanted.retain(|&row| position(&lats.get(row), &lons.get(row)).is_some_and(|at| sieve.holds(at)));
             (columns[lat], columns[lon]) = (Some(lats), Some(lons));
         }
+        // A node that gets about has a few events in most pages.
+        if let Some((id, field)) = selection.id.as_ref().zip(shape.id).filter(|_| !wanted.is_empty()) {
+            let ids = unpack(fields.get(field)?)?;
+            wanted.retain(|&row| !matches!(ids.get(row), Value::Text(other) if other != *id));
+            columns[field] = Some(ids);
+        }
         if wanted.is_empty() {
             continue;
         }
