@@ -52,6 +52,19 @@ def report(connection: HTTPConnection, places: list[tuple[float, float]]) -> lis
     return times
 
 
+def of_history(end: int) -> dict[str, list[tuple[str, str | None]]]:
+    """Requests about the minute before `end`."""
+    rules = "insert into Seen select id from MNLocationReport;"
+    query = json.dumps({"rules": rules, "near": "-22.9,-43.3", "radius": 500, "from": end - 60_000, "to": end})
+    city = QUESTIONS["the map of the whole city"]
+    return {
+        "a query of 500 m and 60 s": [("/api/v1/queries", query)] * ASKS,
+        "a node's track": [("/api/v1/history/nodes/n4242", None)] * ASKS,
+        "the city's map, dragged back in time": [(f"{city}&at={end - 100 * n}", None) for n in range(ASKS)],
+        "the city's map, played": [(f"{city}&at={end - 30_000 + 300 * n}", None) for n in range(ASKS)],
+    }
+
+
 def print_times(what: str, times: list[float], size: str) -> None:
     print_row(what, f"{statistics.median(times):.1f} ms", f"{max(times):.1f} ms", size)
 
@@ -68,9 +81,11 @@ def benchmark() -> list[str]:
         connection = HTTPConnection(console["url"].removeprefix("http://"))
         print_header("Request", "Median", "Worst", "Answer")
         print_times(f"sending {BATCH:,} reports", report(connection, places), "")
+        end = int(time.time() * 1000)
         time.sleep(LATENESS_MS / 1000 + 1)
-        for what, route in QUESTIONS.items():
-            answers = [ask(connection, route) for _ in range(ASKS)]
+        questions = {what: [(route, None)] * ASKS for what, route in QUESTIONS.items()}
+        for what, requests in [*questions.items(), *of_history(end).items()]:
+            answers = [ask(connection, route, body) for route, body in requests]
             print_times(what, [millis for millis, _ in answers], f"{len(answers[-1][1]) / 1000:.0f} kB")
         shown = json.loads(ask(connection, "/api/v1/positions?limit=0")[1])["total"]
         lines = Path(f"/proc/{console['pid']}/status").read_text().splitlines()

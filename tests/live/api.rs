@@ -179,7 +179,7 @@ fn each_route_asks_for_its_right_and_no_other_site_or_token_passes() {
     let paths = description["paths"].as_object().unwrap().iter();
     let routes =
         paths.flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)));
-    let own = ["/page/map", "/page/session", "/page/backdrop"].map(|path| format!("GET {path}"));
+    let own = ["/page/map", "/page/positions", "/page/session", "/page/backdrop"].map(|path| format!("GET {path}"));
     let routes: Vec<_> = routes
         .map(|(method, path)| format!("{} {}", method.to_uppercase(), path.replace(['{', '}'], "")))
         .chain(own)
@@ -189,7 +189,7 @@ fn each_route_asks_for_its_right_and_no_other_site_or_token_passes() {
         api.expect(401, route, "");
         api.holding(&for_gateways).expect(401, route, "");
         changer.with("Origin", "https://example.org").expect(403, route, "");
-        let only_reads = route.starts_with("GET") && !route.ends_with("tokens");
+        let only_reads = route.starts_with("GET") && !route.ends_with("tokens") || route.contains("/queries");
         assert_eq!(reader.ask(route, "").0 == 403, !only_reads, "{route}");
     }
     let entry = gateway(member(&deployment.status(), "gateway-1"));

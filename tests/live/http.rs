@@ -68,6 +68,15 @@ impl Api {
         stream
     }
 
+    /// Gives its id too.
+    #[track_caller]
+    pub fn query(&self, question: Value) -> (String, Stream) {
+        let (status, mut lines) = self.ask("POST queries", &question.to_string());
+        assert_eq!(status, 200, "{}", std::io::read_to_string(&mut lines).unwrap());
+        let mut stream = Stream { lines, last_id: String::new() };
+        (stream.next().1["id"].as_str().unwrap().to_owned(), stream)
+    }
+
     pub fn ask(&self, request: &str, body: &str) -> (u16, BufReader<TcpStream>) {
         let (method, route) = request.split_once(' ').unwrap();
         let root = if route.starts_with('/') { "" } else { "/api/v1/" };

@@ -24,6 +24,7 @@ mod monitoring;
 mod moving;
 mod pins;
 mod promise;
+mod queries_api;
 mod security;
 mod sim;
 mod tables;

@@ -27,6 +27,7 @@ pub fn load(tables: &mut Tables, choice: &Choice) -> Result<Rules> {
         files: files.clone(),
         set: set.clone(),
         tables: given.iter().map(|(name, file)| (name.clone(), file.into())).collect(),
+        ..Default::default()
     })?;
     show_diagnostics(&rules.files, &rules.warnings);
     let is_read = |name: &str| rules.tables.iter().any(|(_, table)| table.name.starts_with(name));

@@ -84,6 +84,19 @@ export function patch(parent, ...children) {
 }
 
 /**
+ * Makes `parent` hold these very rows. Those that stay are not moved, so they keep their focus and the list its place.
+ * @param {Element} parent
+ * @param {Element[]} rows
+ */
+export function keepRows(parent, rows) {
+  const wanted = new Set(rows);
+  for (const old of [...parent.children]) if (!wanted.has(old)) old.remove();
+  rows.forEach((row, place) => {
+    if (!row.isConnected) parent.insertBefore(row, parent.children[place] ?? null);
+  });
+}
+
+/**
  * Hears clicks on the descendants that have this `data-action`, and gives their `data-value`.
  * @param {Element} parent
  * @param {string} action

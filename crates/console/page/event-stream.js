@@ -63,25 +63,27 @@ export class EventStream {
     const types = this.#types.join(",");
     const url = withQuery("api/v1/events", this.#lastId ? { types } : { types, recent: RECENT });
     const response = await request(url, { signal, headers: this.#lastId ? { "Last-Event-ID": this.#lastId } : {} });
-    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    for (let part = await reader?.read(); part?.value && !signal.aborted; part = await reader?.read()) {
-      const blocks = (rest + part.value).split("\n\n");
-      rest = blocks.pop() ?? "";
-      for (const block of blocks) this.#take(block);
+    for await (const { name, data, id } of serverEvents(response)) {
+      if (signal.aborted) return;
+      this.#lastId = id ?? this.#lastId;
+      if (name === "end") throw new Error(`The server ended the feed: ${JSON.parse(data).error}.`);
+      if (name || data) this.#heard(name, data);
     }
   }
+}
 
-  /** @param {string} block */
-  #take(block) {
-    const lines = block.split("\n");
-    /** @param {string} field */
-    const values = (field) =>
-      lines.filter((line) => line.startsWith(`${field}:`)).map((line) => line.slice(field.length + 1).trimStart());
-    const [name = ""] = values("event");
-    const data = values("data").join("\n");
-    this.#lastId = values("id").pop() ?? this.#lastId;
-    if (name === "end") throw new Error(`The server ended the feed: ${JSON.parse(data).error}.`);
-    if (name || data) this.#heard(name, data);
+/** @param {Response} response */
+export async function* serverEvents(response) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let part = await reader?.read(); part?.value; part = await reader?.read()) {
+    const blocks = (rest + part.value).split("\n\n");
+    rest = blocks.pop() ?? "";
+    for (const lines of blocks.map((block) => block.split("\n"))) {
+      /** @param {string} field */
+      const values = (field) =>
+        lines.filter((line) => line.startsWith(`${field}:`)).map((line) => line.slice(field.length + 1).trimStart());
+      yield { name: values("event").at(0) ?? "", data: values("data").join("\n"), id: values("id").pop() };
+    }
   }
 }

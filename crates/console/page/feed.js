@@ -3,7 +3,7 @@
 /** @import { MapView } from "./map.js" */
 /** @import { Result } from "./types.js" */
 import { extent } from "./camera.js";
-import { action, element, h, nothing, onAction, patch } from "./dom.js";
+import { action, element, h, keepRows, nothing, onAction, patch } from "./dom.js";
 import { EventStream } from "./event-stream.js";
 import { clock, count, counted, dateTime } from "./format.js";
 import { marksOf } from "./marks.js";
@@ -110,12 +110,7 @@ export class Feed {
     const waiting = this.#paused && `Paused, with ${counted(this.#received - this.#paused.received, "newer event")}`;
     patch(element("feed-tally", HTMLElement), waiting || tally);
     if (rows.length === 0) return this.#list.replaceChildren(this.#emptiness(sought));
-    // Rows that stay are not moved, so they keep their focus and the list keeps its place.
-    const wanted = new Set(/** @type {Element[]} */ (rows));
-    for (const old of [...this.#list.children]) if (!wanted.has(old)) old.remove();
-    rows.forEach((row, place) => {
-      if (!row.isConnected) this.#list.insertBefore(row, rows[place - 1] ?? null);
-    });
+    keepRows(this.#list, rows.reverse());
   }
 
   /**

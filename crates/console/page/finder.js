@@ -1,13 +1,16 @@
-// Searches for mobile nodes, and shows the state of the chosen one.
+// Searches for mobile nodes, and shows the state of the chosen one, at the map's time.
 
 /** @import { MapView } from "./map.js" */
 /** @import { Audience } from "./messages.js" */
+/** @import { TimeBar } from "./time-bar.js" */
 /** @import { NodeState, Positions } from "./types.js" */
-import { get, Refusal } from "./api.js";
+import { get, Refusal, send } from "./api.js";
 import { project } from "./camera.js";
+import { ask } from "./dialog.js";
 import { action, element, h, icon, iconButton, nothing, onAction, patch } from "./dom.js";
 import { brief, clock, counted, dateTime, reason } from "./format.js";
 import { Poller } from "./poller.js";
+import { Track } from "./track.js";
 
 const PERIOD_MS = 1000;
 /** A longer list is better narrowed by typing. */
@@ -26,17 +29,26 @@ export class Finder {
   /** Whether to bring the chosen node into view when its state comes. */
   #seeks = false;
   #map;
+  #time;
+  #track;
   #mayChange;
 
   /**
    * @param {MapView} map
+   * @param {TimeBar} time
    * @param {boolean} mayChange
    * @param {(audience: Audience, name: string) => void} compose
    */
-  constructor(map, mayChange, compose) {
+  constructor(map, time, mayChange, compose) {
     this.#map = map;
+    this.#time = time;
+    this.#track = new Track(map, time);
     this.#mayChange = mayChange;
-    map.addEventListener("pick", () => this.#poller.hurry());
+    map.addEventListener("pick", () => {
+      if (!this.#track.isShown()) this.#track.show(null);
+      this.#poller.hurry();
+    });
+    time.addEventListener("time", () => this.#poller.hurry());
     this.#search.addEventListener("input", () => this.#choose(null));
     this.#search.addEventListener("keydown", ({ key }) => {
       if (key === "Enter" && map.chosen === null) this.#body.querySelector("button")?.click();
@@ -45,6 +57,11 @@ export class Finder {
     onAction(this.#body, "back", () => this.#choose(null));
     onAction(this.#body, "node", (id) => compose("node", id));
     onAction(this.#body, "group", (name) => compose("group", name));
+    onAction(this.#body, "forget", (id) => this.#forget(id));
+    onAction(this.#body, "track", (id) => {
+      this.#track.show(this.#track.isShown() ? null : id);
+      this.#poller.hurry();
+    });
     onAction(this.#body, "follow", () => {
       map.follows = !map.follows;
       this.#seeks = map.follows;
@@ -61,17 +78,34 @@ export class Finder {
   #choose(id) {
     this.#map.chosen = id;
     this.#map.follows = false;
-    this.#map.redraw();
+    this.#track.show(null);
     this.#seeks = id !== null;
     this.#poller.hurry();
   }
 
+  /** @param {string} id */
+  #forget(id) {
+    const warning = h("p", {}, "This erases all the stored reports of ", h("strong", {}, id), ". It cannot be undone.");
+    const act = () => send("DELETE", `api/v1/history/nodes/${encodeURIComponent(id)}`).then(() => this.#choose(null));
+    return ask({ title: "Forget this node?", content: [warning], verb: "Forget", act });
+  }
+
+  /** @returns {Record<string, number>} */
+  #when() {
+    return this.#time.at === null ? {} : { at: this.#time.at };
+  }
+
   async #list() {
     const search = this.#search.value.trim();
+    const query = { ...(search && { search }), ...this.#when(), limit: MAX_FOUND };
     /** @type {Positions} */
-    const { total, positions } = await get("api/v1/positions", { ...(search && { search }), limit: MAX_FOUND });
+    const { total, positions } = await get("page/positions", query);
     if (this.#map.chosen !== null) return;
-    if (positions.length === 0) return patch(this.#body, nothing(search ? "No node matches" : "No mobile nodes yet"));
+    if (positions.length === 0) {
+      const stored =
+        search && h("button", { class: "row fold", ...action("choose", search) }, "Look this id up in history");
+      return patch(this.#body, nothing(search ? "No node matches" : "No mobile nodes yet"), stored);
+    }
     const rows = positions.map(({ id, lat, lon }) =>
       h(
         "button",
@@ -87,10 +121,11 @@ export class Finder {
   /** @param {string} id */
   async #describe(id) {
     /** @type {NodeState | null} */
-    const state = await get(`api/v1/positions/${encodeURIComponent(id)}`).catch((error) => {
+    const state = await get(`api/v1/positions/${encodeURIComponent(id)}`, this.#when()).catch((error) => {
       if (error instanceof Refusal && error.status === 404) return null;
       throw error;
     });
+    const track = await this.#track.refresh();
     if (this.#map.chosen !== id) return;
     if (state) this.#keepInView(state);
     const disabled = !this.#mayChange;
@@ -106,9 +141,12 @@ export class Finder {
         "div",
         { class: "buttons" },
         h("button", follow, "Follow"),
+        h("button", { ...action("track", id), "aria-pressed": String(this.#track.isShown()) }, "Track"),
         h("button", { ...action("node", id), disabled }, icon("message"), "Message"),
+        iconButton("trash", "Forget this node", { ...action("forget", id), disabled }),
       ),
-      state ? facts(state) : nothing("No recent position", "This node has not reported lately."),
+      track,
+      state ? facts(state) : nothing("No recent position", "This node had been silent for long at the map's time."),
       groups.length > 0 && h("h3", {}, "Groups"),
       groups.length > 0 && h("div", { class: "buttons" }, ...groups),
     );

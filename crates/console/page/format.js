@@ -36,6 +36,16 @@ export function clock(time) {
   return dateTime(time).slice(-8);
 }
 
+/**
+ * Reads what `dateTime` writes, perhaps without its seconds or its time of day.
+ * @param {string} text
+ */
+export function parseTime(text) {
+  const [, day, time = "00:00"] = text.trim().match(/^(\d{4}-\d\d-\d\d)(?:[ T]([\d:.]+))? ?(?:Z|UTC)?$/) ?? [];
+  const read = Date.parse(`${day}T${time}Z`);
+  return Number.isNaN(read) || !dateTime(read).startsWith(day) ? null : read;
+}
+
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
   const seconds = milliseconds / 1000;

@@ -4,7 +4,7 @@
 /** @import { Layer } from "./legend.js" */
 /** @import { Pen } from "./pen.js" */
 /** @import { Shape } from "./shapes.js" */
-/** @import { Box, Density, Mark, MobileNode, Slice } from "./types.js" */
+/** @import { Box, Density, LatLon, Mark, MobileNode, Slice } from "./types.js" */
 import { drawDensity, drawSlices, ownersOf } from "./areas.js";
 import { Camera } from "./camera.js";
 import { Crowd } from "./crowd.js";
@@ -14,6 +14,7 @@ import { steer } from "./gestures.js";
 import { drawGraticule, scaleBar } from "./graticule.js";
 import { Legend } from "./legend.js";
 import { drawMarks, findMark, isCluster } from "./marks.js";
+import { drawBox, drawTrack } from "./overlay.js";
 import { readPalette } from "./pen.js";
 import { drawBackdrop, drawFences } from "./shapes.js";
 
@@ -39,6 +40,8 @@ export class MapView extends EventTarget {
   tool = null;
   /** @type {{tiles: {draw(pen: Pen): void} | null, backdrop: Shape[], fences: Shape[]}} */
   ground = { tiles: null, backdrop: [], fences: [] };
+  /** @type {{track: LatLon[], box: Box | null, marks: Mark[] | null}} Its marks take the place of the scene's. */
+  overlay = { track: [], box: null, marks: null };
   /** Nodes move on the upper canvas, so the lower is drawn only when the view or its data changes. */
   surface = h("canvas", { tabindex: 0, role: "application", "aria-label": INSTRUCTIONS });
   #lower = h("canvas", { "aria-hidden": "true" });
@@ -94,9 +97,6 @@ export class MapView extends EventTarget {
     const inView = ownersOf(slices ?? []);
     const owners = [...new Set([...this.#scene.owners, ...inView])];
     this.#scene = { marks, slices: slices ?? [], owners, density, scale };
-    const clusters = marks.filter(isCluster).length;
-    this.legend.note("clusters", count(clusters));
-    this.legend.note("results", count(marks.length - clusters));
     this.legend.showOwners(owners, inView);
     this.redraw();
   }
@@ -168,6 +168,12 @@ export class MapView extends EventTarget {
     drawGraticule(pen);
     if (density && this.legend.shows("nodes")) drawDensity(pen, density, scale);
     if (this.legend.shows("fences")) drawFences(pen, this.ground.fences);
+    if (this.overlay.box) drawBox(pen, this.overlay.box);
+    drawTrack(pen, this.overlay.track);
+    const [marks, source] = this.overlay.marks ? [this.overlay.marks, " of the query"] : [this.#scene.marks, ""];
+    const clusters = marks.filter(isCluster).length;
+    this.legend.note("clusters", count(clusters) + source);
+    this.legend.note("results", count(marks.length - clusters) + source);
     const bar = scaleBar(this.camera);
     patch(this.#scale, bar.text);
     this.#scale.style.width = `${bar.pixels}px`;
@@ -189,7 +195,8 @@ export class MapView extends EventTarget {
   }
 
   #marks() {
-    return this.#scene.marks.filter((mark) => this.legend.shows(isCluster(mark) ? "clusters" : "results"));
+    const marks = this.overlay.marks ?? this.#scene.marks;
+    return marks.filter((mark) => this.legend.shows(isCluster(mark) ? "clusters" : "results"));
   }
 
   /**

@@ -22,6 +22,7 @@ export function readPalette() {
     cluster: colour("cluster"),
     result: colour("result"),
     fence: colour("fence"),
+    track: colour("track"),
     hues: Array.from({ length: HUES }, (_, n) => colour(`hue-${n}`)),
   };
 }

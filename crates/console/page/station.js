@@ -8,6 +8,7 @@ import { Fences } from "./fences.js";
 import { Finder } from "./finder.js";
 import { LiveMap } from "./live-map.js";
 import { Messages } from "./messages.js";
+import { Query } from "./query.js";
 import { tabs } from "./tabs.js";
 
 export class Station {
@@ -16,6 +17,7 @@ export class Station {
   #fences;
   #finder;
   #messages;
+  #query;
 
   /** @param {Session} session */
   constructor(session) {
@@ -29,10 +31,11 @@ export class Station {
       this.#messages.address(audience, name);
     };
     this.#live = new LiveMap(session);
-    const { map } = this.#live;
+    const { map, time } = this.#live;
     this.feed = new Feed(map);
     this.#fences = new Fences(map, session.may_change, compose);
-    this.#finder = new Finder(map, session.may_change, compose);
+    this.#finder = new Finder(map, time, session.may_change, compose);
+    this.#query = new Query(map, time, session.may_change);
     this.#messages = new Messages(session.may_change, (name) => this.#fences.shape(name));
     map.addEventListener("pick", () => map.chosen !== null && open("nodes"));
     document.addEventListener("keydown", (event) => {
@@ -52,6 +55,7 @@ export class Station {
     this.feed.turn(isOn);
     this.#fences.turn(isOn);
     this.#finder.turn(isOn && (!element("nodes", HTMLElement).hidden || this.#live.map.follows));
+    this.#query.turn(isOn && !element("query", HTMLElement).hidden);
     this.#messages.turn(isOn && !element("messages", HTMLElement).hidden);
   }
 }

@@ -22,8 +22,14 @@
  * @typedef {{cell: number, cells: [lat: number, lon: number, count: number][]}} Density
  * @typedef {{type: string, at: number, lat: number, lon: number, fields: Fields}} Mark
  * @typedef {{owner: string, box: Box}} Slice
- * @typedef {{at: number | null, total: number, in_view: number, extent: Box | null, nodes: MobileNode[],
- *   density: Density | null, marks: Mark[], slices: Slice[] | null}} Scene
+ * @typedef {{at: number | null, present: number | null, total: number, in_view: number, extent: Box | null,
+ *   nodes: MobileNode[], density: Density | null, marks: Mark[], slices: Slice[] | null, missing: string[]}} Scene
+ */
+
+/**
+ * @typedef {{types: {type: string, first: number, last: number, events: number, bytes: number}[]}} Stock
+ * @typedef {{total: number, points: [at: number, lat: number, lon: number][], missing: string[]}} Track
+ * @typedef {{inputs: number, results: number, at: number | null}} Tally
  */
 
 /**

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use throng_bus::Permit;
 use throng_engine::Message;
+use throng_history::Broadcast;
 use throng_member::Shell;
 use throng_model::Time;
 use throng_slicing::wire::Role;
@@ -32,6 +33,8 @@ pub struct Pump {
     /// Of the events that come now.
     pub layout: Option<Arc<Layout>>,
     pub gaps: u64,
+    /// It hears all that the watch gives.
+    pub broadcast: Option<Broadcast>,
     has_begun: bool,
 }
 
@@ -72,7 +75,7 @@ impl Feed {
 
 impl Pump {
     pub fn new(watch: Watch<Permit>) -> Self {
-        Pump { watch, layout: None, gaps: 0, has_begun: false }
+        Pump { watch, layout: None, gaps: 0, broadcast: None, has_begun: false }
     }
 
     /// Takes what has arrived, and shows the events to `look` too.
@@ -84,6 +87,7 @@ impl Pump {
     ) -> Result<(), CutOff> {
         shell.arrivals.drain(..).for_each(|(batch, permit)| self.watch.receive(batch, permit));
         let (all, mut outcome) = (self.watch.poll(), Ok(()));
+        self.broadcast.iter().for_each(|broadcast| broadcast.hear(&all, self.watch.subscription.given));
         // `look` may wait, and the feed's readers must not wait with it.
         for seen in &all {
             match seen {

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use globset::{Glob, GlobSet};
 use serde_json::json;
+use throng_epl::{Program, StreamId};
 use throng_formats::write_event;
+use throng_model::nearest_name;
 use tokio::time::{Instant, timeout_at};
 
 use crate::Station;
@@ -118,14 +120,14 @@ impl Follower {
                 tick
             }
             Passage::Events { items, flaws, next } => {
-                flaws.iter().for_each(|text| _ = write!(lines, "event: flaw\ndata: {}\n\n", json!({ "text": text })));
+                flaws.iter().for_each(|text| lines.extend(named("flaw", json!({ "text": text }))));
                 let mut after = Place { count: 0, ..place };
                 let placed = items.into_iter().map(|item| {
                     after = Place { tick: item.tick, count: if item.tick == after.tick { after.count + 1 } else { 1 } };
                     (after, item)
                 });
                 let is_new = |(own, _): &(Place, Item)| own.tick > place.tick || own.count > place.count;
-                self.backlog = Vec::from_iter(placed.filter(is_new)).into_iter();
+                self.backlog = Vec::from_iter(placed.filter(is_new).filter(|(_, item)| !item.is_erased())).into_iter();
                 next
             }
         };
@@ -144,6 +146,18 @@ impl Streams {
 
     pub fn has(&self, name: &str) -> bool {
         self.names.iter().any(|own| own == name) || self.globs.is_match(name)
+    }
+
+    /// Each name must match a stream.
+    pub fn among(&self, program: &Program) -> Result<Vec<StreamId>, String> {
+        let names = || program.printable().map(|(_, name)| name);
+        for (place, own) in self.names.iter().enumerate() {
+            if !names().any(|name| name == own || self.globs.matches(name).contains(&place)) {
+                let hint = nearest_name(own, names()).map(|nearest| format!("; did you mean `{nearest}`?"));
+                return Err(format!("no stream matches `{own}`{}", hint.unwrap_or_default()));
+            }
+        }
+        Ok(program.printable().filter(|(_, name)| self.has(name)).map(|(stream, _)| stream).collect())
     }
 
     /// Whether a feed has all their events from a tick on, or else from now on.
@@ -170,10 +184,15 @@ impl FromStr for Place {
     }
 }
 
+/// A server-sent event that is not of a stream.
+pub fn named(name: &str, data: serde_json::Value) -> Vec<u8> {
+    format!("event: {name}\ndata: {data}\n\n").into()
+}
+
 /// Proxies close a connection that has been silent for 30 s or so, and a client that has gone shows only on a write.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+pub const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// The feed waits while one reader takes this many.
 const EVENTS_PER_READ: usize = 2_048;
 
-const CHUNK_BYTES: usize = 64 << 10;
+pub const CHUNK_BYTES: usize = 64 << 10;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
+use throng_engine::Plan;
 use throng_epl::StreamId;
 use throng_member::Shell;
 use throng_model::{Row, Time};
@@ -22,11 +23,11 @@ pub trait Host: Send + Sync {
 
     fn rules(&self, repository: &Repository, choice: &Choice) -> Result<Rules, Refusal>;
 
-    /// The rows of the reference tables that they read.
-    fn tables(&self, repository: &Repository, rules: &Rules) -> Result<Vec<(StreamId, Row)>, Refusal>;
+    /// The reference tables that a plan of them reads.
+    fn tables(&self, repository: &Repository, rules: &Rules, plan: &Plan) -> Result<Versions, Refusal>;
 
-    /// The version that its rules would have, if they can be deployed.
-    fn version(&self, repository: &Repository) -> Result<Digest, Refusal>;
+    /// The version that the rules which it runs would have, if they can be deployed.
+    fn version(&self, repository: &Repository, rules: &Rules) -> Result<Digest, Refusal>;
 
     /// Deploys the rules in the folder.
     fn deploy(&self) -> BoxFuture<'_, Result<Deployed, String>>;
@@ -40,6 +41,13 @@ pub struct Edition {
     pub outputs: Vec<StreamId>,
     /// Of the files that spans point into.
     pub paths: Vec<String>,
+}
+
+/// Of some reference tables.
+pub struct Versions {
+    pub rows: Vec<(StreamId, Row)>,
+    /// Says no if it cannot tell.
+    pub are_current: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 pub struct Deployed {

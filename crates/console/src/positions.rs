@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use throng_epl::{Program, StreamId};
+use throng_model::report::REPORT_TYPE;
 use throng_model::{Row, Schema, Text, Time, Value};
 
 #[derive(Default)]
@@ -24,6 +26,13 @@ pub struct Position {
     pub report: Row,
     /// Earlier positions, oldest first, in `UNITS` of latitude and longitude.
     trail: VecDeque<[i32; 2]>,
+}
+
+/// The stream of position reports, and the places of its `id`, `lat` and `lon`.
+pub fn reports(program: &Program) -> Option<(StreamId, [usize; 3])> {
+    let stream = program.stream_named(REPORT_TYPE)?;
+    let [id, lat, lon] = ["id", "lat", "lon"].map(|field| program.streams[stream].schema.position(field));
+    Some((stream, [id?, lat?, lon?]))
 }
 
 impl Positions {
@@ -55,10 +64,18 @@ impl Positions {
     pub fn forget_before(&mut self, time: Time) {
         for place in (0..self.all.len()).rev() {
             if self.all[place].at < time {
-                self.places.remove(&self.all.swap_remove(place).id);
-                self.places.extend(self.all.get(place).map(|moved| (moved.id.clone(), place)));
+                self.remove(place);
             }
         }
+    }
+
+    pub fn forget(&mut self, id: &str) {
+        self.places.get(id).copied().into_iter().for_each(|place| self.remove(place));
+    }
+
+    fn remove(&mut self, place: usize) {
+        self.places.remove(&self.all.swap_remove(place).id);
+        self.places.extend(self.all.get(place).map(|moved| (moved.id.clone(), place)));
     }
 }
 

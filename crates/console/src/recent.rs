@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use throng_engine::Message;
 use throng_epl::{Program, StreamId};
-use throng_model::{Order, Phase, Row, Schema, Time};
+use throng_model::{Order, Phase, Row, Schema, Time, Value};
 
 pub struct Recent {
     rings: BTreeMap<String, Ring>,
@@ -81,6 +81,13 @@ impl Tick {
     }
 }
 
+impl Item {
+    /// Such a one keeps its place, so that the ids of the others hold.
+    pub fn is_erased(&self) -> bool {
+        self.row.len() < self.schema.fields.len()
+    }
+}
+
 impl Recent {
     pub fn new(max_bytes: usize) -> Self {
         let (rings, streams, unkept, holes, flaws) = Default::default();
@@ -142,6 +149,16 @@ impl Recent {
             self.holes.drain(..self.holes.len().saturating_sub(MAX_NOTICES)).next().zip(self.span.as_mut())
         {
             span.start = span.start.max(hole.end);
+        }
+    }
+
+    /// Erases the events whose `id` is this one.
+    pub fn erase(&mut self, id: &str) {
+        for Item { schema, row, .. } in self.rings.values_mut().flat_map(|ring| &mut ring.items) {
+            if matches!(schema.position("id").and_then(|place| row.get(place)), Some(Value::Text(own)) if **own == *id)
+            {
+                *row = Row::new([]);
+            }
         }
     }
 

@@ -7,13 +7,13 @@ use throng_courier::Fields;
 use throng_engine::Message;
 use throng_member::Shell;
 use throng_model::Time;
-use throng_model::report::REPORT_TYPE;
 use throng_model::time::now;
 use throng_slicing::wire::{ConsoleState, Member, Role};
 use throng_slicing::{Directory, Layout, Watch};
 
 use crate::feed::{CutOff, Pump};
 use crate::network::Meter;
+use crate::positions::reports;
 use crate::station::{MAX_FOLLOWERS, Picture, Scene};
 use crate::{Edition, Station};
 
@@ -43,7 +43,8 @@ pub async fn serve(
     directory: Directory,
     url: &str,
 ) -> Result<(), Failure> {
-    let pump = Pump::new(Watch::new(directory, Vec::new(), None));
+    let mut pump = Pump::new(Watch::new(directory, Vec::new(), None));
+    pump.broadcast = Some(station.broadcast.clone());
     let mut keeper = Keeper { station, url, pump, meter: Meter::default(), is_subscribed: false, swept: 0 };
     let archive = shell.archive.clone();
     let keeping = async {
@@ -141,10 +142,7 @@ impl Keeper<'_> {
 
 fn look(Picture { positions, notices }: &mut Picture, layout: &Layout, events: &[Message]) {
     let program = &layout.plan.program;
-    let reports = program.stream_named(REPORT_TYPE).and_then(|stream| {
-        let schema = &program.streams[stream].schema;
-        Some((stream, [schema.position("id")?, schema.position("lat")?, schema.position("lon")?]))
-    });
+    let reports = reports(program);
     for (Message { stream, order, .. }, row) in events.iter().filter_map(|event| Some((event, event.row.as_ref()?))) {
         let schema = &program.streams[*stream].schema;
         match reports.filter(|(reports, _)| reports == stream) {

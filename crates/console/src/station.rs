@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use throng_history::{Broadcast, History};
 use throng_member::Archive;
 use throng_model::Time;
 use throng_repo::{Console, Repository};
@@ -16,7 +17,9 @@ use crate::feed::{Feed, Pump};
 use crate::follower::Streams;
 use crate::gate::Gate;
 use crate::notices::Notices;
+use crate::past::Past;
 use crate::positions::Positions;
+use crate::query::{Plans, Queries};
 use crate::recent::Tick;
 use crate::submit::Submissions;
 use crate::{Edition, Host, Members};
@@ -42,6 +45,15 @@ pub struct Station {
     pub(crate) workers: Arc<Semaphore>,
     /// Held for each scan of the positions. So the subscription waits for one scan, however many clients ask.
     pub(crate) scanning: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) history: History,
+    /// Of the input, for the queries that follow it.
+    pub(crate) broadcast: Broadcast,
+    pub(crate) queries: Queries,
+    pub(crate) plans: Plans,
+    /// One for each other reading of history.
+    pub(crate) readers: Arc<Semaphore>,
+    /// The last that a page was shown.
+    pub(crate) past: Mutex<Option<Past>>,
     picture: Mutex<Picture>,
     /// For other streams, and for clients that come back too late for the console's own.
     other_feeds: Mutex<Vec<(Vec<String>, Weak<Feed>)>>,
@@ -71,6 +83,7 @@ impl Station {
         host: Box<dyn Host>,
         repository: Repository,
         archive: Archive,
+        history: History,
         needs_tokens: bool,
     ) -> Result<Arc<Self>, throng_repo::Error> {
         let max_recent = repository.settings.console.max_recent.try_into().unwrap_or(usize::MAX);
@@ -89,6 +102,12 @@ impl Station {
             drawing: Default::default(),
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
             scanning: Arc::default(),
+            history,
+            broadcast: Broadcast::new(MAX_PUSHED_BYTES),
+            queries: Queries::default(),
+            plans: Plans::default(),
+            readers: Arc::new(Semaphore::new(MAX_READERS)),
+            past: Mutex::default(),
             picture: Mutex::default(),
             other_feeds: Mutex::default(),
         }))
@@ -109,7 +128,17 @@ impl Station {
 
     /// It may block for as long as a scan takes.
     pub(crate) fn picture(&self) -> MutexGuard<'_, Picture> {
-        self.picture.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.picture)
+    }
+
+    /// Drops all that it has in memory of one node. It blocks.
+    pub(crate) fn forget(&self, id: &str) {
+        let others = Vec::from_iter(locked(&self.other_feeds).iter().filter_map(|(_, feed)| feed.upgrade()));
+        others.iter().chain([&self.feed]).for_each(|feed| feed.recent.send_modify(|recent| recent.erase(id)));
+        *locked(&self.past) = None;
+        let Picture { positions, notices } = &mut *self.picture();
+        positions.forget(id);
+        notices.nodes.remove(id);
     }
 
     /// The feed that has most of these streams from a tick on. A new one makes the rules go back to a checkpoint, if
@@ -123,7 +152,7 @@ impl Station {
         let scene = self.scene();
         let checkpoints = scene.assignment.iter().flat_map(|plan| &plan.checkpoints).map(|checkpoint| checkpoint.at);
         let given = checkpoints.filter(|&at| Some(Tick::frontier(at)) <= from).max();
-        let mut others = self.other_feeds.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut others = locked(&self.other_feeds);
         others.retain(|(_, feed)| feed.upgrade().is_some_and(|feed| feed.ending.get().is_none()));
         let same = others.iter().filter(|(names, _)| *names == streams.names).filter_map(|(_, feed)| feed.upgrade());
         let known: Vec<_> = [self.feed.clone()].into_iter().chain(same).collect();
@@ -147,11 +176,21 @@ impl Scene {
     }
 }
 
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Each holds a connection, and is woken for each batch of events.
 pub const MAX_FOLLOWERS: usize = 512;
 
 /// Each may take a core for some seconds.
 const MAX_WORKERS: usize = 4;
+
+/// Each has a thread, and may hold a million positions.
+const MAX_READERS: usize = 8;
+
+/// That wait for one query that follows: about 50,000 reports. With more, it pulls from the store.
+const MAX_PUSHED_BYTES: usize = 16 << 20;
 
 /// Each is a member of the DDS domain.
 const MAX_OTHER_FEEDS: usize = 8;

@@ -1,17 +1,18 @@
 //! Runs rules that are not deployed on the input that the console has lately seen.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use throng_engine::{Engine, Message, Plan, Sink};
-use throng_epl::{Program, StreamId, StreamKind};
+use throng_engine::{Message, Sink};
+use throng_epl::StreamId;
 use throng_formats::write_event;
 use throng_model::{Chunk, Row, Schema, Table, Time, Value};
+use throng_slicing::Replay;
 use utoipa::ToSchema;
 
+use crate::planned::Planned;
 use crate::recent::Item;
 
 #[derive(Default, Serialize, ToSchema)]
@@ -33,51 +34,36 @@ pub struct Results {
 }
 
 struct Collector<'a> {
-    program: &'a Program,
-    emitted: &'a [StreamId],
+    planned: &'a Planned,
     results: Results,
     bytes: usize,
     deadline: Instant,
 }
 
 /// The rules begin with no state at the first input, and run up to the frontier `until`.
-pub fn run(
-    program: Program,
-    emitted: &[StreamId],
-    tables: Vec<(StreamId, Row)>,
-    input: &[Item],
-    until: Time,
-) -> Results {
-    let plan = Arc::new(Plan::new(program, emitted, true));
-    let program = &plan.program;
-    let counts = emitted.iter().map(|&stream| (program.name(stream).to_owned(), 0)).collect();
-    let results = Results { counts, ..Results::default() };
-    let Some(from) = input.first().map(|first| first.tick.at()) else { return results };
-    let mut sink = Collector { program, emitted, results, bytes: 0, deadline: Instant::now() + LONGEST };
-    let tables_of = program
-        .streams
-        .iter()
-        .map(|stream| Table::new(if stream.kind == StreamKind::Reference { 1 } else { stream.schema.fields.len() }));
-    let mut chunk = Chunk { tables: tables_of.collect(), clock: Some(until), ..Chunk::default() };
-    let versions = tables.into_iter().map(|(stream, rows)| (stream, from, Row::new([Value::Row(rows)])));
-    let events = input.iter().filter_map(|Item { tick, schema, row, .. }| {
-        let stream = program.input_schemas().position(|own| own.name == schema.name)?;
-        sink.results.inputs += 1;
-        Some((stream, tick.at(), fitted(row, schema, &program.streams[stream].schema)))
-    });
-    for (stream, at, row) in versions.chain(events) {
-        chunk.times.push(at);
+pub fn run(planned: &Planned, input: &[Item], until: Time) -> Results {
+    let program = planned.program();
+    let tables = program.input_schemas().map(|schema| Table::new(schema.fields.len())).collect();
+    let mut chunk = Chunk { tables, clock: Some(until), ..Chunk::default() };
+    for Item { tick, schema, row, .. } in input {
+        let Some(stream) = program.input_schemas().position(|own| own.name == schema.name) else { continue };
+        chunk.times.push(tick.at());
         chunk.types.push(stream as u32);
-        chunk.tables[stream].push(&row);
+        chunk.tables[stream].push(&fitted(row, schema, &program.streams[stream].schema));
     }
-    let mut engine = Engine::new(plan.clone(), from);
-    engine.feed(&chunk, &mut sink);
-    let faults = engine.faults().iter().map(|fault| {
-        format!("{} was stopped: {}", program.name(program.statements[fault.statement].target), fault.cause)
-    });
+    let counts = planned.emitted.iter().map(|&stream| (program.name(stream).to_owned(), 0)).collect();
+    let results =
+        Results { counts, inputs: chunk.times.len(), from: chunk.times.first().copied(), ..Results::default() };
+    if results.from.is_none() {
+        return results;
+    }
+    let mut replay = Replay::new(planned.plan.clone(), planned.tables.rows.clone(), None, planned.emitted.clone());
+    let mut sink = Collector { planned, results, bytes: 0, deadline: Instant::now() + LONGEST };
+    replay.feed(&chunk, &mut sink);
     let overrun = (Instant::now() > sink.deadline).then(|| format!("the trial was stopped after {LONGEST:?}"));
     let to = if overrun.is_some() { sink.results.to } else { Some(until) };
-    Results { from: Some(from), to, errors: faults.chain(overrun).collect(), ..sink.results }
+    let errors = replay.faults().iter().map(|fault| planned.describe(fault)).chain(overrun).collect();
+    Results { to, errors, ..sink.results }
 }
 
 /// The draft may have changed the type. Fields go by name, as they do at a gateway.
@@ -88,11 +74,11 @@ fn fitted(row: &Row, old: &Schema, new: &Schema) -> Row {
 
 impl Sink for Collector<'_> {
     fn wants(&self, stream: StreamId) -> bool {
-        self.emitted.contains(&stream) && Instant::now() <= self.deadline
+        self.planned.emitted.contains(&stream) && Instant::now() <= self.deadline
     }
 
     fn emit(&mut self, Message { stream, order, row }: &Message) {
-        let (Some(row), schema) = (row, &self.program.streams[*stream].schema) else { return };
+        let (Some(row), schema) = (row, &self.planned.program().streams[*stream].schema) else { return };
         self.results.counts.get_mut(&schema.name).into_iter().for_each(|count| *count += 1);
         self.results.is_truncated |= self.results.events.len() >= MAX_EVENTS || self.bytes > MAX_BYTES;
         if !self.results.is_truncated {

@@ -8,9 +8,9 @@ use throng_courier::Fields;
 use throng_model::{Area, Row, Schema, Text, Time, Type, Value};
 use throng_slicing::Kind;
 
+use crate::Edition;
 use crate::api::json_of;
 use crate::positions::{Position, Positions};
-use crate::recent::{Item, Recent, Tick};
 use crate::station::Scene;
 
 /// A box, and its size in pixels of a Web Mercator map.
@@ -45,6 +45,9 @@ struct Density {
     /// The mean latitude and longitude of each cell's nodes, and their number.
     cells: Vec<(f64, f64, u32)>,
 }
+
+/// An event of an output, with its time.
+pub type Outcome = (Time, Arc<Schema>, Row);
 
 /// A result that has a position.
 #[derive(Serialize)]
@@ -101,21 +104,28 @@ impl View {
     }
 
     /// A stream whose events list places shows its latest. One whose events are places shows those of the last minute.
-    pub fn marks(&self, recent: &Recent, outputs: &[&str], oldest: Time, now: Time) -> Vec<Mark> {
+    ///
+    /// `last` gives an output's latest events from a time on, up to a count.
+    pub fn marks(
+        &self,
+        edition: &Edition,
+        oldest: Time,
+        now: Time,
+        last: impl Fn(&str, Time, usize) -> Vec<Outcome>,
+    ) -> Vec<Mark> {
         let mut marks = Vec::new();
-        for &output in outputs {
-            let last = |from, count| recent.last(|name| name == output, Tick::frontier(from), count);
+        for output in edition.outputs.iter().map(|&output| edition.layout.plan.program.name(output)) {
             let mut add = |at, schema: &Arc<Schema>, row: &Row| marks.extend(self.mark(output, at, schema, row));
-            for Item { tick, schema, row, .. } in last(oldest, 1) {
+            for (at, schema, row) in last(output, oldest, 1) {
                 for (field, value) in schema.fields.iter().zip(row.iter()) {
                     let (Type::Array(member), Value::Row(members)) = (&field.ty, value) else { continue };
                     let Type::Event(inner) = &**member else { continue };
                     let rows =
                         members.iter().filter_map(|one| if let Value::Row(row) = one { Some(row) } else { None });
-                    rows.for_each(|row| add(tick.at(), inner, row));
+                    rows.for_each(|row| add(at, inner, row));
                 }
             }
-            last(now - MARK_AGE, MAX_MARKS).iter().for_each(|item| add(item.tick.at(), &item.schema, &item.row));
+            last(output, now - MARK_AGE, MAX_MARKS).iter().for_each(|(at, schema, row)| add(*at, schema, row));
         }
         marks.truncate(MAX_MARKS);
         marks
@@ -159,7 +169,7 @@ fn rounded(degrees: f64) -> f64 {
 /// More cannot be told apart on a screen, and their density says more.
 const MAX_NODES: usize = 4_000;
 const MAX_TRAILS: usize = 1_500;
-const MAX_MARKS: usize = 2_000;
+pub const MAX_MARKS: usize = 2_000;
 const MAX_PATCHES: usize = 4_000;
 
 /// Of the density: some 300 kB in all, if every cell is taken.
@@ -172,7 +182,7 @@ const MIN_CELL: f64 = 4.0;
 const MIN_DEGREES: f64 = 1e-9;
 
 /// In milliseconds.
-const MARK_AGE: i64 = 60_000;
+pub const MARK_AGE: i64 = 60_000;
 
 #[cfg(test)]
 mod tests {

@@ -26,15 +26,25 @@ pub struct Rules {
     pub tables: Vec<(StreamId, Table)>,
 }
 
-/// Which rules to take. With no networks and no files, they are those that the repository runs.
+/// Which rules to take. With no networks, files or texts, they are those that the repository runs.
 #[derive(Clone, Debug, Default)]
 pub struct Choice {
     pub networks: Vec<String>,
     pub files: Vec<PathBuf>,
+    /// Like `files`, for rules that are in none.
+    pub texts: Vec<SourceFile>,
     /// Names and values.
     pub set: Vec<(String, String)>,
     /// Tables by name, each with a file that takes the place of its source.
     pub tables: Vec<(String, PathBuf)>,
+    /// Whether `set` may not name a table's file, as whoever chooses must not read the files of this host.
+    pub is_confined: bool,
+}
+
+impl Choice {
+    fn has_loose_rules(&self) -> bool {
+        !self.files.is_empty() || !self.texts.is_empty()
+    }
 }
 
 impl Repository {
@@ -95,7 +105,8 @@ impl Repository {
             }
             owned.push(modules[first..].iter().flat_map(|module| module.files.clone()).collect());
         }
-        loose.files = add(choice.files.iter().map(|path| files::read(path)).collect::<Result<_, _>>()?);
+        let read = choice.files.iter().map(|path| files::read(path));
+        loose.files = add(read.chain(choice.texts.iter().cloned().map(Ok)).collect::<Result<_, _>>()?);
         owned.push(loose.files.clone());
         owned.truncate(printed);
         modules.push(loose);
@@ -104,7 +115,7 @@ impl Repository {
         let (Checked { program, mut diagnostics, used_constants }, tables) =
             catalog.check(&files, &mut modules, infer)?;
         let Some(mut program) = program else {
-            if networks.is_empty() && !choice.files.is_empty() {
+            if networks.is_empty() && choice.has_loose_rules() {
                 self.point_to_networks(&files, &mut diagnostics);
             }
             point_to_agents_off(&agents_off, &files, &mut diagnostics);
@@ -113,8 +124,9 @@ impl Repository {
         if let Some(fault) = report_fault(&program, &modules[0]) {
             return Err(Error::Text { files, diagnostics: vec![fault] });
         }
-        if let Some(name) = undeclared.iter().find(|name| choice.files.is_empty() || !used_constants.contains(*name)) {
-            let own = used_constants.iter().filter(|_| !choice.files.is_empty());
+        if let Some(name) = undeclared.iter().find(|name| !choice.has_loose_rules() || !used_constants.contains(*name))
+        {
+            let own = used_constants.iter().filter(|_| choice.has_loose_rules());
             let known = networks.iter().flat_map(|network| network.parameters.keys()).chain(own).map(String::as_str);
             return Err(Error::unknown("--set", "parameter", name, known));
         }
@@ -144,7 +156,7 @@ impl Repository {
         for name in self.settings.parameters.keys().chain(self.settings.networks.iter().flatten()) {
             self.home_of(name.get_ref()).map_err(|error| error.at(&self.settings_file, name.span()))?;
         }
-        let names = if choice.networks.is_empty() && choice.files.is_empty() {
+        let names = if choice.networks.is_empty() && !choice.has_loose_rules() {
             self.settings.running()
         } else {
             choice.networks.clone()

@@ -8,11 +8,11 @@ use axum::Router;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use throng_console::{Deployed, Host, Refusal, Station};
-use throng_epl::StreamId;
+use throng_console::{Deployed, Host, Refusal, Station, Versions};
+use throng_engine::Plan;
+use throng_gateway::Source as _;
 use throng_http::{Server, first_free};
 use throng_member::Shell;
-use throng_model::Row;
 use throng_repo::{Auth, Choice, Repository, Rules};
 use throng_slicing::wire::{Digest, Request};
 use throng_slicing::{Directory, Layout};
@@ -43,10 +43,10 @@ pub async fn console(repository: Repository, arguments: &args::Console) -> Resul
         settings.tls.unwrap_or(!is_local).then(|| Credentials::load(&repository, &data, &[])).transpose()?;
     let name = arguments.role.name.clone().unwrap_or_else(|| default_name(&repository, "console"));
     let (mut shell, directory) = life.join(&repository, name, shown)?;
-    life.hold(&repository, &mut shell)?;
+    let history = life.hold(&repository, &mut shell)?;
     let needs_tokens = !is_local || settings.auth == Some(Auth::Tokens);
     let host = Box::new(Local(repository.clone()));
-    let station = Station::new(host, repository.clone(), shell.archive.clone(), needs_tokens)?;
+    let station = Station::new(host, repository.clone(), shell.archive.clone(), history, needs_tokens)?;
     let tls = credentials.as_ref().map(|own| own.certificate.server_config("http/1.1").map(Arc::new)).transpose()?;
     let _renewals = credentials.map(|credentials| credentials.keep_up(shell.archive.clone()));
     // Like a role's own, they ask for no token.
@@ -88,16 +88,22 @@ impl Host for Local {
         Tables::new(repository).rules(choice).map_err(refusal)
     }
 
-    fn tables(&self, repository: &Repository, rules: &Rules) -> Result<Vec<(StreamId, Row)>, Refusal> {
-        let read = |source| Tables::new(repository).contents(source).map(|table| (table.stream, table.rows));
-        let sources = Source::all(repository, rules);
+    fn tables(&self, repository: &Repository, rules: &Rules, plan: &Plan) -> Result<Versions, Refusal> {
+        let mut sources = Source::all(repository, rules);
+        sources.retain(|own| plan.running().flat_map(|(_, step)| step.statement.reads()).any(|id| id == own.stream()));
+        let read = |source: &mut Source| match source.read() {
+            Ok(version) => Ok((source.stream(), version.expect("it has not been read before").0)),
+            Err(cause) => Err(Refusal::Other(format!("the table `{}`: {cause}", source.name()))),
+        };
         // A database cannot be read on a thread of tokio's.
-        let all = std::thread::scope(|scope| scope.spawn(|| sources.iter().map(read).collect::<Result<_>>()).join());
-        all.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(refusal)
+        let all =
+            std::thread::scope(|scope| scope.spawn(|| sources.iter_mut().map(read).collect::<Result<_, _>>()).join());
+        let rows = all.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(Versions { rows, are_current: Box::new(move || sources.iter().all(Source::is_current)) })
     }
 
-    fn version(&self, repository: &Repository) -> Result<Digest, Refusal> {
-        Ok(Edition::load(repository.clone()).and_then(|edition| edition.bundle()).map_err(refusal)?.digest())
+    fn version(&self, repository: &Repository, rules: &Rules) -> Result<Digest, Refusal> {
+        Ok(Edition::of(repository.clone(), rules).and_then(|edition| edition.bundle()).map_err(refusal)?.digest())
     }
 
     fn deploy(&self) -> BoxFuture<'_, Result<Deployed, String>> {

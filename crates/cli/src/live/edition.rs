@@ -26,16 +26,20 @@ pub struct Edition {
 }
 
 impl Edition {
-    /// Any stream may be watched at any time, so all statements run.
     pub fn load(repository: Repository) -> Result<Self> {
         let rules = Tables::new(&repository).rules(&Choice::default())?;
+        Edition::of(repository, &rules)
+    }
+
+    /// Any stream may be watched at any time, so all statements run.
+    pub fn of(repository: Repository, rules: &Rules) -> Result<Self> {
         crate::sinks::all(&repository, &rules.program)?;
-        let (tables, offered) = (Source::all(&repository, &rules), repository.offered_streams(&rules.program)?);
+        let (tables, offered) = (Source::all(&repository, rules), repository.offered_streams(&rules.program)?);
         let moving = moving_networks(&repository, &rules.program)?;
         let all: Vec<_> = (0..rules.program.streams.len()).collect();
-        let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program, &all, true))));
-        let paths = rules.files.into_iter().map(|file| file.path).collect();
-        Ok(Edition { repository, layout, outputs: rules.outputs, paths, tables, offered, moving })
+        let layout = Arc::new(Layout::new(Arc::new(Plan::new(rules.program.clone(), &all, true))));
+        let paths = rules.files.iter().map(|file| file.path.clone()).collect();
+        Ok(Edition { repository, layout, outputs: rules.outputs.clone(), paths, tables, offered, moving })
     }
 
     /// The rules of a bundle, with the settings of this host.

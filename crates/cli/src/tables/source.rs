@@ -38,6 +38,11 @@ impl Source {
         &self.origin.table
     }
 
+    /// Whether it is known to be as it was when it was last refreshed.
+    pub fn is_current(&self) -> bool {
+        self.stamp.is_some() && self.stamp == self.origin.stamp()
+    }
+
     /// Reads it, unless that has just been done.
     pub(super) fn contents(&self, read: Option<Sheet>) -> Result<Contents> {
         let sheet = read.map_or_else(|| self.origin.read(Some(&self.schema)), Ok)?;
@@ -56,10 +61,10 @@ impl throng_gateway::Source for Source {
     }
 
     fn read(&mut self) -> Result<Option<(Row, Vec<String>)>, String> {
-        let stamp = self.origin.stamp();
-        if stamp.is_some() && stamp == self.stamp {
+        if self.is_current() {
             return Ok(None);
         }
+        let stamp = self.origin.stamp();
         self.stamp = None;
         let Contents { rows, notes, .. } = self.contents(None).map_err(|error| brief(&format!("{error:#}")))?;
         if stamp != self.origin.stamp() {

@@ -9,17 +9,15 @@ use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::unfold;
+use futures_util::stream::{Stream, StreamExt, unfold};
 use serde::Deserialize;
 use serde_json::json;
-use throng_model::nearest_name;
 use throng_model::time::now;
-use throng_slicing::Layout;
 use tokio::time::timeout;
 use utoipa::IntoParams;
 
 use super::{Problem, Shared};
-use crate::follower::{Follower, Place, Streams};
+use crate::follower::{Follower, Place, Streams, named};
 use crate::gate::Caller;
 use crate::station::MAX_FOLLOWERS;
 use crate::{Edition, Station};
@@ -65,7 +63,7 @@ pub async fn follow(
     let rules = latest_rules(&station).await?;
     // A client that resumes must keep its `types`, also if the rules have lost one of them.
     if place.is_none() {
-        check_names(&streams, &rules.layout)?;
+        streams.among(&rules.layout.plan.program).map_err(Problem::missing)?;
     }
     let seat = station.followers.clone().try_acquire_owned();
     let seat = seat.map_err(|_| Problem::unavailable(format!("{MAX_FOLLOWERS} clients follow streams already")))?;
@@ -74,16 +72,20 @@ pub async fn follow(
         let (mut follower, station, caller, seat) = state?;
         let next = follower.next().await;
         Some(match station.gate.check(&caller).map_err(|denial| denial.to_string()).and(next) {
-            Ok(lines) => (Ok::<_, Infallible>(lines), Some((follower, station, caller, seat))),
-            Err(why) => (Ok(format!("event: end\ndata: {}\n\n", json!({ "error": why })).into()), None),
+            Ok(lines) => (lines, Some((follower, station, caller, seat))),
+            Err(why) => (named("end", json!({ "error": why })), None),
         })
     });
-    // The second keeps nginx from holding events back.
-    let headers = [(CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")];
-    Ok((headers, axum::body::Body::from_stream(lines)).into_response())
+    Ok(event_stream(lines))
 }
 
-fn streams(types: &str) -> Result<Streams, Problem> {
+pub fn event_stream(lines: impl Stream<Item = Vec<u8>> + Send + 'static) -> Response {
+    // The second keeps nginx from holding events back.
+    let headers = [(CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")];
+    (headers, axum::body::Body::from_stream(lines.map(Ok::<_, Infallible>))).into_response()
+}
+
+pub fn streams(types: &str) -> Result<Streams, Problem> {
     let names: Vec<_> = types.split(',').map(|name| name.trim().to_owned()).collect();
     if names.len() > MAX_NAMES {
         return Err(Problem::bad(format!("`types` may have {MAX_NAMES} names at most")));
@@ -92,22 +94,11 @@ fn streams(types: &str) -> Result<Streams, Problem> {
 }
 
 /// It waits for them in a console that has just started, as a browser that is refused does not come back.
-async fn latest_rules(station: &Station) -> Result<Arc<Edition>, Problem> {
+pub async fn latest_rules(station: &Station) -> Result<Arc<Edition>, Problem> {
     let mut scenes = station.scene.subscribe();
     let known = timeout(RULES_PATIENCE, scenes.wait_for(|scene| scene.edition.is_some())).await;
     let rules = known.ok().and_then(Result::ok).and_then(|scene| scene.latest.clone().or(scene.edition.clone()));
     rules.ok_or_else(|| Problem::unavailable("no rules run yet"))
-}
-
-/// Each must match a stream.
-fn check_names(streams: &Streams, layout: &Layout) -> Result<(), Problem> {
-    let Some(name) = streams.names.iter().find(|&name| layout.streams_matching(std::slice::from_ref(name)).is_empty())
-    else {
-        return Ok(());
-    };
-    let nearest = nearest_name(name, layout.plan.program.printable().map(|(_, name)| name));
-    let hint = nearest.map_or(String::new(), |nearest| format!("; did you mean `{nearest}`?"));
-    Err(Problem::missing(format!("no stream matches `{name}`{hint}")))
 }
 
 /// Longer than a console takes to meet the other members.
@@ -116,7 +107,7 @@ const RULES_PATIENCE: Duration = Duration::from_secs(10);
 const MAX_PAST: usize = 10_000;
 
 /// A glob stands for more.
-const MAX_NAMES: usize = 256;
+pub const MAX_NAMES: usize = 256;
 
 /// In milliseconds. An id from further ahead would leave its stream silent.
 const MAX_SKEW: i64 = 60_000;

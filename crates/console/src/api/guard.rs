@@ -40,8 +40,11 @@ pub async fn admit(
             Denial::Invalid => refuse(StatusCode::UNAUTHORIZED, INVALID),
             other => refuse(StatusCode::UNAUTHORIZED, &other.to_string()),
         })?;
-    let only_reads = [Method::GET, Method::HEAD].contains(request.method()) && request.uri().path() != "/api/v1/tokens";
-    if !only_reads && caller.right < Right::Change {
+    let path = request.uri().path();
+    let only_reads = [Method::GET, Method::HEAD].contains(request.method()) && path != "/api/v1/tokens";
+    // What a query needs depends on its rules, so its routes see to that.
+    let is_query = path == "/api/v1/queries" || path.starts_with("/api/v1/queries/");
+    if !only_reads && !is_query && caller.right < Right::Change {
         return Err(refuse(StatusCode::FORBIDDEN, "this token may only read; this needs one with `--api change`"));
     }
     request.extensions_mut().insert(caller);

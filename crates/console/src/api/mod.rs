@@ -3,11 +3,14 @@
 mod events;
 mod fences;
 mod guard;
+mod history;
 mod messages;
 mod page;
 mod positions;
 mod problem;
+mod queries;
 mod rules;
+mod scope;
 mod send;
 mod status;
 mod tokens;
@@ -30,6 +33,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Station;
+use crate::past::LONGEST_READ;
 use problem::Problem;
 
 /// An event, as `throng run` prints it.
@@ -51,6 +55,11 @@ pub fn routes(station: Arc<Station>) -> Router {
         .routes(routes!(events::follow, send::send))
         .routes(routes!(positions::find))
         .routes(routes!(positions::one))
+        .routes(routes!(queries::list, queries::start))
+        .routes(routes!(queries::cancel))
+        .routes(routes!(history::stock))
+        .routes(routes!(history::events))
+        .routes(routes!(history::track, history::forget))
         .routes(routes!(status::status))
         .routes(routes!(status::network))
         .routes(routes!(status::audit))
@@ -69,6 +78,7 @@ pub fn routes(station: Arc<Station>) -> Router {
     let description = completed(description);
     api.route("/page/session", get(page::session))
         .route("/page/map", get(page::map))
+        .route("/page/positions", get(positions::find_for_page))
         .route("/page/backdrop", get(page::backdrop))
         .route_layer(from_fn_with_state(station.clone(), guard::admit))
         .route("/api/v1/openapi.json", get(async move || axum::Json(description)))
@@ -136,6 +146,30 @@ async fn scan<T: Send + 'static>(
     .await
 }
 
+/// Starts a thread that gives way to all others. A thread's priority cannot be raised again, so tokio's will not do.
+fn in_background(work: impl FnOnce() + Send + 'static) -> Result<(), Problem> {
+    let thread = std::thread::Builder::new().name("query".into()).spawn(|| {
+        throng_history::give_way();
+        work();
+    });
+    thread.map(drop).map_err(|cause| Problem::unavailable(format!("cannot start a thread: {cause}")))
+}
+
+/// Reads from the store in the background, a few at a time.
+async fn recall<T: Send + 'static>(
+    station: Arc<Station>,
+    work: impl FnOnce(&Station) -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let reader = tokio::time::timeout(LONGEST_READ, station.readers.clone().acquire_owned()).await;
+    let reader = reader.map_err(|_| Problem::unavailable("the console is busy with other readings of history"))?;
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    in_background(move || {
+        let _reader = reader;
+        let _ = sender.send(work(&station));
+    })?;
+    answer.await.map_err(Problem::internal)?
+}
+
 pub fn json_of(schema: &Arc<Schema>, row: &Row) -> Box<RawValue> {
     let mut text = Vec::new();
     throng_formats::write_value(&mut text, &Type::Event(schema.clone()), &Value::Row(row.clone()));
@@ -148,7 +182,8 @@ fn hex(number: u64) -> String {
 }
 
 const ABOUT: &str = "Times are epoch milliseconds, and distances metres. Off loopback each request needs a token from \
-    `throng token issue NAME --api RIGHT`. GET needs the right `read`; all else, and the tokens, need `change`.";
+    `throng token issue NAME --api RIGHT`. GET needs the right `read`, as do queries of the repository's networks; \
+    all else, and the tokens, need `change`.";
 
 const REFUSALS: &str = "400: the request is malformed. 401: the token is missing or does not hold. 403: it lacks the \
     right, or another site asks. 404: there is no such thing. 413: the request is too large. 503: try again later.";

@@ -11,10 +11,14 @@ use serde_json::{Value, json};
 use throng_member::Right;
 use throng_model::Time;
 
+use super::events::latest_rules;
 use super::fences::read_json;
-use super::{Problem, Shared, blocking, scan};
+use super::scope::{Spelled, time};
+use super::{Problem, Shared, blocking, recall, scan};
 use crate::Station;
 use crate::gate::Caller;
+use crate::past::Past;
+use crate::recent::{Item, Tick};
 use crate::view::{Crowd, Mark, Patch, View};
 
 #[derive(Deserialize)]
@@ -26,15 +30,19 @@ pub struct Window {
     trails: bool,
     #[serde(default)]
     slices: bool,
+    /// By default, the present.
+    at: Option<Spelled>,
 }
 
 #[derive(Serialize)]
 struct Map {
     at: Option<Time>,
+    present: Option<Time>,
     #[serde(flatten)]
     crowd: Crowd,
     marks: Vec<Mark>,
     slices: Option<Vec<Patch>>,
+    missing: Vec<String>,
 }
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/page");
@@ -76,16 +84,36 @@ pub async fn backdrop(State(station): Shared) -> Result<Response, Problem> {
 pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result<Response, Problem> {
     let size = [window.width, window.height].map(|pixels| pixels.clamp(1, MAX_PIXELS));
     let view = View { area: window.r#box.parse().map_err(Problem::bad)?, size };
+    let present = station.reached();
+    if let Some(at) = time("at", window.at.as_ref())? {
+        let edition = latest_rules(&station).await?;
+        let draw = move |station: &Station| {
+            let draw = |past: &Past| {
+                let marks = view.marks(&edition, past.since, at, |output, from, count| {
+                    let all = past.results.get(output).into_iter().flatten();
+                    let mut last = Vec::from_iter(all.rev().take(count).take_while(|(at, ..)| *at >= from).cloned());
+                    last.reverse();
+                    last
+                });
+                let (crowd, missing) = (view.crowd(&past.positions, window.trails), past.missing.clone());
+                Json(Map { at: Some(at), present, crowd, marks, slices: None, missing }).into_response()
+            };
+            Past::show(station, edition.clone(), at, draw).map_err(Problem::unavailable)
+        };
+        return recall(station, draw).await;
+    }
     let draw = move |station: &Station| {
-        let (scene, at) = (station.scene(), station.reached());
-        let editions = scene.edition.iter();
-        let outputs: Vec<_> =
-            editions.flat_map(|own| own.outputs.iter().map(|&id| own.layout.plan.program.name(id))).collect();
-        let marks =
-            at.map(|at| view.marks(&station.feed.recent.borrow(), &outputs, at - station.settings().position_age, at));
+        let scene = station.scene();
+        let marks = present.zip(scene.edition.as_ref()).map_or(Vec::new(), |(at, edition)| {
+            view.marks(edition, at - station.settings().position_age, at, |output, from, count| {
+                let last = station.feed.recent.borrow().last(|name| name == output, Tick::frontier(from), count);
+                let kept = last.into_iter().filter(|item| !item.is_erased());
+                kept.map(|Item { tick, schema, row, .. }| (tick.at(), schema, row)).collect()
+            })
+        });
         let crowd = view.crowd(&station.picture().positions, window.trails);
         let slices = window.slices.then(|| view.slices(&scene)).flatten();
-        Ok(Json(Map { at, crowd, marks: marks.unwrap_or_default(), slices }).into_response())
+        Ok(Json(Map { at: present, present, crowd, marks, slices, missing: Vec::new() }).into_response())
     };
     scan(station, draw).await
 }

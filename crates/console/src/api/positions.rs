@@ -1,18 +1,24 @@
-//! Where the mobile nodes are now.
+//! Where the mobile nodes are, or were.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use throng_model::geo::{distance, on_globe, parse_distance};
-use throng_model::{Area, Time};
+use throng_model::geo::{distance, parse_distance};
+use throng_model::{Area, Row, Schema, Time};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Problem, Shared, blocking, json_of, scan};
+use super::events::latest_rules;
+use super::scope::{Spelled, limit, point, time};
+use super::{Problem, Shared, blocking, json_of, recall, scan};
 use crate::Station;
-use crate::positions::Position;
+use crate::notices::Presence;
+use crate::past::Past;
+use crate::positions::{Position, Positions};
+use crate::station::Picture;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -29,17 +35,29 @@ pub struct Search {
     /// The most to list; 1,000 by default.
     #[param(maximum = 100_000)]
     limit: Option<usize>,
+    /// A stored time, in epoch milliseconds or ISO 8601. By default, the present.
+    at: Option<Spelled>,
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Moment {
+    /// A stored time, in epoch milliseconds or ISO 8601. By default, the present.
+    at: Option<Spelled>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct Found {
-    /// The event time that the console has reached.
+    /// The time that was asked for, or else the event time that the console has reached.
     at: Option<Time>,
+    /// Nodes that have been silent since before this time are left out.
+    since: Option<Time>,
     /// How many match, listed or not.
     total: usize,
     /// The last `MNLocationReport` of each, by distance and then by id.
     #[schema(value_type = Vec<Object>)]
     positions: Vec<Box<RawValue>>,
+    /// The parts of the store that could not be read.
+    missing: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -55,30 +73,81 @@ pub struct Node {
     groups: BTreeSet<String>,
 }
 
-/// Find current positions
+/// What a `Search` asks, once it has been read.
+struct Filter {
+    area: Option<Area>,
+    near: Option<(f64, f64)>,
+    radius: Option<f64>,
+    /// In lower case.
+    part: Option<String>,
+    limit: usize,
+}
+
+/// How many match, and the reports of those that are listed.
+type Matches = (usize, Vec<(Arc<Schema>, Row)>);
+
+/// Find positions, now or at a stored time
 ///
 /// A node counts until it has been silent for `console.position_age`. The conditions may be combined.
 #[utoipa::path(get, path = "/api/v1/positions", operation_id = "find_positions", tag = "positions", params(Search),
     responses((status = OK, description = "The nodes that match", body = Found)))]
 pub async fn find(State(station): Shared, Query(search): Query<Search>) -> Result<Json<Found>, Problem> {
-    let area: Option<Area> = search.area.map(|text| text.parse()).transpose().map_err(Problem::bad)?;
-    let near = search.near.as_deref().map(point).transpose()?;
-    let radius = search.radius.as_deref().map(parse_distance).transpose().map_err(Problem::bad)?;
-    let (part, limit) = (search.search.map(|part| part.to_lowercase()), search.limit.unwrap_or(USUAL_LIMIT));
-    if radius.is_some() && near.is_none() {
-        return Err(Problem::bad("`radius` needs `near`"));
-    } else if limit > MAX_LIMIT {
-        return Err(Problem::bad(format!("`limit` may be at most {MAX_LIMIT}")));
+    answer(station, search, false).await.map(Json)
+}
+
+/// Likewise, but of the past that the page's map shows.
+pub async fn find_for_page(State(station): Shared, Query(search): Query<Search>) -> Result<Json<Found>, Problem> {
+    answer(station, search, true).await.map(Json)
+}
+
+async fn answer(station: Arc<Station>, search: Search, is_for_page: bool) -> Result<Found, Problem> {
+    let filter = Filter::new(&search)?;
+    let found = |at, since, missing, (total, reports): Matches| Found {
+        at,
+        since,
+        total,
+        positions: reports.iter().map(|(schema, row)| json_of(schema, row)).collect(),
+        missing,
+    };
+    let Some(at) = time("at", search.at.as_ref())? else {
+        let find = move |station: &Station| {
+            let (at, matches) = (station.reached(), filter.apply(&station.picture().positions));
+            Ok(found(at, at.map(|at| at - station.settings().position_age), Vec::new(), matches))
+        };
+        return scan(station, find).await;
+    };
+    let edition = latest_rules(&station).await?;
+    let look =
+        move |past: &Past| found(Some(at), Some(past.since), past.missing.clone(), filter.apply(&past.positions));
+    let find = move |station: &Station| match is_for_page {
+        true => Past::show(station, edition, at, look),
+        false => Past::positions(station, edition, at, None).map(|past| look(&past)),
+    };
+    recall(station, |station| find(station).map_err(Problem::unavailable)).await
+}
+
+impl Filter {
+    fn new(search: &Search) -> Result<Self, Problem> {
+        if search.radius.is_some() && search.near.is_none() {
+            return Err(Problem::bad("`radius` needs `near`"));
+        }
+        Ok(Filter {
+            area: search.area.as_deref().map(str::parse).transpose().map_err(Problem::bad)?,
+            near: search.near.as_deref().map(point).transpose()?,
+            radius: search.radius.as_deref().map(parse_distance).transpose().map_err(Problem::bad)?,
+            part: search.search.as_deref().map(str::to_lowercase),
+            limit: limit(search.limit, 0)?,
+        })
     }
-    let find = move |station: &Station| {
-        let at = station.reached();
-        let picture = station.picture();
+
+    fn apply(&self, positions: &Positions) -> Matches {
+        let Filter { area, near, radius, ref part, limit } = *self;
         let matches = |node: &&Position| {
             area.is_none_or(|area| area.holds(node.lat, node.lon))
                 && part.as_ref().is_none_or(|part| node.id.to_lowercase().contains(part))
         };
         let away = |node: &Position| near.map_or(0.0, |(lat, lon)| distance(lat, lon, node.lat, node.lon));
-        let found = picture.positions.all.iter().filter(matches).map(|node| (away(node), node));
+        let found = positions.all.iter().filter(matches).map(|node| (away(node), node));
         let mut found: Vec<_> = found.filter(|&(away, _)| radius.is_none_or(|radius| away <= radius)).collect();
         let order = |a: &(f64, &Position), b: &(f64, &Position)| a.0.total_cmp(&b.0).then_with(|| a.1.id.cmp(&b.1.id));
         let total = found.len();
@@ -87,26 +156,44 @@ pub async fn find(State(station): Shared, Query(search): Query<Search>) -> Resul
             found.truncate(limit);
         }
         found.sort_unstable_by(order);
-        let reports: Vec<_> = found.iter().map(|(_, node)| (node.schema.clone(), node.report.clone())).collect();
-        drop(picture);
-        Ok(Json(Found { at, total, positions: reports.iter().map(|(schema, row)| json_of(schema, row)).collect() }))
-    };
-    scan(station, find).await
+        (total, found.iter().map(|(_, node)| (node.schema.clone(), node.report.clone())).collect())
+    }
 }
 
 /// Get one node's state
+///
+/// Of a stored time, only the report and the trail are known.
 #[utoipa::path(get, path = "/api/v1/positions/{id}", operation_id = "get_position", tag = "positions",
-    params(("id" = String, Path)), responses((status = OK, description = "Its state", body = Node)))]
-pub async fn one(State(station): Shared, Path(id): Path<String>) -> Result<Json<Node>, Problem> {
-    blocking(move || state(&station, &id)).await.map(Json)
+    params(("id" = String, Path), Moment), responses((status = OK, description = "Its state", body = Node)))]
+pub async fn one(
+    State(station): Shared,
+    Path(id): Path<String>,
+    Query(moment): Query<Moment>,
+) -> Result<Json<Node>, Problem> {
+    let Some(at) = time("at", moment.at.as_ref())? else {
+        let look = move || {
+            let Picture { positions, notices } = &*station.picture();
+            let node =
+                positions.get(&id).ok_or_else(|| Problem::missing("no node with this id has lately reported"))?;
+            Ok(state(node, notices.nodes.get(&id)))
+        };
+        return blocking(look).await;
+    };
+    let edition = latest_rules(&station).await?;
+    recall(station, move |station| {
+        let past = Past::positions(station, edition, at, Some(id.clone())).map_err(Problem::unavailable)?;
+        match past.positions.get(&id) {
+            _ if !past.missing.is_empty() => Err(Problem::unavailable(past.missing.join("; "))),
+            Some(node) => Ok(state(node, None)),
+            None => Err(Problem::missing("no node with this id reported shortly before that time")),
+        }
+    })
+    .await
 }
 
-fn state(station: &Station, id: &str) -> Result<Node, Problem> {
-    let picture = station.picture();
-    let node = picture.positions.get(id).ok_or_else(|| Problem::missing("no node with this id has lately reported"))?;
-    let presence = picture.notices.nodes.get(id);
+fn state(node: &Position, presence: Option<&Presence>) -> Json<Node> {
     let connections = presence.and_then(|presence| presence.connections.as_ref());
-    Ok(Node {
+    Json(Node {
         report: json_of(&node.schema, &node.report),
         trail: node.trail(),
         connected: connections.map(|open| !open.is_empty()),
@@ -114,14 +201,3 @@ fn state(station: &Station, id: &str) -> Result<Node, Problem> {
         groups: presence.map(|presence| presence.groups()).unwrap_or_default(),
     })
 }
-
-fn point(text: &str) -> Result<(f64, f64), Problem> {
-    let read = text.split_once(',').and_then(|(lat, lon)| lat.trim().parse().ok().zip(lon.trim().parse().ok()));
-    read.filter(|&(lat, lon)| on_globe(lat, lon))
-        .ok_or_else(|| Problem::bad("write `near` as LAT,LON, in degrees on the globe"))
-}
-
-const USUAL_LIMIT: usize = 1_000;
-
-/// Some 20 MB.
-const MAX_LIMIT: usize = 100_000;

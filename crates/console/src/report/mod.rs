@@ -8,15 +8,14 @@ use std::io::{self, Write};
 
 use throng_engine::Message;
 use throng_epl::Program;
-use throng_model::report::REPORT_TYPE;
 use throng_model::{Chunk, Value};
 
+use crate::positions::reports;
 use results::Results;
 use tracks::Tracks;
 
 pub struct Report<'a> {
     program: &'a Program,
-    /// The stream of position reports, and where its `id`, `lat` and `lon` are.
     source: Option<(usize, [usize; 3])>,
     tracks: Tracks,
     results: Results,
@@ -24,10 +23,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(program: &'a Program) -> Self {
-        let source = program.stream_named(REPORT_TYPE).and_then(|stream| {
-            let [id, lat, lon] = ["id", "lat", "lon"].map(|field| program.streams[stream].schema.position(field));
-            Some((stream, [id?, lat?, lon?]))
-        });
+        let source = reports(program);
         Report { program, source, tracks: Tracks::new(MAX_NODES, MAX_FIXES), results: Results::new(MAX_RESULT_BYTES) }
     }
 

@@ -32,7 +32,9 @@ impl<'a> Catalog<'a> {
         for (written, expected) in tables {
             module.own_tables.push(written.clone());
             let name = module.table_name(&written);
-            if self.expected.insert(name.clone(), expected.clone()).is_some_and(|other| other != expected) {
+            if self.choice.is_confined && expected.file.as_ref().is_some_and(|file| self.is_set(file)) {
+                return Err(Error::Table { name, cause: "to choose its file takes the right to `change`".into() });
+            } else if self.expected.insert(name.clone(), expected.clone()).is_some_and(|other| other != expected) {
                 let cause = "two networks describe it differently; give one a `prefix` where it is used".to_owned();
                 return Err(Error::Table { name, cause });
             }
@@ -136,9 +138,13 @@ impl<'a> Catalog<'a> {
 
     /// The file that the choice names for a table, directly or as the value of a parameter.
     fn given(&self, name: &str) -> Option<PathBuf> {
-        let is_set = |file: &&String| self.choice.set.iter().any(|(_, value)| value == *file);
-        let by_parameter = || self.expected.get(name)?.file.as_ref().filter(is_set).map(PathBuf::from);
+        let by_parameter =
+            || self.expected.get(name)?.file.as_ref().filter(|file| self.is_set(file)).map(PathBuf::from);
         self.choice.tables.iter().rfind(|(of, _)| of == name).map(|(_, file)| file.clone()).or_else(by_parameter)
+    }
+
+    fn is_set(&self, file: &str) -> bool {
+        self.choice.set.iter().any(|(_, value)| value == file)
     }
 
     fn storage(&self, name: &str) -> Result<Option<Storage>, Error> {

@@ -1,5 +1,8 @@
 //! Errors and warnings about rules, with their places as an editor needs them.
 
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use throng_epl::{Severity, SourceFile};
 use throng_repo::{Error, Rules};
@@ -13,6 +16,12 @@ pub struct Findings {
     /// Whether there is no error.
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Rejection {
+    error: &'static str,
+    diagnostics: Vec<Diagnostic>,
 }
 
 /// Lines and columns count from 1, the columns in code points. The end is the first place after it.
@@ -38,6 +47,10 @@ impl Findings {
             Refusal::Other(text) => placeless(text),
         };
         Findings { ok: false, diagnostics }
+    }
+
+    pub fn reject(self, error: &'static str) -> Response {
+        (StatusCode::UNPROCESSABLE_ENTITY, Json(Rejection { error, diagnostics: self.diagnostics })).into_response()
     }
 
     /// `idle` are the networks that were edited, and are not to run.

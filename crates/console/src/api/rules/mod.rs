@@ -1,6 +1,6 @@
 //! The rules in the console's folder: reading, checking, trying and deploying them.
 
-mod findings;
+pub mod findings;
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -13,16 +13,18 @@ use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use throng_model::{StableHasher, Time};
 use throng_repo::{Choice, Editable, Repository, Rules};
+use throng_slicing::wire::Digest;
 use utoipa::ToSchema;
 
 use super::guard::audited;
 use super::{Body, Problem, Shared, blocking, hex};
 use crate::follower::Streams;
 use crate::gate::Caller;
+use crate::planned::Planned;
 use crate::recent::Tick;
 use crate::trial::{self, Results};
 use crate::{Deployed, Refusal, Station};
-use findings::{Diagnostic, Findings};
+use findings::{Findings, Rejection};
 
 #[derive(Serialize, ToSchema)]
 pub struct Folder {
@@ -78,12 +80,6 @@ pub struct Version {
     since: Option<Time>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct Rejection {
-    error: String,
-    diagnostics: Vec<Diagnostic>,
-}
-
 /// Get the rules
 #[utoipa::path(get, path = "/api/v1/rules", operation_id = "get_rules", tag = "rules",
     responses((status = OK, description = "The files in the console's repository", body = Folder)))]
@@ -97,7 +93,7 @@ pub async fn list(State(station): Shared) -> Result<Json<Folder>, Problem> {
         available.dedup();
         Ok(Json(Folder {
             base: base(&files, &networks),
-            is_deployed: running.is_some() && station.host.version(&repository).ok() == running,
+            is_deployed: running.is_some() && version(station, &repository).ok() == running,
             running: running.map(hex),
             networks,
             available,
@@ -131,16 +127,16 @@ pub async fn trial(State(station): Shared, Body(draft): Body<Draft>) -> Result<J
         let edits = draft.edits();
         let (findings, checked) = examine(station, &repository, &edits);
         let Some((drafted, rules)) = checked else { return Ok(Json(Trial { findings, results: Results::default() })) };
-        let tables = match station.host.tables(&drafted, &rules) {
-            Ok(tables) => tables,
-            Err(refusal) => return Ok(Json(Trial { findings: Findings::of(refusal), results: Results::default() })),
-        };
         let (program, read) = (&rules.program, rules.program.streams_read());
         let is_edited = |file: usize| edits.files.keys().any(|path| rules.files[file].path.ends_with(path));
         let ends = program.statements.iter().filter(|own| is_edited(own.span.file)).flat_map(|own| own.targets());
         let usual: Vec<_> = ends.filter(|end| !read.contains(end)).chain(rules.outputs.iter().copied()).collect();
         let is_emitted = |&(id, name): &(usize, &str)| emit.as_ref().map_or(usual.contains(&id), |emit| emit.has(name));
-        let emitted: Vec<_> = program.printable().filter(is_emitted).map(|(id, _)| id).collect();
+        let emitted = program.printable().filter(is_emitted).map(|(id, _)| id).collect();
+        let planned = match Planned::new(&*station.host, &drafted, &rules, emitted) {
+            Ok(planned) => planned,
+            Err(refusal) => return Ok(Json(Trial { findings: Findings::of(refusal), results: Results::default() })),
+        };
         let (mut input, until) = {
             let (recent, wanted) =
                 (station.feed.recent.borrow(), |name: &str| program.input_schemas().any(|own| own.name == name));
@@ -148,8 +144,8 @@ pub async fn trial(State(station): Shared, Body(draft): Body<Draft>) -> Result<J
             let from = recent.whole_from(wanted).unwrap_or(Tick::MIN).max(Tick::frontier(until - TRIAL_SPAN));
             (recent.last(wanted, from, usize::MAX), until)
         };
-        input.retain(|item| item.is_input);
-        Ok(Json(Trial { findings, results: trial::run(program.clone(), &emitted, tables, &input, until) }))
+        input.retain(|item| item.is_input && !item.is_erased());
+        Ok(Json(Trial { findings, results: trial::run(&planned, &input, until) }))
     })
     .await
 }
@@ -180,15 +176,12 @@ pub async fn deploy(
             ));
         }
         let version =
-            repository.with_draft(&draft.edits()).map_err(Refusal::from).and_then(|own| station.host.version(&own));
+            repository.with_draft(&draft.edits()).map_err(Refusal::from).and_then(|own| version(station, &own));
         Ok(version.map(|version| (version, repository)).map_err(Findings::of))
     });
     let (version, repository) = match checked.await? {
         Ok(checked) => checked,
-        Err(Findings { diagnostics, .. }) => {
-            let error = "the rules have errors, so nothing was saved".into();
-            return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(Rejection { error, diagnostics })).into_response());
-        }
+        Err(findings) => return Ok(findings.reject("the rules have errors, so nothing was saved")),
     };
     let own = station.clone();
     let deploying = async move {
@@ -263,7 +256,7 @@ fn examine(
                     .iter()
                     .all(|name| rules.files.iter().any(|file| file.path.contains(&format!("networks/{name}/")))) =>
             {
-                station.host.version(&drafted)?;
+                station.host.version(&drafted, &rules)?;
                 return Ok((Findings::of_rules(&rules, &[]), Some((drafted, rules))));
             }
             Err(refusal) if idle.is_empty() => return Err(refusal),
@@ -272,6 +265,10 @@ fn examine(
         Ok((Findings::of_rules(&rules, &idle), Some((drafted, rules))))
     };
     examine().unwrap_or_else(|refusal| (Findings::of(refusal), None))
+}
+
+fn version(station: &Station, repository: &Repository) -> Result<Digest, Refusal> {
+    station.host.version(repository, &station.host.rules(repository, &Choice::default())?)
 }
 
 fn answer(outcome: Result<Deployed, String>) -> Result<Json<Version>, Problem> {
