@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::{folder, throng};
+use crate::{folder, repository, throng};
 
 const BUSES: &str = "id,ts,lat,lon,route,load
 a,1700000000,10,20,7,30
@@ -112,5 +112,24 @@ fn explain_tells_the_stages_the_halo_and_the_rewrites() {
     ] {
         let printed = throng(folder.path(), &format!("explain {arguments}")).stdout;
         assert!(expected.iter().all(|part| printed.contains(part)), "{printed}");
+    }
+}
+
+#[test]
+fn check_refuses_to_offer_moving_queries_a_network_that_reads_more_than_its_region() {
+    for (offered, rules, why) in [
+        ("cluster", "", "did you mean `clusters`"),
+        ("n", "insert into Out select l.top as top from MNLocationReport#lastevent, limits as l", "the table `limits`"),
+        ("deja_vu", "", "it reads `#history`"),
+        ("n", "create schema Made(id string); insert into Out select id from Made", "`Made`, which the running rules"),
+    ] {
+        let settings = format!("networks = ['m']\nmoving.networks = ['{offered}']");
+        let repo = repository(&[
+            ("throng.toml", &settings),
+            ("networks/m/Made.epl", "insert into Made select id from MNLocationReport"),
+            ("networks/n/Out.epl", rules),
+            ("tables/limits.csv", "top\n1\n"),
+        ]);
+        throng(repo.path(), "check").failed_saying(&["throng.toml:2", why]);
     }
 }

@@ -237,3 +237,45 @@ fn a_query_is_held_to_the_settings_and_the_token_and_follows_the_rules() {
     let end = eventually(|| wait(user.answers.next()).err());
     assert!(end.to_string().contains("does not offer the network `near`"), "{end}");
 }
+
+#[test]
+fn a_full_graph_gives_way_with_no_gap_and_what_finds_no_room_is_told() {
+    let mut deployment = Deployment::new(&[
+        ("throng.toml", "link.lateness = '500ms'\nmoving = { networks = ['big', 'huge'], max_graphs = 2 }"),
+        (
+            "networks/big/Big.epl",
+            "insert into Big select trip from MNLocationReport#lastevent output snapshot every 8 msec",
+        ),
+        ("networks/huge/Huge.epl", "insert into Huge select trip, trip as again from MNLocationReport"),
+    ]);
+    deployment.add("balancer-1 gateway-1 node-1");
+    let phone = Phone::new(&deployment, "gateway-1");
+    let ask =
+        |network, radius| phone.0.query(MovingQuery::new(network, radius, Duration::ZERO, 100.0).eagerness(0)).unwrap();
+    let report = || {
+        phone.send(LocationReport::new("phone", Timestamp::from_millis(now() + 500), 1.0, 1.0).trip("x".repeat(30_000)))
+    };
+    let next = |answers: &mut Answers| wait(answers.next()).unwrap();
+    let (mut big, mut times) = (ask("big", 500.0), Vec::new());
+    report();
+    assert!(matches!(next(&mut big), Answer::Switch(_)));
+    report();
+    let end = loop {
+        match next(&mut big) {
+            Answer::Result(result) => times.push(result.time().as_millis()),
+            Answer::Switch(switch) => break switch.previous_until.unwrap().as_millis(),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!(times, Vec::from_iter((times[0]..end).step_by(8)));
+    drop(big);
+
+    let mut huge = [ask("huge", 500.0), ask("huge", 600.0)];
+    huge.iter_mut().for_each(|answers| assert!(matches!(next(answers), Answer::Switch(_))));
+    report();
+    assert!(matches!(next(&mut huge[0]), Answer::Warning(text) if text.contains("32 KiB")));
+    let mut third = ask("huge", 700.0);
+    assert!(matches!(next(&mut third), Answer::Warning(text) if text.contains("has room")));
+    drop(huge);
+    assert!(matches!(next(&mut third), Answer::Switch(_)));
+}

@@ -93,15 +93,10 @@ impl Worker {
                 // However long that took, new graphs get as long.
                 next_step = Instant::now() + began.elapsed().max(STEP);
             }
-            let new = self.graphs.iter().filter(|(_, graph)| graph.began.is_some() && frontier > Time::MIN);
-            is_busy = match new.min_by_key(|(_, graph)| !graph.urgent) {
-                Some((&id, graph)) if graph.urgent || self.surveys.is_empty() => {
-                    self.step(&[id], frontier.min(graph.until.saturating_add(LONGEST_STEP)));
-                    self.check_ready(id, frontier);
-                    true
-                }
-                _ => self.surveys.pop_front().map(|survey| self.survey(survey, frontier)).is_some(),
-            };
+            is_busy = frontier > Time::MIN
+                && (self.catch_up(true, frontier)
+                    || self.surveys.pop_front().map(|survey| self.survey(survey, frontier)).is_some()
+                    || self.catch_up(false, frontier));
             if measured.0.elapsed() >= STATUS_PERIOD {
                 let (since, before) = std::mem::replace(&mut measured, (Instant::now(), processor_micros()));
                 let load = ((measured.1 - before) as f64 / since.elapsed().as_secs_f64()) as u64;
@@ -187,11 +182,19 @@ impl Worker {
         Ok(std::mem::take(&mut scan.missing))
     }
 
-    fn check_ready(&mut self, id: GraphId, frontier: Time) {
-        let Some(graph) = self.graphs.get_mut(&id).filter(|graph| graph.until >= frontier) else { return };
-        let took = graph.began.take().map_or(0, |began| began.elapsed().as_millis() as i64);
-        let ready = Reply::Ready { from: graph.scope.from, until: graph.until, events: graph.events, took };
-        self.tell(News::Of(id, ready));
+    /// Takes the oldest of the new graphs through their history, or a part of it. Says whether there were any.
+    fn catch_up(&mut self, urgent: bool, frontier: Time) -> bool {
+        let new = self.graphs.iter().filter(|(_, graph)| graph.began.is_some() && graph.urgent == urgent);
+        let (ids, starts): (Vec<_>, Vec<_>) = new.take(NEW_AT_ONCE).map(|(&id, graph)| (id, graph.until)).unzip();
+        let Some(from) = starts.into_iter().min() else { return false };
+        self.step(&ids, frontier.min(from.saturating_add(LONGEST_STEP)));
+        for id in ids {
+            let Some(graph) = self.graphs.get_mut(&id).filter(|graph| graph.until >= frontier) else { continue };
+            let took = graph.began.take().map_or(0, |began| began.elapsed().as_millis() as i64);
+            let ready = Reply::Ready { from: graph.scope.from, until: graph.until, events: graph.events, took };
+            self.tell(News::Of(id, ready));
+        }
+        true
     }
 
     /// A survey that fails is left out, and the gateway takes the events to be evenly spread.
@@ -228,6 +231,9 @@ const STEP: Duration = Duration::from_millis(200);
 
 /// The milliseconds of history that one scan takes, so that live graphs need not wait for all of a long one.
 const LONGEST_STEP: i64 = 120_000;
+
+/// The graphs of one prediction overlap, and so share most of a scan.
+const NEW_AT_ONCE: usize = 8;
 
 /// Of the results that all graphs keep.
 const MAX_NODE_BYTES: usize = 512 << 20;
