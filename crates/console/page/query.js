@@ -7,7 +7,7 @@ import { get, Refusal, request } from "./api.js";
 import { extent } from "./camera.js";
 import { element, h, keepRows, nothing, patch } from "./dom.js";
 import { serverEvents } from "./event-stream.js";
-import { count, counted, dateTime, duration, reason } from "./format.js";
+import { clock, count, counted, duration, reason } from "./format.js";
 import { marksOf } from "./marks.js";
 import { Poller } from "./poller.js";
 import { QueryForm } from "./query-form.js";
@@ -175,7 +175,7 @@ export class Query {
     patch(this.#cancel, this.#connection ? "Cancel" : "Clear");
     const source = tally && ` from ${counted(tally.inputs, "event")}`;
     const dropped = kept < this.#received && `; the last ${count(kept)} are kept`;
-    const reached = this.#connection && typeof tally?.at === "number" && `, up to ${dateTime(tally.at)}`;
+    const reached = this.#connection && typeof tally?.at === "number" && `, up to ${clock(tally.at)}`;
     const summary = this.#state ? [h("strong", {}, this.#state), ": ", counted(this.#received, "result")] : [];
     patch(element("query-tally", HTMLElement), ...summary, source, reached, dropped);
     element("query-more", HTMLElement).hidden = kept <= this.#rows;

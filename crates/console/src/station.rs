@@ -189,7 +189,7 @@ const MAX_WORKERS: usize = 4;
 /// Each has a thread, and may hold a million positions.
 const MAX_READERS: usize = 8;
 
-/// That wait for one query that follows: about 50,000 reports. With more, it pulls from the store.
+/// That wait for one query that follows: about 100,000 reports. With more, it pulls from the store.
 const MAX_PUSHED_BYTES: usize = 16 << 20;
 
 /// Each is a member of the DDS domain.
