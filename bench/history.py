@@ -18,10 +18,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import duckdb  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import numpy as np  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import pyarrow as pa  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import pyarrow.parquet as pq  # type: ignore[import-not-found, import-untyped, unused-ignore]
 from common import Failure, conclude, count, options, print_header, print_row, run_experiments
 from live import Deployment, deployment
 
