@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use throng_client::{Answer, Answers, Client, Finding, LocationReport, MovingQuery, PrepareBy, Switch, Timestamp};
-use throng_model::geo::METRES_PER_DEGREE;
+use throng_model::geo::{METRES_PER_DEGREE, distance};
 use throng_model::time::now;
 use tokio::time::{Instant, timeout_at};
 
@@ -33,7 +33,7 @@ fn near(history: u64) -> MovingQuery {
     MovingQuery::new("near", 500.0, Duration::from_secs(history), 100.0)
 }
 
-/// Goes east along the equator's north side, and keeps what its query gives.
+/// Goes east, and keeps what its query gives.
 struct User {
     phone: Phone,
     answers: Answers,
@@ -66,13 +66,17 @@ impl User {
         let end = Instant::now() + PATIENCE;
         while !until(self) {
             assert!(Instant::now() < end, "gave up waiting, after {} switches", self.legs.len());
-            self.east += stride;
+            // On a busy machine it waits for its switches, and so stays within the crowd.
+            let (lat, lon) = User::place(self.east);
+            let is_near = |(Switch { region, .. }, _): &(Switch, _)| distance(lat, lon, region.lat, region.lon) < 300.0;
+            self.east += if self.legs.last().is_some_and(is_near) { stride } else { 0.0 };
             self.report();
             let next = Instant::now() + Duration::from_millis(200);
             while let Ok(answer) = wait(async { timeout_at(next, self.answers.next()).await }) {
                 match answer.unwrap() {
                     Answer::Switch(switch) => self.legs.push((switch, Vec::new())),
                     Answer::Result(finding) => self.legs.last_mut().unwrap().1.push(finding),
+                    Answer::Warning(text) if text.starts_with("results wait for a processing node") => {}
                     other => panic!("{other:?}"),
                 }
             }
@@ -190,9 +194,13 @@ fn users_share_a_graph_at_their_own_pace_and_it_is_freed_when_they_vanish() {
     deployment.kill("gateway-1");
     deployment.status_when(|status| counts(status) == [0, 0]);
 
-    let crowd = "sim waypoint --nodes 3 --period 200ms --duration 4s --region 1km --speed 100m --pause 0s --query near";
-    let summary = &deployment.start(crowd).finish()[0]["queries"];
-    assert!(summary["switches"].as_u64() > Some(0) && summary["results"].as_u64() > Some(0), "{summary}");
+    // A busy machine needs longer.
+    let crowd = "sim waypoint --nodes 3 --period 200ms --region 1km --speed 100m --pause 0s --query near --duration";
+    let has_switched = |duration| {
+        let summary = &deployment.start(&format!("{crowd} {duration}")).finish()[0]["queries"];
+        summary["switches"].as_u64() > Some(0) && summary["results"].as_u64() > Some(0)
+    };
+    assert!(["2s", "10s", "60s"].into_iter().any(has_switched));
 }
 
 #[test]

@@ -260,7 +260,9 @@ impl Query {
             graph.hold = fleet.hold(self.key, need, self.cost.load(self.rate), &self.survey, scene);
             match graph.hold {
                 Some(_) => self.stream.reread(number),
-                None if urgent && is_retry => self.stream.warn("results wait for a processing node that has room"),
+                None if urgent && is_retry => {
+                    self.stream.warn("results wait for a processing node that has room, and the latest rules")
+                }
                 None if urgent => {}
                 None => {
                     counts.shed += 1;
