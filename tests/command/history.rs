@@ -142,3 +142,32 @@ fn a_query_keeps_to_its_limits_and_tells_of_damage() {
     throng(repo.path(), "query").failed_saying(&[".pack", "damaged", "--partial"]);
     assert_eq!(throng(repo.path(), "query --partial").code, Some(0));
 }
+
+#[test]
+fn damage_to_one_part_leaves_the_others_to_be_read_and_erased() {
+    let report = |id, ts| format!("id,ts,lat,lon\n{id},{ts},1,2\nb,{ts},1,2\n");
+    let repo = repository(&[("old.csv", &report("a", START)), ("new.csv", &report("c", START + 1))]);
+    printed(throng(repo.path(), "import --input old.csv"));
+    let history = repo.path().join("data/history");
+    let mut files = std::fs::read_dir(history.join("imports")).unwrap().map(|entry| entry.unwrap().path());
+    let pack = files.find(|path| path.extension().is_some()).unwrap();
+    let shelf = history.join("00000000000000aa");
+    std::fs::create_dir(&shelf).unwrap();
+    [&pack, &shelf.join("index")].into_iter().for_each(|path| std::fs::write(path, "torn").unwrap());
+
+    printed(throng(repo.path(), "import --input new.csv"));
+    let ids = || {
+        let lines = throng(repo.path(), "export MNLocationReport --partial").lines();
+        Vec::from_iter(lines.iter().map(|line| line["event"]["id"].clone()))
+    };
+    assert_eq!(ids(), ["c", "b"]);
+    throng(repo.path(), "query").failed_saying(&["index", ".pack", "--partial"]);
+    let listed = throng(repo.path(), "history");
+    assert!(listed.stderr.contains("index") && printed(listed).contains("MNLocationReport"));
+    throng(repo.path(), "forget b").failed_saying(&["index"]);
+    assert_eq!(ids(), ["c"]);
+    std::fs::remove_dir_all(shelf).unwrap();
+    throng(repo.path(), "forget b").failed_saying(&[".pack"]);
+    std::fs::remove_file(pack).unwrap();
+    printed(throng(repo.path(), "forget b"));
+}

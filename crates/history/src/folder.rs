@@ -10,7 +10,7 @@ use throng_model::Time;
 use throng_model::time::now;
 use throng_slicing::wire::Holdings;
 use throng_store::Bookmark;
-use throng_store::history::{Event, Keep, Shapes, Shelf};
+use throng_store::history::{Event, Index, Keep, Shapes, Shelf};
 use throng_store::log::{self, Error, Reader};
 
 use crate::import::CLOCK;
@@ -112,11 +112,16 @@ impl Folder {
         lock(&self.tails).entry(log).or_default().clone()
     }
 
-    /// One type may come several times.
-    pub(crate) fn stock(&self) -> Result<Vec<Stock>, Error> {
-        let (mut stock, now) = (Vec::new(), now());
-        for (part, path) in self.parts(&mut Vec::new())? {
-            let (index, is_derived) = (self.shelf(part).index()?, part == Part::Derived);
+    /// One that cannot be read is `damage`, and counts as empty.
+    pub(crate) fn index(&self, part: Part, damage: &mut Vec<String>) -> Index {
+        self.shelf(part).index().inspect_err(|error| damage.push(error.to_string())).unwrap_or_default()
+    }
+
+    /// With what could not be read.
+    pub(crate) fn stock(&self) -> Result<(Vec<Stock>, Vec<String>), Error> {
+        let (mut stock, mut damage, now) = (Vec::new(), Vec::new(), now());
+        for (part, path) in self.parts(&mut damage)? {
+            let (index, is_derived) = (self.index(part, &mut damage), part == Part::Derived);
             let mut add = |kind: &str, [first, last, stored]: [Time; 3], events, bytes| {
                 if kind != CLOCK && stored >= self.keep.since(kind, now) {
                     Stock { kind: kind.to_owned(), is_derived, first, last, events, bytes }.add_to(&mut stock);
@@ -130,33 +135,33 @@ impl Folder {
                 tail.events.iter().for_each(|event| add(event.kind(), [event.at, event.at, event.due()], 1, 0));
             }
         }
-        Ok(stock)
+        Ok((stock, damage))
     }
 
-    /// Takes the events about a node out of the logs, and then out of the shelves, which are filled from those.
+    /// Takes the events about a node out of the logs, and then out of the shelves, which are filled from those. A
+    /// failure spares none of the others.
     pub(crate) fn forget(&self, id: &str) -> Result<(), Error> {
-        let parts = self.parts(&mut Vec::new())?;
-        for path in folders(&self.data.join(LOGS))? {
-            log::rewrite(&path, &|block| (self.codec.without)(block, id))?;
-        }
-        for part in parts.into_keys() {
+        let rewrite = |path: PathBuf| log::rewrite(&path, &|block| (self.codec.without)(block, id));
+        let logs = Vec::from_iter(folders(&self.data.join(LOGS))?.into_iter().map(rewrite));
+        Result::<(), _>::from_iter(logs).and(self.for_each_part(|part| {
             let mut revision = self.shelf(part).revise()?;
-            revision.erase(id, part == Part::Derived)?;
+            let damage = revision.erase(id, part == Part::Derived)?;
             revision.commit()?;
-        }
-        Ok(())
+            damage.map_or(Ok(()), Err)
+        }))
     }
 
     /// Removes what has expired, but from a shelf that somebody else is changing.
     pub(crate) fn expire(&self) -> Result<(), Error> {
-        for part in self.parts(&mut Vec::new())?.into_keys() {
-            if let Some(mut revision) = self.shelf(part).try_revise()?
-                && revision.expire(&self.keep, now())
-            {
-                revision.commit()?;
-            }
-        }
-        Ok(())
+        self.for_each_part(|part| {
+            let Some(mut revision) = self.shelf(part).try_revise()? else { return Ok(()) };
+            if revision.expire(&self.keep, now()) { revision.commit() } else { Ok(()) }
+        })
+    }
+
+    /// It goes on after an error, and gives the first.
+    fn for_each_part(&self, change: impl Fn(Part) -> Result<(), Error>) -> Result<(), Error> {
+        Vec::from_iter(self.parts(&mut Vec::new())?.into_keys().map(change)).into_iter().collect()
     }
 
     /// Whether a backup has asked that no shelf change by itself, by writing something to a file.

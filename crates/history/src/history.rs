@@ -70,10 +70,14 @@ impl History {
 
     /// By type, with why some may be missing.
     pub fn stock(&self) -> Result<(Vec<Stock>, Vec<String>), Error> {
-        let (Survey { remotes, mut missing, .. }, mut stock) = (self.survey(None)?, self.folder.stock()?);
+        let (Survey { remotes, mut missing, .. }, (mut stock, damage)) = (self.survey(None)?, self.folder.stock()?);
+        missing.extend(damage);
         for mut remote in remotes {
             match remote.ask(&Question::Stock) {
-                Ok(Answer::Stock(more)) => more.into_iter().for_each(|more| more.add_to(&mut stock)),
+                Ok(Answer::Stock((more, damage))) => {
+                    more.into_iter().for_each(|more| more.add_to(&mut stock));
+                    missing.extend(damage.iter().map(|damage| remote.blame(damage)));
+                }
                 other => missing.extend(other.err()),
             }
         }

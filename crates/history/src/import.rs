@@ -48,7 +48,8 @@ pub struct Imported {
 impl<'a> Import<'a> {
     /// Waits for any other import into this folder.
     pub fn begin(history: &'a History, schemas: Vec<Arc<Schema>>) -> Result<Self, Error> {
-        history.folder.expire()?;
+        // Damage to another shelf is no reason to refuse it.
+        let _ = history.folder.expire();
         let revision = history.folder.shelf(Part::Imports).revise()?;
         Ok(Import {
             history,

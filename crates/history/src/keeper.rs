@@ -27,8 +27,13 @@ pub enum Question {
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    Events { page: Vec<u8>, is_last: bool, damage: Vec<String> },
-    Stock(Vec<Stock>),
+    Events {
+        page: Vec<u8>,
+        is_last: bool,
+        damage: Vec<String>,
+    },
+    /// With what could not be read.
+    Stock((Vec<Stock>, Vec<String>)),
     Forgotten,
     Failed(String),
 }

@@ -84,7 +84,7 @@ impl Cursor {
             if kinds.is_empty() || part == Part::Imports && !selection.imports {
                 continue;
             }
-            let index = self.folder.shelf(part).index()?;
+            let index = self.folder.index(part, &mut damage);
             let is_wanted = |kind: &str| kinds.iter().any(|own| own == kind);
             let is_due =
                 |pack: &&Pack| pack.stored >= keep.since(&pack.kind, now) && selection.overlaps(pack.first, pack.last);

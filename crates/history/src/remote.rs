@@ -16,6 +16,10 @@ pub struct Remote {
 }
 
 impl Remote {
+    pub fn blame(&self, why: &str) -> String {
+        format!("on the host of {}: {why}", self.name.escape_debug())
+    }
+
     /// Tries all who hold the folder, and waits a little for one that restarts. An error says whom it concerns.
     pub fn ask(&mut self, question: &Question) -> Result<Answer, String> {
         let (body, name) = (encode(question), self.name.escape_debug().to_string());
@@ -23,7 +27,7 @@ impl Remote {
         let mut first_failure = None;
         loop {
             match self.line.call(self.holder, body.clone(), longest).and_then(|answer| decode(&answer)) {
-                Some(Answer::Failed(why)) => return Err(format!("on the host of {name}: {why}")),
+                Some(Answer::Failed(why)) => return Err(self.blame(&why)),
                 Some(answer) => return Ok(answer),
                 None if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
                     return Err(format!("the host of {name} is unreachable"));

@@ -90,8 +90,7 @@ impl Part {
                     if let Question::Read { after, .. } = &mut **question {
                         *after = events.last().map(Event::key).or(*after);
                     }
-                    let name = remote.name.escape_debug();
-                    (events, is_last, damage.iter().map(|damage| format!("on the host of {name}: {damage}")).collect())
+                    (events, is_last, damage.iter().map(|damage| remote.blame(damage)).collect())
                 }
                 Ok(_) => (Vec::new(), true, vec![format!("{} gave an unreadable answer", remote.name.escape_debug())]),
                 Err(complaint) => (Vec::new(), true, vec![complaint]),

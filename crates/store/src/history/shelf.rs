@@ -174,8 +174,7 @@ impl Revision {
         let (Some(chosen), mut events) = (chosen, Vec::new()) else { return Ok(false) };
         for pack in &chosen {
             if let Err(error) = self.shelf.read(pack, &Selection::default(), &mut events) {
-                let is_lost = matches!(&error, Error::Io { cause, .. } if cause.kind() == ErrorKind::NotFound);
-                if !is_lost && !matches!(error, Error::Unreadable { .. }) {
+                if !is_gone(&error) && !matches!(error, Error::Unreadable { .. }) {
                     return Err(error);
                 }
                 warn!("stored events are lost: {error}");
@@ -191,16 +190,20 @@ impl Revision {
     }
 
     /// Takes out the events about one node. If it `is_thorough`, those too that have a record about it inside.
-    pub fn erase(&mut self, id: &str, is_thorough: bool) -> Result<(), Error> {
+    /// A damaged pack stays as it is, and the first is told of.
+    pub fn erase(&mut self, id: &str, is_thorough: bool) -> Result<Option<Error>, Error> {
         let about = Selection { id: Some(id.to_owned()), ..Selection::default() };
         let goes = |event: &Event| about.covers(event) || is_thorough && event.values.iter().any(|it| mentions(it, id));
+        let mut damage = None;
         for pack in std::mem::take(&mut self.index.packs) {
             let mut events = Vec::new();
-            if !is_thorough {
-                self.shelf.read(&pack, &about, &mut events)?;
+            let mut read = if is_thorough { Ok(()) } else { self.shelf.read(&pack, &about, &mut events) };
+            if read.is_ok() && (is_thorough || !std::mem::take(&mut events).is_empty()) {
+                read = self.shelf.read(&pack, &Selection::default(), &mut events);
             }
-            if is_thorough || !std::mem::take(&mut events).is_empty() {
-                self.shelf.read(&pack, &Selection::default(), &mut events)?;
+            if let Err(error) = read {
+                events.clear();
+                damage = damage.or((!is_gone(&error)).then_some(error));
             }
             if events.extract_if(.., |event| goes(event)).count() == 0 {
                 self.index.packs.push(pack);
@@ -210,7 +213,7 @@ impl Revision {
                 self.index.packs.push(rest);
             }
         }
-        Ok(())
+        Ok(damage)
     }
 
     /// After an error the shelf is as it was, or as it is meant to be.
@@ -250,6 +253,10 @@ fn mergeable(row: &[&Pack], longest: i64) -> Option<Vec<Pack>> {
         chosen.iter().fold((0.0, 0.0_f64), |(sum, most), it| (sum + it.fullness(), most.max(it.fullness())));
     let is_worth_it = sum >= 0.5 || chosen.len() >= FEWEST_MERGED && most <= sum / 3.0;
     is_worth_it.then(|| chosen.into_iter().map(|&pack| pack.clone()).collect())
+}
+
+fn is_gone(error: &Error) -> bool {
+    matches!(error, Error::Io { cause, .. } if cause.kind() == ErrorKind::NotFound)
 }
 
 const INDEX: &str = "index";
