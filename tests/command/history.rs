@@ -97,6 +97,18 @@ fn an_import_keeps_where_clock_lines_begin_and_end_its_file() {
     let expected = printed(piped(repo.path(), "run --rules tick.epl --input -", &input));
     assert!(expected.contains("\"at\":12000"), "{expected}");
     assert_eq!(printed(throng(repo.path(), "query --rules tick.epl")), expected);
+
+    // They last as long as its events, and bear on no query that takes none of those.
+    std::fs::write(repo.path().join("throng.toml"), "storage.retention = '1s'\nhistory.keep.MNLocationReport = '1d'")
+        .unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(1_100));
+    let other = lines(&[json!({"type": "MNLocationReport", "id": "b", "ts": 7_000, "lat": 3, "lon": 4})]);
+    printed(piped(repo.path(), "import --input -", &other));
+    assert_eq!(printed(throng(repo.path(), "query --rules tick.epl --id a")), expected);
+    let expected = printed(piped(repo.path(), "run --rules tick.epl --input -", &other));
+    for narrow in ["--id b", "--near 3,4,10", "--from 1970-01-01T00:00:06Z"] {
+        assert_eq!(printed(throng(repo.path(), &format!("query --rules tick.epl {narrow}"))), expected, "{narrow}");
+    }
 }
 
 #[test]

@@ -10,10 +10,9 @@ use throng_model::Time;
 use throng_model::time::now;
 use throng_slicing::wire::Holdings;
 use throng_store::Bookmark;
-use throng_store::history::{Event, Index, Keep, Shapes, Shelf};
+use throng_store::history::{CLOCK, Event, Index, Keep, Pack, Selection, Shapes, Shelf};
 use throng_store::log::{self, Error, Reader};
 
-use crate::import::CLOCK;
 use crate::lock;
 use crate::tail::Tail;
 
@@ -115,6 +114,23 @@ impl Folder {
     /// One that cannot be read is `damage`, and counts as empty.
     pub(crate) fn index(&self, part: Part, damage: &mut Vec<String>) -> Index {
         self.shelf(part).index().inspect_err(|error| damage.push(error.to_string())).unwrap_or_default()
+    }
+
+    /// The clock lines of those imports of which some event is selected. Others would start or end a run that they have
+    /// no part in.
+    pub(crate) fn clocks(&self, index: &Index, selection: &Selection) -> Vec<Pack> {
+        let has_some = |pack: &Pack| {
+            let (is_bounded, mut events) = (selection.id.is_some() || !selection.regions.is_empty(), Vec::new());
+            !is_bounded && [pack.first, pack.last].iter().any(|at| selection.times.contains(at))
+                || self.shelf(Part::Imports).read(pack, selection, &mut events).is_err()
+                || !events.is_empty()
+        };
+        let packs = index.packs.iter().filter(|pack| selection.overlaps(pack.first, pack.last));
+        let is_wanted =
+            |pack: &&Pack| selection.kinds.contains(&pack.kind) && pack.stored >= self.keep.since(&pack.kind, now());
+        let counts =
+            |clock: &&Pack| packs.clone().filter(|it| it.import == clock.import).filter(is_wanted).any(has_some);
+        packs.clone().filter(|pack| selection.clocks && pack.kind == CLOCK).filter(counts).cloned().collect()
     }
 
     /// With what could not be read.

@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use throng_model::time::now;
 use throng_model::{Chunk, Root, Schema, StableHasher, Time};
-use throng_store::history::{Event, Pack, Packer, Revision, Shapes};
+use throng_store::history::{CLOCK, Event, Pack, Packer, Revision, Shapes};
 use throng_store::log;
 
 use crate::folder::Part;
@@ -141,9 +141,6 @@ impl<'a> Import<'a> {
         Ok(())
     }
 }
-
-/// The type of the clock lines that a file begins and ends with, which tell where a replay of it does.
-pub const CLOCK: &str = "";
 
 /// Each has a pack in memory.
 const WRITERS: usize = 3;

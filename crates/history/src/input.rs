@@ -6,9 +6,7 @@ use std::sync::Arc;
 use throng_engine::Plan;
 use throng_epl::{Program, StreamId};
 use throng_model::{Chunk, Schema, Table};
-use throng_store::history::{Event, Fitting, Selection, Shape};
-
-use crate::import::CLOCK;
+use throng_store::history::{CLOCK, Event, Fitting, Selection, Shape};
 
 /// Finds the types of events, and how to fit them to those.
 pub struct Fittings<'a> {

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 use throng_model::time::now;
 use throng_model::{Time, system};
 use throng_slicing::wire::Source;
-use throng_store::history::{Event, Key, Pack, Selection, Shapes, sort};
+use throng_store::history::{CLOCK, Event, Key, Pack, Selection, Shapes, sort};
 use throng_store::log::Error;
 
 use crate::folder::Part;
-use crate::import::CLOCK;
 use crate::{Folder, lock};
 
 /// What a folder is asked for.
@@ -26,6 +25,8 @@ pub struct Request {
 pub struct Cursor {
     folder: Folder,
     request: Request,
+    /// As it was asked for. The request's moves on with `after`.
+    whole: Selection,
     /// The last that it gave.
     pub after: Option<Key>,
     /// The packs that it has yet to read, the earliest last. None if it must look afresh.
@@ -41,8 +42,8 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(folder: Folder, request: Request, after: Option<Key>) -> Self {
-        let (pending, damage) = (Vec::new(), Vec::new());
-        Cursor { folder, request, after, packs: None, pending, pending_weight: 0, horizon: None, damage }
+        let (pending, damage, whole) = (Vec::new(), Vec::new(), request.selection.clone());
+        Cursor { folder, request, whole, after, packs: None, pending, pending_weight: 0, horizon: None, damage }
     }
 
     /// The next events, which may be none, after a short while. None at the end.
@@ -88,8 +89,9 @@ impl Cursor {
             let is_wanted = |kind: &str| kinds.iter().any(|own| own == kind);
             let is_due =
                 |pack: &&Pack| pack.stored >= keep.since(&pack.kind, now) && selection.overlaps(pack.first, pack.last);
-            let own = index.packs.iter().filter(|pack| is_wanted(&pack.kind) || pack.kind == CLOCK && selection.clocks);
-            packs.extend(own.filter(is_due).map(|pack| (part, pack.clone())));
+            let own = index.packs.iter().filter(|pack| is_wanted(&pack.kind));
+            let own = own.filter(is_due).cloned().chain(self.folder.clocks(&index, &self.whole));
+            packs.extend(own.map(|pack| (part, pack)));
             damage.extend(index.losses(keep, now).map(str::to_owned));
             let Some(id) = part.log() else { continue };
             let (tail, mut fresh) = (self.folder.tail(id), Vec::new());

@@ -14,7 +14,7 @@ mod shelf;
 pub use event::{Event, Key, Shape, Shapes, sort};
 pub use fitting::Fitting;
 pub use keep::Keep;
-pub use pack::{Pack, Packer};
+pub use pack::{CLOCK, Pack, Packer};
 pub use page::{decode_page, encode_page};
 pub use selection::Selection;
 pub use shelf::{Index, Revision, Shelf};

@@ -205,6 +205,9 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     postcard::from_bytes(bytes).ok()
 }
 
+/// The type of the clock lines that an imported file begins and ends with, which tell where a replay of it does.
+pub const CLOCK: &str = "";
+
 /// A query unpacks whole pages. Smaller ones would compress less well.
 const PAGE_EVENTS: usize = if cfg!(test) { 32 } else { 2_048 };
 

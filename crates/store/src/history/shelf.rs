@@ -9,7 +9,7 @@ use throng_model::loose::mentions;
 use tracing::{info, warn};
 
 use super::pack::{decode, to_bytes};
-use super::{Event, Keep, Pack, Packer, Selection, sort};
+use super::{CLOCK, Event, Keep, Pack, Packer, Selection, sort};
 use crate::log::{Error, Position, at, replace};
 use crate::{Flaw, seal};
 
@@ -139,7 +139,10 @@ impl Revision {
     /// whether any went.
     pub fn expire(&mut self, keep: &Keep, now: Time) -> bool {
         let (packs, before) = (&mut self.index.packs, self.listed.len());
-        packs.retain(|pack| pack.stored >= keep.since(&pack.kind, now));
+        packs.retain(|pack| pack.kind == CLOCK || pack.stored >= keep.since(&pack.kind, now));
+        // Clock lines go with the last events of their file.
+        let imports: HashSet<_> = packs.iter().filter(|pack| pack.kind != CLOCK).map(|pack| pack.import).collect();
+        packs.retain(|pack| imports.contains(&pack.import));
         packs.sort_by_key(|pack| std::cmp::Reverse(pack.stored));
         let (mut bytes, alive) = (0, packs.len());
         packs.retain(|pack| {
