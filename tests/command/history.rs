@@ -183,3 +183,12 @@ fn damage_to_one_part_leaves_the_others_to_be_read_and_erased() {
     std::fs::remove_file(pack).unwrap();
     printed(throng(repo.path(), "forget b"));
 }
+
+#[test]
+fn a_repeated_import_tells_the_checkpoint_store_what_the_first_did_not() {
+    let repo = repository(&[("a.csv", "id,ts,lat,lon\na,1700000000,1,2\n")]);
+    printed(throng(repo.path(), "import --input a.csv"));
+    std::fs::remove_dir_all(repo.path().join("data/checkpoints")).unwrap();
+    assert!(printed(throng(repo.path(), "import --input a.csv")).contains("stored already"));
+    assert_eq!(std::fs::read_dir(repo.path().join("data/checkpoints/history")).unwrap().count(), 1);
+}

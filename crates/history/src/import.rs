@@ -99,6 +99,8 @@ impl<'a> Import<'a> {
         let (earlier, now): (u64, u64) = (count(&revision.index.packs), count(&packs));
         outcome.is_repeat = earlier > 0 && earlier == now;
         if outcome.is_repeat || outcome.events == 0 {
+            // The first import may have died before it told the other hosts.
+            history.declare(Part::Imports, host, Time::MIN)?;
             return Ok(outcome);
         }
         outcome.bytes = packs.iter().map(|pack| pack.bytes).sum();
