@@ -35,6 +35,8 @@ pub(crate) struct Queue {
     pub batches: VecDeque<(Vec<Event>, Time, usize)>,
     pub weight: usize,
     pub is_closed: bool,
+    /// Whether it has dropped events for another reason than that it could not tell whom they are about.
+    pub has_lagged: bool,
 }
 
 impl Broadcast {
@@ -105,16 +107,17 @@ impl State {
     fn push(&mut self, from: Option<Time>, until: Time, events: &[Event]) {
         self.given = Some(until);
         for inbox in self.inboxes.iter().filter_map(Weak::upgrade) {
-            let is_selected =
-                |it: &&Event| inbox.selection.kinds.iter().any(|kind| kind == it.kind()) && inbox.selection.covers(it);
-            let own: Vec<_> = events.iter().filter(is_selected).cloned().collect();
+            let mut typed = events.iter().filter(|it| inbox.selection.kinds.iter().any(|kind| kind == it.kind()));
+            let own: Vec<_> = typed.clone().filter(|it| inbox.selection.covers(it)).cloned().collect();
+            // An event with no id is about its sender, whom only the store knows.
+            let is_unsure = inbox.selection.id.is_some() && typed.any(|it| it.subject().is_none());
             let (weight, queue) = (own.iter().map(Event::weight).sum::<usize>(), &mut *lock(&inbox.queue));
             match &mut queue.span {
-                Some(span) if Some(span.end) == from && queue.weight + weight <= self.max_weight => {
+                Some(span) if Some(span.end) == from && queue.weight + weight <= self.max_weight && !is_unsure => {
                     (span.end, queue.weight) = (until, queue.weight + weight);
                     queue.batches.extend((!own.is_empty()).then_some((own, until, weight)));
                 }
-                _ => *queue = Queue { span: Some(until..until), ..Queue::default() },
+                _ => *queue = Queue { span: Some(until..until), has_lagged: !is_unsure, ..Queue::default() },
             }
             inbox.news.notify_all();
         }

@@ -75,12 +75,13 @@ impl Follower {
             return if queue.is_closed { Err(Error::Ended) } else { Ok((Vec::new(), None)) };
         };
         if span.start > given {
+            let has_lagged = queue.has_lagged;
             drop(queue);
             let mut selection =
                 Selection { times: given..span.start.min(self.selection.times.end), ..self.selection.clone() };
             if self.has_caught_up {
                 (selection.on_time, selection.imports, selection.derived) = (true, false, Vec::new());
-                self.mode = Mode::Pull;
+                self.mode = if has_lagged { Mode::Pull } else { Mode::Push };
             }
             self.pull = Some((self.history.scan(&selection)?, span.start));
             return Ok((Vec::new(), None));

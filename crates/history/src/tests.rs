@@ -167,6 +167,24 @@ fn a_follower_misses_and_repeats_nothing_as_it_goes_from_pull_to_push_and_back()
 }
 
 #[test]
+fn a_follower_of_one_node_gets_its_events_that_have_no_id() {
+    let (mut rig, broadcast) = (Rig::new(1), Broadcast::new(20_000));
+    let (start, schema) = (rig.start, Schema::new("Fix", [("n", Type::Long)]));
+    broadcast.push(None, start, &[]);
+    let selection = Selection { times: start..start + 10, id: Some("a".into()), ..fixes() };
+    let mut follower = Follower::new(rig.history.clone(), &broadcast, selection);
+    broadcast.push(Some(start), start + 5, &[]);
+    assert_eq!(follower.next().unwrap().unwrap().mode, Mode::Push);
+    let pushed = [0, 1].map(|n| Shapes::default().event((start + 5 + n, Root::default()), &schema, &[Value::Int(n)]));
+    let logged = [0, 1].map(|n| Event { sender: ["a", "b"][n].into(), ..pushed[n].clone() });
+    rig.logs[0].append(start + 10, &encode_page(logged.iter())).unwrap();
+    broadcast.push(Some(start + 5), start + 10, &pushed);
+    let steps = Vec::from_iter(follower.map(Result::unwrap));
+    assert!(steps.iter().all(|step| step.mode == Mode::Push));
+    assert_eq!(Vec::from_iter(steps.into_iter().flat_map(|step| step.events)), logged[..1]);
+}
+
+#[test]
 fn a_forgotten_node_leaves_the_shelves_and_a_log_that_is_being_written() {
     let mut rig = Rig::new(1);
     (0..10).for_each(|step| drop(rig.log(step * 100..step * 100 + 100, 60)));
