@@ -35,7 +35,14 @@ fn a_live_match_finds_imported_and_stored_ones() {
     eventually(|| deployment.start("export Slowing").finish().pop());
     let [deja_vu, seen] = ["--use deja_vu", "--rules seen.epl"]
         .map(|rules| deployment.start(&format!("query {rules} --from {from} --follow")));
-    [&deja_vu, &seen].iter().for_each(|query| query.wait_for_note("going on live"));
+    deployment.start("query --rules seen.epl --no-optimize --follow").wait_for_note("follows only input");
+    deja_vu.wait_for_note("going on live");
+    let mut notes = Vec::new();
+    eventually(|| {
+        notes.extend(seen.notes());
+        notes.iter().any(|note| note.contains("going on live")).then_some(())
+    });
+    assert!(!notes.concat().contains("follows only input"), "{notes:?}");
     drive(&[10.0, 1.0, 10.0]);
     eventually(|| deployment.start("export Slowing").finish().get(1).cloned());
     drive(&[1.0]);

@@ -53,10 +53,11 @@ impl Access {
         Ok(())
     }
 
-    /// Subscribes to the selection's types.
-    pub fn follow(&mut self, selection: &Selection) -> Result<Broadcast> {
+    /// Subscribes to the selection's types. It warns if the live rules make any of those that it must `hear`.
+    pub fn follow(&mut self, selection: &Selection, hear: Vec<String>) -> Result<Broadcast> {
         let broadcast = Broadcast::new(self.host.settings.history.max_pushed as usize);
-        let (member, own, host, wanted) = (self.join()?, broadcast.clone(), self.host.clone(), selection.clone());
+        let wanted = Selection { derived: hear, ..selection.clone() };
+        let (member, own, host) = (self.join()?, broadcast.clone(), self.host.clone());
         self.runtime.spawn(async move {
             tokio::select! {
                 Err(error) = subscribe(&host, member, &wanted, &own) => note!("warning: {error:#}"),

@@ -36,7 +36,7 @@ pub fn query(host: &Repository, Query { range, follow, limit, timeout, planning,
     execute(host, &job, |planned, _, _| {
         let (selection, mut access) = (range.of(input_of(&planned.plan, &planned.emitted))?, Access::open(host)?);
         let source = if *follow {
-            let broadcast = access.follow(&selection)?;
+            let broadcast = access.follow(&selection, heard(&planned.plan, &planned.emitted, &selection))?;
             Source::Live(Follower::new(access.history.clone(), &broadcast, selection.clone()), Mode::CatchingUp)
         } else {
             access.reach(Some(&selection))?;
@@ -109,6 +109,18 @@ impl Supply for Events<'_> {
             note!("note: no stored event was selected; `throng history` lists what there is");
         }
     }
+}
+
+/// The selection's stored results, but for those that are only looked up in the store's index.
+fn heard(plan: &Plan, emitted: &[StreamId], selection: &Selection) -> Vec<String> {
+    let is_heard = |stream: StreamId| {
+        emitted.contains(&stream)
+            || plan.running().any(|(_, step)| {
+                let asked = step.recalls().filter(|it| it.source.history().0 == stream && it.narrowings().is_some());
+                step.statement.reads().iter().filter(|&&own| own == stream).count() > asked.count()
+            })
+    };
+    selection.derived.iter().filter(|name| plan.program.stream_named(name).is_some_and(is_heard)).cloned().collect()
 }
 
 fn tell(last: Mode, mode: Mode) {
