@@ -192,3 +192,11 @@ fn a_repeated_import_tells_the_checkpoint_store_what_the_first_did_not() {
     assert!(printed(throng(repo.path(), "import --input a.csv")).contains("stored already"));
     assert_eq!(std::fs::read_dir(repo.path().join("data/checkpoints/history")).unwrap().count(), 1);
 }
+
+#[test]
+fn check_tells_of_a_kept_type_that_does_not_exist() {
+    let repo = repository(&[("throng.toml", "[history.keep]\nMNLocationReprot = '30d'\nClusterList = 'forever'")]);
+    let done = throng(repo.path(), "check");
+    assert!(done.stderr.contains("did you mean `MNLocationReport`?") && done.stderr.lines().count() == 1);
+    printed(done);
+}

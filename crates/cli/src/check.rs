@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use throng_engine::Plan;
+use throng_epl::Program;
 use throng_gateway::Version;
-use throng_model::system;
+use throng_model::{nearest_name, system};
 use throng_repo::Repository;
 
 use crate::args::Choice;
@@ -20,6 +21,7 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
         crate::sinks::check(&sinks)?;
         crate::live::moving_networks(repository, &rules.program)?;
         crate::live::source::check(repository, &rules.program)?;
+        warn_of_unknown_types(repository, &rules.program);
     }
     list_tables(tables, &Source::all(repository, &rules))?;
     let offered = if is_deployed { repository.offered_streams(&rules.program)? } else { Vec::new() };
@@ -37,6 +39,15 @@ pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let outputs: Vec<_> = rules.outputs.iter().map(|&stream| program.name(stream)).collect();
     let outputs = if outputs.is_empty() { "none".to_owned() } else { outputs.join(", ") };
     Ok(say!("ok: {}; outputs: {outputs}", counted(program.statements.len(), "statement"))?)
+}
+
+/// It is no error, as an import may bring types of its own.
+fn warn_of_unknown_types(repository: &Repository, program: &Program) {
+    let known = || program.printable().map(|(_, name)| name);
+    for name in repository.settings.history.keep.keys().filter(|name| known().all(|own| own != *name)) {
+        let hint = nearest_name(name, known()).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        note!("warning: [history.keep] names `{}`, which the rules have no type or stream for{hint}", harmless(name));
+    }
 }
 
 /// A table whose columns are declared may be out of reach here, and still serve the deployment.
