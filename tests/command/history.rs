@@ -145,6 +145,8 @@ fn a_query_keeps_to_its_limits_and_tells_of_damage() {
     printed(throng(repo.path(), "import --input all"));
     assert_eq!(throng(repo.path(), "query --emit MNLocationReport --limit 7").lines().len(), 7);
     assert!(throng(repo.path(), "query --timeout 0").stderr.contains("--timeout"));
+    assert!(throng(repo.path(), "query --limit 0").stderr.contains("--limit"));
+    assert!(throng(repo.path(), "query --from yesterday").stderr.contains("cannot be read; write it like"));
     throng(repo.path(), "query --from 2024-01-02 --to 2024-01-01").failed_saying(&["later than"]);
     throng(repo.path(), "query --follow --output a.csv").failed_saying(&["--to or --limit"]);
     throng(repo.path(), "export MNsTooClose").failed_saying(&["not stored", "history.keep"]);

@@ -19,7 +19,7 @@ pub struct Query {
     #[arg(long)]
     pub follow: bool,
     /// Stop after this many results
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub limit: Option<u64>,
     /// Fail after this long
     #[arg(long, value_name = "TIME", value_parser = duration)]
@@ -94,7 +94,10 @@ fn time(text: &str) -> Result<Time, String> {
         Some(period) => parse_period(period).map(|period| now() - period).map_err(|error| error.to_string()),
         None if text.eq_ignore_ascii_case("now") => Ok(now()),
         None => {
-            TimeReader::default().read(text).map_err(|why| format!("{why}; write it like 2024-05-01T06:00, or -10min"))
+            // The reader's own advice is for files.
+            let cause = |why: &'static str| why.split_once(';').map_or(why, |(cause, _)| cause);
+            let advise = |why| format!("{}; write it like 2024-05-01T06:00, or -10min", cause(why));
+            TimeReader::default().read(text).map_err(advise)
         }
     }
 }
