@@ -204,3 +204,15 @@ fn a_query_goes_on_live_with_no_gap_until_it_is_cancelled_and_a_reader_runs_only
     drop(seats);
     eventually(|| (reader.get("queries") == json!([])).then_some(()));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_query_that_fills_the_console_is_ended_and_the_next_is_answered() {
+    let (_deployment, api) = start("console.max_memory = '1MB'");
+    let rules = "insert into Long select id || 'x' as text from MNLocationReport;
+        insert into Never select max(text) as text from Long#length(5000) having count(*) < 0;"
+        .replace("'x'", &format!("'{}'", "x".repeat(150_000)));
+    let (_, end) = until(&mut api.query(json!({"rules": rules, "follow": true})).1, "end");
+    assert!(end["reason"] == "failed" && end["error"].as_str().unwrap().contains("console.max_memory"), "{end}");
+    assert_eq!(answer(&api, json!({"rules": COUNT})).len(), 1_800);
+}

@@ -6,6 +6,7 @@ mod explain;
 mod idl;
 mod live;
 mod logs;
+mod memory;
 mod progress;
 mod query;
 mod replay;

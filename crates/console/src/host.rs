@@ -21,6 +21,9 @@ pub trait Host: Send + Sync {
     /// What `throng status --json` prints.
     fn status(&self, members: &Members, layout: Option<&Layout>) -> Result<Value, String>;
 
+    /// The bytes that the process holds, and that its host or container has. It does not block.
+    fn memory(&self) -> Option<(u64, u64)>;
+
     fn rules(&self, repository: &Repository, choice: &Choice) -> Result<Rules, Refusal>;
 
     /// The reference tables that a plan of them reads.

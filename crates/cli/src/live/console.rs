@@ -76,6 +76,10 @@ fn shown(Edition { layout, outputs, paths, .. }: Edition) -> Arc<throng_console:
 }
 
 impl Host for Local {
+    fn memory(&self) -> Option<(u64, u64)> {
+        Some((crate::memory::resident()? as u64, crate::memory::total()? as u64))
+    }
+
     fn join(&self) -> Result<(Shell<Arc<throng_console::Edition>>, Directory), String> {
         join(&self.0, default_name(&self.0, "watch"), shown).map_err(|error| explain(&error))
     }

@@ -34,7 +34,9 @@ pub fn open(
         strict: input.strict,
         lateness: input.lateness.unwrap_or(repository.settings.link.lateness),
         table_type: declared().find(|&stream| Some(stream) == report).or(declared().min()).or(report).unwrap_or(0),
-        sort_memory: input.sort_memory.or_else(|| Some(DEFAULT_SORT_MEMORY.min(memory()? / MEMORY_SHARES))),
+        sort_memory: input
+            .sort_memory
+            .or_else(|| Some(DEFAULT_SORT_MEMORY.min(crate::memory::total()? / MEMORY_SHARES))),
     };
     let source = match Listing::of(input)? {
         None => Source::Stdin,
@@ -134,15 +136,6 @@ fn is_data(path: &Path) -> bool {
     let is_aside =
         ["readme", "license", "licence", "thumbs.db", "desktop.ini"].iter().any(|start| name.starts_with(start));
     !(is_aside || name.starts_with(['.', '_']) || name.ends_with(".md"))
-}
-
-/// The bytes that the host, or the container, has. None where the system does not say.
-fn memory() -> Option<usize> {
-    let number = |text: &str| text.split_whitespace().next()?.parse::<usize>().ok();
-    let host = fs::read_to_string("/proc/meminfo").ok().and_then(|text| number(text.strip_prefix("MemTotal:")?));
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let limits = limits.iter().filter_map(|file| number(&fs::read_to_string(file).ok()?));
-    limits.chain(host.map(|kibibytes| kibibytes.saturating_mul(1024))).min()
 }
 
 /// Sorting takes one of these at most, and leaves the others to the rules and to the system.

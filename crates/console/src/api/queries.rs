@@ -138,7 +138,7 @@ pub async fn start(
     Ok(event_stream(once(async { ready }).chain(rest)))
 }
 
-/// Ends a query whose client goes, whose token is revoked or whose time is up.
+/// Ends a query whose client goes, whose token is revoked, whose time is up or that may be exhausting the console.
 async fn supervise(station: Arc<Station>, query: Arc<Query>, parts: mpsc::Sender<Part>, patience: Duration) {
     let denial = async {
         loop {
@@ -152,8 +152,23 @@ async fn supervise(station: Arc<Station>, query: Arc<Query>, parts: mpsc::Sender
         _ = query.ending() => return,
         () = parts.closed() => Ending::Cancelled("its client has gone".into()),
         () = sleep(patience) => Ending::Timeout(format!("it ran for its `timeout` of {patience:?}")),
+        () = exhaustion(&station) => Ending::Failed(EXHAUSTED.into()),
         denial = denial => Ending::Cancelled(denial),
     });
+}
+
+/// Ends once the console holds too much, and has grown meanwhile. Nothing tells which query's rules hold it. An
+/// allocator may keep what was freed, so without growth a high figure refuses nobody.
+async fn exhaustion(station: &Station) {
+    let mut least = u64::MAX;
+    while let Some((held, total)) = station.host.memory() {
+        least = least.min(held);
+        if held > station.settings().max_memory.unwrap_or(total / 2) && held - least > LEAST_GROWTH {
+            return;
+        }
+        sleep(WEIGH_EVERY).await;
+    }
+    std::future::pending().await
 }
 
 /// List the queries that run at this console
@@ -242,5 +257,13 @@ const MAX_PARTS: usize = 4;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_secs(3_600);
 const USUAL_RESULTS: u64 = 1_000_000;
+
+const EXHAUSTED: &str = "the console's memory passed `console.max_memory`; ask for less, or use `throng query`";
+
+/// More than it takes to read a pack.
+const LEAST_GROWTH: u64 = 128 << 20;
+
+/// Rules grow by some tens of megabytes in this time.
+const WEIGH_EVERY: Duration = Duration::from_millis(100);
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);

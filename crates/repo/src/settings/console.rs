@@ -27,6 +27,9 @@ pub struct Console {
     pub position_age: i64,
     #[serde(deserialize_with = "values::size::<_, MIN_RECENT, MAX_SIZE>")]
     pub max_recent: u64,
+    /// Past it, queries are ended.
+    #[serde(deserialize_with = "memory")]
+    pub max_memory: Option<u64>,
 }
 
 impl Console {
@@ -48,6 +51,7 @@ impl Default for Console {
             fences: "tables/fences.geojson".into(),
             position_age: 600 * SECOND,
             max_recent: 128 * MB,
+            max_memory: None,
         }
     }
 }
@@ -58,6 +62,10 @@ fn tiles<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error>
         true => Ok(Some(url)),
         false => Err(D::Error::custom("write this as https://HOST/{z}/{x}/{y}.png, with one fixed host")),
     }
+}
+
+fn memory<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    values::size::<_, MB, MAX_SIZE>(from).map(Some)
 }
 
 /// Only what may stand in a header.

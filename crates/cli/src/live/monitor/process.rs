@@ -12,13 +12,12 @@ use super::sheet::Sheet;
 pub fn measure(sheet: &mut Sheet, started: Time) {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let number = |key| status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
-    let bytes = |key| number(key).map(|kibibytes: u64| kibibytes << 10);
     let usage = getrusage(UsageWho::RUSAGE_SELF).ok();
     let busy = usage.map(|usage| (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6);
     let mut process = sheet.section("process");
     process.counter("cpu_seconds", "User and system processor time.", busy);
-    process.gauge("resident_memory_bytes", "Resident memory.", bytes("VmRSS:"));
-    process.gauge("virtual_memory_bytes", "Virtual memory.", bytes("VmSize:"));
+    process.gauge("resident_memory_bytes", "Resident memory.", crate::memory::resident());
+    process.gauge("virtual_memory_bytes", "Virtual memory.", number("VmSize:").map(|kibibytes: u64| kibibytes << 10));
     process.gauge("threads", "Threads.", number("Threads:"));
     process.gauge("open_fds", "Open file descriptors.", fs::read_dir("/proc/self/fd").ok().map(Iterator::count));
     process.gauge("max_fds", "The limit on them.", getrlimit(Resource::RLIMIT_NOFILE).ok().map(|(soft, _)| soft));

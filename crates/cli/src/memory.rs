@@ -1,0 +1,21 @@
+//! What the system says of memory, in bytes. Only Linux says anything.
+
+use std::fs;
+
+/// What the host, or the container, has.
+pub fn total() -> Option<usize> {
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limits = limits.iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
+    limits.chain(size("/proc/meminfo", "MemTotal:")).min()
+}
+
+/// What this process holds.
+pub fn resident() -> Option<usize> {
+    size("/proc/self/status", "VmRSS:")
+}
+
+fn size(file: &str, key: &str) -> Option<usize> {
+    let text = fs::read_to_string(file).ok()?;
+    let kibibytes = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
+    kibibytes.map(|kibibytes: usize| kibibytes.saturating_mul(1024))
+}
