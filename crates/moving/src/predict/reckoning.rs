@@ -39,10 +39,14 @@ impl Track {
         if let Some(behind) = earlier.find(|place| place.distance(fix.place) >= BASELINE) {
             (self.behind, self.mark) = (Some(behind), Some(fix));
         }
-        if let Some(oldest) = self.fixes.front() {
+        if !self.fixes.is_empty() {
             // Too high a speed only starts graphs early, but too low a one starts them late.
             let speed = self.fixes.iter().map(|earlier| speed(earlier, &fix)).fold(0.0, f64::max);
-            self.pace = Pace { speed, period: (fix.at - oldest.at) / self.fixes.len() as i64 };
+            // The median, as one pause says nothing of when the next fix comes.
+            let later = self.fixes.iter().skip(1).chain([&fix]);
+            let mut gaps = Vec::from_iter(self.fixes.iter().zip(later).map(|(from, to)| to.at - from.at));
+            gaps.sort_unstable();
+            self.pace = Pace { speed, period: gaps[(gaps.len() - 1) / 2] };
         }
         self.fixes.push_back(fix);
     }

@@ -62,6 +62,21 @@ fn with_rare_fixes_the_next_switch_is_at_the_next_fix() {
     assert!(likeliest(&navigator.predict(at(800.0), 100.0, 1))[0].distance(at(1_200.0)) < 0.1);
 }
 
+/// The longer pause is that after the fix with which a gateway takes a query over.
+#[test]
+fn a_pause_in_the_fixes_does_not_throw_the_next_predictions_far_ahead() {
+    let at = |step: i64| moved(ORIGINS[1], step as f64 * 20.0, 0.0);
+    for pause in [600_000, 1_800_000_000_000] {
+        let mut navigator = Navigator::default();
+        navigator.observe(Fix { at: 0, place: at(0) });
+        for step in 1..12 {
+            navigator.observe(Fix { at: pause + step * 1_000, place: at(step) });
+            let ahead = likeliest(&navigator.predict(at(step), 100.0, 1))[0].distance(at(step));
+            assert!((ahead - 110.0).abs() < 0.1, "{ahead} m at fix {step}");
+        }
+    }
+}
+
 #[test]
 fn a_route_is_followed_round_corners_and_over_itself_until_the_user_leaves_it() {
     for origin in ORIGINS {
