@@ -217,7 +217,7 @@ fn a_query_is_held_to_the_settings_and_the_token_and_follows_the_rules() {
     let asking = |network, radius| MovingQuery::new(network, radius, Duration::ZERO, 100.0);
     for (query, why) in [
         (asking("naer", 500.0), "does not offer the network `naer`; did you mean `near`?"),
-        (asking("clusters", 500.0), "does not offer the network `clusters`"),
+        (asking("clusters", 500.0), "add \"clusters\" to `networks` under `[moving]` in throng.toml"),
         (asking("near", 1001.0), "the radius is 1001 m, above `moving.max_radius`"),
         (asking("near", f64::NAN), "the radius is NaN m"),
         (near(3_600), "above `moving.max_history`"),

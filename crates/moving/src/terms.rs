@@ -107,7 +107,7 @@ impl Terms {
         };
         let bounds = [
             ("radius", self.radius, Self::MIN_LENGTH, Self::MAX_LENGTH, " m"),
-            ("temporal interest", self.interest as f64 / 1e3, 0.0, Self::MAX_INTEREST as f64 / 1e3, " s"),
+            ("history", self.interest as f64 / 1e3, 0.0, Self::MAX_INTEREST as f64 / 1e3, " s"),
             ("sensitivity", self.sensitivity, Self::MIN_LENGTH, Self::MAX_LENGTH, " m"),
             ("completeness", self.completeness, 0.0, 1.0, ""),
             ("effectiveness", self.effectiveness, 0.0, 1.0, ""),

@@ -22,7 +22,10 @@ pub struct Offer {
 impl Offer {
     pub(super) fn admit(&self, network: &str, terms: &Terms, grant: Option<&Grant>) -> Result<(), String> {
         let Some(outputs) = self.networks.get(network) else {
-            let hint = hint(network, self.networks.keys().map(String::as_str));
+            let mut hint = hint(network, self.networks.keys().map(String::as_str));
+            if hint.is_empty() {
+                hint = format!("; to offer it, add \"{network}\" to `networks` under `[moving]` in throng.toml");
+            }
             return Err(format!("`moving.networks` does not offer the network `{network}`{hint}"));
         };
         match outputs.iter().find(|stream| grant.is_some_and(|grant| !grant.may_subscribe(stream))) {

@@ -14,8 +14,8 @@ pub struct Route {
     user: Option<Place>,
 }
 
-/// An hour's drive from a navigation system has about a thousand. A fix off the route is held against them all.
-pub const MAX_ROUTE: usize = 4_096;
+/// As many as the link carries. A fix off the route is held against them all.
+pub const MAX_ROUTE: usize = 1_024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RouteError {

@@ -74,7 +74,7 @@ fn bad_terms_are_refused_by_name() {
         "the radius is 0.5 m, but must be from 1 to 200000 m"
     );
     assert_eq!(refused(Terms { sensitivity: f64::NAN, ..good }).term, "sensitivity");
-    assert_eq!(refused(Terms { interest: i64::MIN, ..good }).term, "temporal interest");
+    assert_eq!(refused(Terms { interest: i64::MIN, ..good }).term, "history");
     assert_eq!(refused(Terms { completeness: 90.0, ..good }).term, "completeness");
     assert_eq!(refused(Terms { effectiveness: -0.1, ..good }).term, "effectiveness");
     assert_eq!(refused(Terms { eagerness: Eagerness::Fixed(9), ..good }).term, "eagerness");
