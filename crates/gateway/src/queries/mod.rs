@@ -6,6 +6,8 @@ mod query;
 mod stream;
 mod survey;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;

@@ -45,6 +45,8 @@ struct Graph {
     urgent: bool,
     /// None while it has no node.
     hold: Option<u64>,
+    /// Whether it has read its history at that node.
+    is_ready: bool,
     next_try: Time,
     /// It is known to have come this far.
     until: Time,
@@ -95,6 +97,7 @@ impl Query {
         match reply {
             Reply::Ready { from, until, events, took } => {
                 (graph.need, graph.until) = (Need::exactly(Scope { from, ..graph.need.scope() }), until);
+                graph.is_ready = true;
                 self.cost.measure(events, took as f64 / 1e3);
                 self.rate = events as f64 * 1e3 / (until - from).max(1) as f64;
                 if let Some(ticket) = graph.ticket {
@@ -111,8 +114,21 @@ impl Query {
             Reply::Spent(at) => graph.stopped = Some(at),
             Reply::Lapsed => {
                 fleet.lapse(hold);
-                graph.hold = None;
+                (graph.hold, graph.is_ready) = (None, false);
                 self.stream.reread(number);
+                // It says why a user waits, and will not be true of the next run.
+                let warning = std::mem::take(&mut graph.warning);
+                if graph.urgent {
+                    self.stream.warn(&warning);
+                }
+            }
+            // Run again, it has all its life for a history, which may be too much. A fresh graph will tell.
+            Reply::Failed(why) if !graph.is_ready && self.stream.needs(number) => {
+                if self.stream.graph() == Some(number) {
+                    self.stream.warn(&format!("{CUT_SHORT}: {why}"));
+                }
+                self.stream.abandon(number);
+                graph.ticket.take().into_iter().for_each(|ticket| self.pilot.failed(ticket));
             }
             Reply::Failed(why) if graph.urgent => return Err(why),
             // If the user comes there, a fresh graph will tell.
@@ -174,7 +190,7 @@ impl Query {
             self.obey(commands, fleet, scene);
             self.stream.resume(self.graphs.keys().next().copied(), mark);
             if self.graphs.is_empty() {
-                self.stream.warn(CUT_SHORT);
+                self.stream.warn(&format!("{CUT_SHORT}: {OUTDATED}"));
             }
             // Until it reports again, the user is taken to be where it was.
             self.latest.get_or_insert(Fix { at: 0, place: scope.circle.centre });
@@ -192,6 +208,7 @@ impl Query {
                         need,
                         urgent,
                         hold: None,
+                        is_ready: false,
                         next_try: Time::MIN,
                         until: need.from,
                         stopped: None,
@@ -249,7 +266,7 @@ impl Query {
             let Graph { rules, need: Need { circle: Circle { centre, radius }, earliest, from }, urgent, .. } = *graph;
             if graph.ticket.is_none() && (rules != scene.rules || from < oldest || !self.stream.needs(number)) {
                 if self.stream.graph() == Some(number) {
-                    self.stream.warn(CUT_SHORT);
+                    self.stream.warn(&format!("{CUT_SHORT}: {OUTDATED}"));
                 }
                 self.stream.abandon(number);
                 continue;
@@ -273,8 +290,8 @@ impl Query {
     }
 }
 
-const CUT_SHORT: &str =
-    "the rest of this area's results cannot be had: its graph is too old, or the rules have changed";
+const CUT_SHORT: &str = "the rest of this area's results cannot be had";
+const OUTDATED: &str = "its graph is too old, or the rules have changed";
 
 /// All in milliseconds. Each fix costs a prediction, and no receiver has more to say.
 const BETWEEN_FIXES: u64 = 100;
