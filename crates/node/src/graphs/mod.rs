@@ -3,6 +3,8 @@
 mod graph;
 mod runner;
 mod shelf;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -52,8 +54,12 @@ struct Graph {
 
 impl Graphs {
     pub fn new(history: History) -> Self {
+        Graphs::run_by(Runner::start(history))
+    }
+
+    fn run_by(runner: Runner) -> Self {
         let shares = Shares::new(LEASE, usize::MAX);
-        Graphs { notes: BTreeMap::new(), shares, runner: Runner::start(history), counts: GraphCounts::default() }
+        Graphs { notes: BTreeMap::new(), shares, runner, counts: GraphCounts::default() }
     }
 
     /// Waits for news from the graphs. If it is cancelled, nothing is lost.
@@ -135,6 +141,7 @@ impl Graphs {
 
     fn release(&mut self, holder: Holder) {
         self.shares.held_by(&holder).and_then(|id| self.shares.get_mut(id)?.1.reads.remove(&holder));
+        self.runner.order(Order::Leave(holder));
         self.shares.release(&holder).into_iter().for_each(|(id, _)| self.runner.order(Order::Stop(id)));
     }
 

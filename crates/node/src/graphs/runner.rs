@@ -24,8 +24,20 @@ pub struct Runner {
 }
 
 pub enum Order {
-    Start { id: GraphId, network: Network, scope: Scope, urgent: bool },
-    Survey { id: GraphId, holder: Holder, radius: f64, from: Time },
+    Start {
+        id: GraphId,
+        network: Network,
+        scope: Scope,
+        urgent: bool,
+    },
+    Survey {
+        id: GraphId,
+        holder: Holder,
+        radius: f64,
+        from: Time,
+    },
+    /// Its survey is no longer wanted, though others may keep the graph.
+    Leave(Holder),
     Stop(GraphId),
 }
 
@@ -66,6 +78,13 @@ impl Runner {
             Worker { history, news: told, graphs, bytes, surveys, dropped: 0 }.run(&taken, &reached);
         });
         Runner { orders, news, frontier }
+    }
+
+    /// One that has no thread, with the orders that it gets.
+    #[cfg(test)]
+    pub fn idle() -> (Self, mpsc::Receiver<Order>) {
+        let (orders, taken) = mpsc::channel();
+        (Runner { orders, news: unbounded_channel().1, frontier: Arc::default() }, taken)
     }
 
     pub fn order(&self, order: Order) {
@@ -115,6 +134,7 @@ impl Worker {
                 drop(self.graphs.insert(id, Graph::new(network, scope, urgent)))
             }
             Order::Survey { id, holder, radius, from } => self.surveys.push_back((id, holder, radius, from)),
+            Order::Leave(holder) => self.surveys.retain(|(_, of, ..)| *of != holder),
             Order::Stop(id) => {
                 self.graphs.remove(&id);
                 self.bytes.remove(&id);
