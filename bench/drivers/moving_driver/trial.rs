@@ -50,7 +50,7 @@ pub fn run(traffic: &Traffic, mode: &str, terms: Terms, every: usize, process: &
             tally.drive(pilot, trip, traffic, process)?;
         }
     }
-    tally.summary()
+    Ok(tally.summary())
 }
 
 impl Tally {
@@ -115,19 +115,19 @@ impl Tally {
     }
 
     /// Sharing is only counted: no user's delay has gained from it.
-    fn summary(mut self) -> Result<Value> {
+    fn summary(mut self) -> Value {
         self.holds.sort_by_key(|(at, ..)| *at);
-        let (mut shares, mut holds, mut started) = (Shares::new(0, usize::MAX), 0_u64, 0_u64);
+        let (mut shares, mut holds, mut started) = (Shares::new(0), 0_u64, 0_u64);
         for (at, holder, need) in self.holds {
             match need {
                 Some(need) => {
                     holds += 1;
-                    started += u64::from(shares.hold(at, holder, (), need, |_, _| ())?.started);
+                    started += u64::from(shares.hold(at, holder, (), need, |_, _| ()).started);
                 }
                 None => _ = shares.release(&holder),
             }
         }
-        Ok(json!({
+        json!({
             "users": self.users,
             "completeness": self.completeness / self.fixes as f64,
             "effectiveness": self.effectiveness / self.fixes as f64,
@@ -136,7 +136,7 @@ impl Tally {
             "fresh": self.fresh,
             "holds": holds,
             "started": started,
-        }))
+        })
     }
 }
 

@@ -21,5 +21,5 @@ pub use pilot::{Command, FixError, Pilot, Ready, Switch, Ticket};
 pub use placement::{Candidate, Cost, Placed, place};
 pub use predict::{Fix, Guess, MAX_ROUTE, Navigator, Pace, Predictor, Route, RouteError};
 pub use quality::{Census, Quality, Uncounted};
-pub use shares::{Full, GraphId, Held, Shares};
+pub use shares::{GraphId, Held, Shares};
 pub use terms::{CoverPolicy, Eagerness, SwitchPolicy, Terms, TermsError};

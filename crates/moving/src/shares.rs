@@ -10,7 +10,6 @@ use crate::{Need, Scope};
 /// whatever runs a graph. A hold lapses unless it is renewed. A graph is handed back, once, when its last hold has gone.
 pub struct Shares<N, H, G> {
     lease: i64,
-    most: usize,
     graphs: BTreeMap<GraphId, Graph<N, H, G>>,
     by_circle: BTreeSet<([u64; 3], GraphId)>,
     /// With the end of each lease.
@@ -31,10 +30,6 @@ pub struct Held {
     pub started: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} graphs are running, which is the limit")]
-pub struct Full(pub usize);
-
 struct Graph<N, H, G> {
     network: N,
     scope: Scope,
@@ -43,9 +38,9 @@ struct Graph<N, H, G> {
 }
 
 impl<N: PartialEq, H: Ord + Clone, G> Shares<N, H, G> {
-    /// With leases of `lease` milliseconds, and at most `most` graphs.
-    pub fn new(lease: i64, most: usize) -> Self {
-        Shares { lease, most, graphs: BTreeMap::new(), by_circle: BTreeSet::new(), holds: BTreeMap::new(), started: 0 }
+    /// With leases of `lease` milliseconds.
+    pub fn new(lease: i64) -> Self {
+        Shares { lease, graphs: BTreeMap::new(), by_circle: BTreeSet::new(), holds: BTreeMap::new(), started: 0 }
     }
 
     /// Joins a graph that meets the need, or else has `start` make one. A hold that exists is only renewed.
@@ -56,11 +51,8 @@ impl<N: PartialEq, H: Ord + Clone, G> Shares<N, H, G> {
         network: N,
         need: Need,
         start: impl FnOnce(GraphId, Scope) -> G,
-    ) -> Result<Held, Full> {
+    ) -> Held {
         let found = self.held_by(&holder).or_else(|| self.find(&network, &need));
-        if found.is_none() && self.graphs.len() >= self.most {
-            return Err(Full(self.most));
-        }
         let id = found.unwrap_or(GraphId(self.started));
         let graph = self.graphs.entry(id).or_insert_with(|| {
             self.started += 1;
@@ -69,7 +61,7 @@ impl<N: PartialEq, H: Ord + Clone, G> Shares<N, H, G> {
         });
         graph.holders.insert(holder.clone());
         self.holds.insert(holder, (id, now + self.lease));
-        Ok(Held { id, scope: graph.scope, started: found.is_none() })
+        Held { id, scope: graph.scope, started: found.is_none() }
     }
 
     /// Of the graphs that meet the need, the one that started first, as it is the likeliest to be ready.

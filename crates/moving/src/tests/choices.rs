@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::{ORIGINS, cases, near, one_of};
 use crate::cover::Cover;
-use crate::{Candidate, Circle, Cost, CoverPolicy, Full, GraphId, Guess, Need, Place, Placed, Scope, Shares, place};
+use crate::{Candidate, Circle, Cost, CoverPolicy, GraphId, Guess, Need, Place, Placed, Scope, Shares, place};
 
 /// Of all subsets of the places, the rules allow just one.
 #[test]
@@ -84,10 +84,9 @@ fn the_processing_time_follows_the_measured_cost() {
 #[test]
 fn a_shared_graph_lives_just_as_long_as_a_lease_on_it() {
     const LEASE: i64 = 30;
-    const MOST: usize = 5;
-    let (mut joined, mut refused, mut lapsed) = (0, 0, 0);
+    let (mut joined, mut lapsed) = (0, 0);
     for (mut random, _) in cases(30) {
-        let mut shares = Shares::<u8, u8, GraphId>::new(LEASE, MOST);
+        let mut shares = Shares::<u8, u8, GraphId>::new(LEASE);
         let (mut graphs, mut holds) = (BTreeMap::<GraphId, (u8, Scope)>::new(), BTreeMap::<u8, (GraphId, i64)>::new());
         for now in 0..400 {
             let (holder, network) = (random.random_range(0..12), random.random_range(0..2));
@@ -102,14 +101,7 @@ fn a_shared_graph_lives_just_as_long_as_a_lease_on_it() {
                     };
                     let known =
                         holds.get(&holder).map(|hold| hold.0).or(graphs.iter().find(|it| suits(it.1)).map(|it| *it.0));
-                    let Ok(held) = shares
-                        .hold(now, holder, network, need, |id, _| id)
-                        .inspect_err(|full| assert_eq!(*full, Full(MOST)))
-                    else {
-                        assert!(known.is_none() && graphs.len() == MOST);
-                        refused += 1;
-                        continue;
-                    };
+                    let held = shares.hold(now, holder, network, need, |id, _| id);
                     assert_eq!(known, Some(held.id).filter(|_| !held.started));
                     assert_eq!(held.scope, graphs.entry(held.id).or_insert((network, need.scope())).1);
                     joined += usize::from(holds.insert(holder, (held.id, now + LEASE)).is_none() && !held.started);
@@ -139,5 +131,5 @@ fn a_shared_graph_lives_just_as_long_as_a_lease_on_it() {
             assert!(shares.graphs().map(|graph| graph.0).eq(graphs.keys().copied()));
         }
     }
-    assert!(joined > 100 && refused > 100 && lapsed > 100, "{joined} {refused} {lapsed}");
+    assert!(joined > 100 && lapsed > 100, "{joined} {lapsed}");
 }

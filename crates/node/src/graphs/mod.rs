@@ -58,7 +58,7 @@ impl Graphs {
     }
 
     fn run_by(runner: Runner) -> Self {
-        let shares = Shares::new(LEASE, usize::MAX);
+        let shares = Shares::new(LEASE);
         Graphs { notes: BTreeMap::new(), shares, runner, counts: GraphCounts::default() }
     }
 
@@ -133,7 +133,7 @@ impl Graphs {
             let shelf = Shelf { results: Vec::new(), until: scope.from };
             Graph { shelf, ready: None, warning: None, spent: None, reads: BTreeMap::new() }
         });
-        let (_, graph) = self.shares.get_mut(held.ok()?.id)?;
+        let (_, graph) = self.shares.get_mut(held.id)?;
         let known = [&graph.warning, &graph.ready, &graph.spent].map(Clone::clone);
         known.into_iter().flatten().for_each(|reply| self.tell(holder, reply));
         Some(())
