@@ -83,6 +83,7 @@ def benchmark() -> list[str]:
         print_times(f"sending {BATCH:,} reports", report(connection, places), "")
         end = int(time.time() * 1000)
         time.sleep(LATENESS_MS / 1000 + 1)
+        questions: dict[str, list[tuple[str, str | None]]]
         questions = {what: [(route, None)] * ASKS for what, route in QUESTIONS.items()}
         for what, requests in [*questions.items(), *of_history(end).items()]:
             answers = [ask(connection, route, body) for route, body in requests]
