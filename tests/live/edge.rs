@@ -6,7 +6,7 @@ use serde_json::json;
 use throng_client::{Event, LocationReport, Timestamp, Verdict};
 use throng_model::time::now;
 
-use crate::deployment::{Deployment, each};
+use crate::deployment::{Deployment, each, eventually};
 use crate::phone::Phone;
 
 const WEEK: i64 = 7 * 86_400_000;
@@ -58,5 +58,5 @@ fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
     assert_eq!(json!(exported("MNLocationReport")), json!(["good", "phone", "slow"]));
     assert_eq!(json!(exported("MNLocationReport --on-time")), json!(["good", "phone"]));
     assert_eq!(json!(exported("LateEvent")), json!(["slow"]));
-    assert!(deployment.start("export ClusterList").failure().contains("only the events that clients send"));
+    assert_eq!(eventually(|| deployment.start("export ClusterList").finish().into_iter().next()), found);
 }
