@@ -33,7 +33,8 @@ fn a_feed_whose_fixes_are_a_minute_old_yields_clusters_on_default_settings() {
     let web = Web::start(0, |_| feed(now(), &[[60; 25].as_slice(), &[600; 25]].concat()).into_response());
     let settings = format!("[sources.buses]\nurl = '{}/vehicles.pb'", web.url);
     let deployment = Deployment::up("", &[("throng.toml", &settings)]);
-    let (watch, first) = (deployment.watch("ClusterList"), eventually(|| exported(&deployment).into_iter().next()));
+    let on_time = || deployment.start("export MNLocationReport --on-time").finish();
+    let (watch, first) = (deployment.watch("ClusterList"), eventually(|| on_time().into_iter().next()));
     let clusters = watch.event();
     assert_eq!(clusters["at"], first["at"].as_i64().unwrap() + 1_000);
     assert_eq!(each(&clusters["event"], "clusters", "neighbors"), [24]);
