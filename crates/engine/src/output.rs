@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use throng_epl::{Expr, StreamId, StreamKind};
-use throng_model::{Lane, Order, Rank, Row, Time};
+use throng_model::{Lane, Order, Rank, Row, Time, Value};
 
 use crate::agenda::{Agenda, News, Task};
 use crate::eval::{Env, Fields};
@@ -67,7 +67,23 @@ impl Output<'_> {
         columns: &[Expr],
     ) -> Result<(), Overflow> {
         let row = Row::reusing(self.way.agenda.spare.take(), columns.len(), |column| env.value(&columns[column]));
-        self.put(target, told, row)
+        self.insert(target, told, row, columns)
+    }
+
+    /// Emits what these columns gave.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        target: StreamId,
+        told: impl FnOnce() -> Rank,
+        row: Row,
+        columns: &[Expr],
+    ) -> Result<(), Overflow> {
+        if !columns.iter().any(Expr::is_unnested) {
+            return self.put(target, told, row);
+        }
+        let place = if self.ranker.is_some() { told() } else { Rank::default() };
+        unnested(row, columns).try_for_each(|row| self.put(target, || place.clone(), row))
     }
 
     /// `told` gives the row's place in the firing, should that be needed.
@@ -189,4 +205,16 @@ impl Output<'_> {
         self.wanted = wanted;
         (self.way.diverted.take().unwrap_or_default(), fired)
     }
+}
+
+/// The rows that the values of some columns stand for: one, or one for each element of the column that is an `unnest`.
+pub fn unnested(row: Row, columns: &[Expr]) -> impl Iterator<Item = Row> + use<> {
+    let place = columns.iter().position(Expr::is_unnested);
+    let count = place.map_or(1, |place| if let Value::Row(elements) = &row[place] { elements.len() } else { 0 });
+    (0..count).map(move |index| match place.map(|place| (place, &row[place])) {
+        Some((place, Value::Row(elements))) => {
+            Row::new((0..row.len()).map(|field| if field == place { &elements[index] } else { &row[field] }.clone()))
+        }
+        _ => row.clone(),
+    })
 }

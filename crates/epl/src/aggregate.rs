@@ -39,6 +39,11 @@ pub enum AggregateKind {
         first: bool,
     },
     Peaks(Box<Peaks>),
+    /// An array of values for each connected set of rows. The aggregate's value is a record of the row's own, and then
+    /// either its latitude and longitude, which connect it to rows `within` that distance, or its array of links.
+    Components {
+        within: Option<f64>,
+    },
     /// The level of a rollup that the group belongs to.
     Level,
 }

@@ -68,6 +68,9 @@ pub enum Op {
     Enumerate(Enumeration),
     External(ExternalFunction),
     Read(Read),
+    /// Only as a whole column, of which a row has at most one. Its value is an array, and the row is inserted once for each
+    /// element, with that in its place.
+    Unnest,
 }
 
 /// What an expression reads besides the events of its row.
@@ -223,6 +226,11 @@ impl Expr {
     pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
         let mut conditions: Vec<_> = conditions.into_iter().filter(|condition| *condition != Expr::TRUE).collect();
         if conditions.len() > 1 { Expr::Call(Op::And, conditions) } else { conditions.pop().unwrap_or(Expr::TRUE) }
+    }
+
+    #[inline]
+    pub fn is_unnested(&self) -> bool {
+        matches!(self, Expr::Call(Op::Unnest, _))
     }
 
     pub fn size(&self) -> usize {

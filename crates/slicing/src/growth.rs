@@ -64,8 +64,12 @@ pub fn growth(plan: &Plan, step: &Step) -> Vec<Growth> {
         (has_groups && (!loses_rows || repeats) && matches!(statement.action, Action::Insert))
             .then_some(Growth::Groups),
     );
-    let remembers =
-        |kind: &AggregateKind| matches!(kind, AggregateKind::Median | AggregateKind::Avedev | AggregateKind::Peaks(_));
+    let remembers = |kind: &AggregateKind| {
+        matches!(
+            kind,
+            AggregateKind::Median | AggregateKind::Avedev | AggregateKind::Peaks(_) | AggregateKind::Components { .. }
+        )
+    };
     found.extend(
         (!loses_rows && statement.aggregates.iter().any(|aggregate| aggregate.distinct || remembers(&aggregate.kind)))
             .then_some(Growth::Values),

@@ -222,6 +222,7 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
             Op::Coalesce => all.find(|value| !value.is_null()).unwrap_or_default(),
             Op::Least => all.reduce(|a, b| scalar::extreme(a, b, Ord::min)).unwrap_or_default(),
             Op::Greatest => all.reduce(|a, b| scalar::extreme(a, b, Ord::max)).unwrap_or_default(),
+            Op::Unnest => operand(0),
             Op::Cast(ty) => scalar::cast(operand(0), ty),
             Op::Member(field) => scalar::element(&operand(0), Some(*field)),
             Op::Index => match operand(1) {

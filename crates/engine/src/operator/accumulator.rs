@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use throng_epl::{Aggregate, AggregateKind};
 use throng_model::{Type, Value};
 
+use super::components::components;
 use super::listing::Listing;
 use super::peaks::Candidates;
 use crate::eval::{Env, Fields};
@@ -19,7 +20,7 @@ pub enum Accumulator {
     FloatSum(FloatSum),
     /// The least or greatest so far, where no row ever leaves.
     Extreme(Value),
-    /// For `min`, `max`, `median` and `avedev`.
+    /// For `min`, `max`, `median`, `avedev` and `components`.
     Values(Multiset),
     /// With the sum of the squares of the differences from the mean.
     Spread {
@@ -44,7 +45,7 @@ pub struct FloatSum {
 /// Of a list of aggregates.
 pub type Values = smallvec::SmallVec<[Value; 4]>;
 
-type Multiset = BTreeMap<Value, i64>;
+pub type Multiset = BTreeMap<Value, i64>;
 
 impl Accumulator {
     /// `removable` says whether rows may leave.
@@ -55,7 +56,9 @@ impl Accumulator {
             AggregateKind::Sum if aggregate.ty != Type::Double => Accumulator::WholeSum { count: 0, sum: 0 },
             AggregateKind::Sum | AggregateKind::Avg => Accumulator::FloatSum(FloatSum::default()),
             AggregateKind::Min | AggregateKind::Max if removable => Accumulator::Values(Multiset::new()),
-            AggregateKind::Median | AggregateKind::Avedev => Accumulator::Values(Multiset::new()),
+            AggregateKind::Median | AggregateKind::Avedev | AggregateKind::Components { .. } => {
+                Accumulator::Values(Multiset::new())
+            }
             AggregateKind::Stddev => Accumulator::Spread { count: 0, mean: 0.0, squares: 0.0 },
             AggregateKind::First(_) | AggregateKind::Last(_) | AggregateKind::Window | AggregateKind::Sorted { .. } => {
                 Accumulator::Listing(Listing::new(removable))
@@ -132,6 +135,7 @@ impl Accumulator {
             (Accumulator::Extreme(best), _) => best.clone(),
             (Accumulator::Values(values), AggregateKind::Min) => values.keys().next().cloned().unwrap_or_default(),
             (Accumulator::Values(values), AggregateKind::Max) => values.keys().next_back().cloned().unwrap_or_default(),
+            (Accumulator::Values(rows), AggregateKind::Components { within }) => components(rows, *within),
             (Accumulator::Values(values), _) if values.is_empty() => Value::Null,
             (Accumulator::Values(values), AggregateKind::Median) => Value::Float(median(values)),
             (Accumulator::Values(values), _) => Value::Float(mean_deviation(values)),

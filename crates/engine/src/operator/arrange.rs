@@ -47,7 +47,8 @@ pub fn release(scene: &Scene, outcomes: &[Outcome], out: &mut Output) -> Fired {
         let rows = chosen.into_iter().map(|outcome| (outcome, outcome.env(scene).row(&statement.columns)));
         let rows = rows.filter(|(_, row)| !statement.distinct || seen.insert(Value::Row(row.clone())));
         for (outcome, row) in rows.skip(bound(0).unwrap_or(0)).take(bound(1).unwrap_or(usize::MAX)) {
-            out.put(statement.target, || Rank::new(&[leaving.into(), outcome.repeated.into()], [&outcome.stamp]), row)?;
+            let told = || Rank::new(&[leaving.into(), outcome.repeated.into()], [&outcome.stamp]);
+            out.insert(statement.target, told, row, &statement.columns)?;
             any = true;
         }
     }

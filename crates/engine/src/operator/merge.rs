@@ -11,7 +11,7 @@ use super::scene::Scene;
 use super::tuple::Change;
 use crate::Overflow;
 use crate::eval::Env;
-use crate::output::{Fired, Output};
+use crate::output::{Fired, Output, unnested};
 
 /// What one trigger does to a store. All of it is worked out before any of it is done.
 #[derive(Default)]
@@ -63,8 +63,10 @@ pub fn merge(scene: &Scene, clauses: &[Clause], trigger: &Arc<Entry>, rows: &[Ch
                     }
                 }
                 Effect::Insert { target, columns } => {
-                    let new = Env::at(&row[..], scene.moment()).row(columns);
-                    if *target == store { edit.added.push(new) } else { elsewhere.push((*target, new)) }
+                    for new in unnested(Env::at(&row[..], scene.moment()).row(columns), columns) {
+                        if *target == store { edit.added.push(new) } else { elsewhere.push((*target, new)) }
+                    }
+                    out.limits.check_rows(edit.added.len() + elsewhere.len())?;
                 }
             }
         }

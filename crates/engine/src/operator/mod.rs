@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod arrange;
+mod components;
 mod context;
 mod dispatch;
 mod feed;

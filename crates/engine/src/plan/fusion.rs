@@ -22,7 +22,8 @@ fn fused(program: &Program, steps: &[Option<Step>], step: &Step) -> Option<Step>
     let Step { statement: writer, distance: Some(join), method: Method::Sweep(_), .. } = steps[into].as_ref()? else {
         return None;
     };
-    if !(sweep::is_plain(reader) && reader.is_aggregated() && reader.rate.is_none() && !writer.is_aggregated()) {
+    let gives_pairs = !writer.is_aggregated() && !writer.columns.iter().any(Expr::is_unnested);
+    if !(sweep::is_plain(reader) && reader.is_aggregated() && reader.rate.is_none() && gives_pairs) {
         return None;
     }
     let statement =

@@ -7,11 +7,12 @@ use super::function::count_arguments;
 use super::scope::{Scope, Typed};
 use super::window::direction;
 use crate::ast::{self, ExprKind};
-use crate::{Aggregate, AggregateKind, Diagnostic, Expr, Peaks, SortKey, Span};
+use crate::{Aggregate, AggregateKind, Diagnostic, Expr, Op, Peaks, SortKey, Span};
 
 pub const AGGREGATES: &[&str] = &[
     "avedev",
     "avg",
+    "components",
     "count",
     "countever",
     "first",
@@ -67,7 +68,7 @@ impl Scope<'_, '_> {
             "first" | "last" if !ever => (0..=2, None),
             "window" => (0..=1, None),
             "nth" => (2..=3, Some(2)),
-            "peaks" => (1..=1, None),
+            "peaks" | "components" => (1..=1, None),
             _ => (1..=2, Some(1)),
         };
         count_arguments(full_name, span, call.arguments.len(), count)?;
@@ -85,6 +86,7 @@ impl Scope<'_, '_> {
             AggregateKind::Window | AggregateKind::Sorted { first: false, .. } | AggregateKind::Peaks(_) => {
                 Type::Array(Box::new(value.ty.clone()))
             }
+            AggregateKind::Components { .. } => Type::Array(Box::new(Type::Array(Box::new(value.ty.clone())))),
             _ => value.ty.clone(),
         };
         let own_keys = call.named.iter().find(|named| named.name.text == "group_by");
@@ -121,6 +123,12 @@ impl Scope<'_, '_> {
             "last" | "nth" => (AggregateKind::Last(index(self)?), any(self)?),
             "window" => (AggregateKind::Window, any(self)?),
             "peaks" => (AggregateKind::Peaks(Box::new(self.peaks(call, span)?)), any(self)?),
+            "components" => {
+                let Typed { expr, ty } = any(self)?;
+                let (within, ties) = self.ties(call, span)?;
+                let expr = Expr::Call(Op::Row, [expr].into_iter().chain(ties).collect());
+                (AggregateKind::Components { within }, Typed { expr, ty })
+            }
             "min" | "max" => {
                 let (mut exprs, ty) = self.ordered(&call.arguments[..1])?;
                 (
@@ -169,19 +177,40 @@ impl Scope<'_, '_> {
         Ok(Peaks {
             lat: self.expr_of(lat, &Type::Double)?,
             lon: self.expr_of(lon, &Type::Double)?,
-            within: (self.constant(within, &Type::Double)?.as_f64().filter(|metres| !metres.is_nan()))
-                .ok_or_else(|| Diagnostic::error(within.span, "this must be a number of metres"))?,
+            within: self.metres(within)?,
             margin,
             order_by,
         })
     }
+
+    /// What connects the rows of `components`: a distance and a position, or else an array.
+    fn ties(&mut self, call: &ast::Call, span: Span) -> Outcome<(Option<f64>, Vec<Expr>)> {
+        match (named(call, "at")?, named(call, "within")?, named(call, "links")?) {
+            (Some([lat, lon]), Some([within]), None) => Ok((
+                Some(self.metres(within)?),
+                vec![self.expr_of(lat, &Type::Double)?, self.expr_of(lon, &Type::Double)?],
+            )),
+            (None, None, Some([links])) => match self.expr(links)? {
+                Typed { expr, ty: Type::Array(_) } => Ok((None, vec![expr])),
+                Typed { ty, .. } => Err(Diagnostic::error(links.span, format!("`links` must be an array, found {ty}"))
+                    .with_help("put a lone value in braces, as in `{id}`")),
+            },
+            _ => Err(Diagnostic::error(span, "`components` needs either `at` and `within`, or `links`")
+                .with_help(format!("write {COMPONENTS_USAGE}"))),
+        }
+    }
+
+    fn metres(&mut self, written: &ast::Expr) -> Outcome<f64> {
+        (self.constant(written, &Type::Double)?.as_f64().filter(|metres| !metres.is_nan()))
+            .ok_or_else(|| Diagnostic::error(written.span, "this must be a number of metres"))
+    }
 }
 
 fn check_parameters(name: &str, call: &ast::Call) -> Outcome<()> {
-    let allowed: &[&str] = if name == "peaks" {
-        &["at", "within", "margin", "order_by", "filter", "group_by"]
-    } else {
-        &["filter", "group_by"]
+    let allowed: &[&str] = match name {
+        "peaks" => &["at", "within", "margin", "order_by", "filter", "group_by"],
+        "components" => &["at", "within", "links", "filter", "group_by"],
+        _ => &["filter", "group_by"],
     };
     for (place, named) in call.named.iter().enumerate() {
         let text = named.name.text.as_str();
@@ -207,3 +236,4 @@ fn named<'c, const N: usize>(call: &'c ast::Call, name: &str) -> Outcome<Option<
 }
 
 const PEAKS_USAGE: &str = "peaks(value, at: (lat, lon), within: metres, margin: metres, order_by: (key desc, key))";
+const COMPONENTS_USAGE: &str = "components(value, at: (lat, lon), within: metres) or components(value, links: {a, b})";

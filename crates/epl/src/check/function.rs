@@ -8,6 +8,7 @@ use super::Outcome;
 use super::scope::{Scope, Typed};
 use super::signature::Signature;
 use super::stateful::stateful_names;
+use super::unnest::{UNNEST, misplaced};
 use crate::{Diagnostic, Expr, Function, Op, Span, ast};
 
 impl Scope<'_, '_> {
@@ -79,6 +80,7 @@ impl Scope<'_, '_> {
                 (Op::Function(Function::Hash), (operands, Type::Long))
             }
             "nearest" | "planar_nearest" => return self.nearest(name, arguments, span).map(Some),
+            UNNEST => return Err(misplaced(span)),
             "concat" => return count(1..=usize::MAX).and_then(|()| self.concat(arguments)).map(Some),
             "string.format" => {
                 count(1..=usize::MAX)?;
@@ -106,8 +108,8 @@ pub fn count_arguments(name: &str, span: Span, given: usize, wanted: RangeInclus
     Err(Diagnostic::error(span, format!("`{name}` takes {wanted}, not {given}")))
 }
 
-const OF_ANY_NUMBER: [&str; 7] =
-    ["coalesce", "concat", "current_timestamp", "hash", "Math.max", "Math.min", "String.format"];
+const OF_ANY_NUMBER: [&str; 8] =
+    ["coalesce", "concat", "current_timestamp", "hash", "Math.max", "Math.min", "String.format", UNNEST];
 
 /// Esper's functions that are refused by name, so that nobody hunts for a misspelling.
 const LEFT_OUT: &[&str] = &["instanceof", "typeof"];

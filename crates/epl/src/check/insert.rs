@@ -14,6 +14,14 @@ use crate::{
 
 impl Scope<'_, '_> {
     pub fn columns(&mut self, written: &[ast::Column]) -> Outcome<Vec<(Name, Typed)>> {
+        self.columns_by(written, Self::expr)
+    }
+
+    pub fn columns_by(
+        &mut self,
+        written: &[ast::Column],
+        check: fn(&mut Self, &ast::Expr) -> Outcome<Typed>,
+    ) -> Outcome<Vec<(Name, Typed)>> {
         let mut columns = Vec::new();
         for column in written {
             match column {
@@ -21,7 +29,7 @@ impl Scope<'_, '_> {
                 ast::Column::One { expr, alias } => {
                     // As in Esper, a column with no alias is named by its text.
                     let text = self.checker.text(expr.span).split_whitespace().collect::<String>().replace('`', "");
-                    columns.push((alias.clone().unwrap_or(Name { text, span: expr.span }), self.expr(expr)?));
+                    columns.push((alias.clone().unwrap_or(Name { text, span: expr.span }), check(self, expr)?));
                 }
             }
         }
@@ -77,6 +85,7 @@ impl Scope<'_, '_> {
         let crate::Stream { schema, kind, .. } = self.checker.program.streams[target].clone();
         if let [(only, event)] = &columns[..]
             && schema.position(&only.text).is_none()
+            && !event.expr.is_unnested()
             && passes_for(&event.ty, &Type::Event(schema.clone()))
         {
             columns = self.fields_of(event, only.span)?;
@@ -84,7 +93,7 @@ impl Scope<'_, '_> {
         let mut fields = vec![Expr::Const(Value::Null); schema.fields.len()];
         for (name, column) in columns {
             let place = self.settable(target, &name)?;
-            fields[place] = self.assign(column, &schema.fields[place].ty, name.span)?;
+            fields[place] = self.assign_column(column, &schema.fields[place].ty, name.span)?;
         }
         match kind {
             StreamKind::NamedWindow { inlet } => Ok((inlet, fields)),
@@ -217,7 +226,7 @@ fn is_like(given: &Aggregate, declared: &Aggregate) -> bool {
         (AggregateKind::Sorted { by: a, first: x }, AggregateKind::Sorted { by: b, first: y }) => {
             x == y && a.iter().map(|key| key.descending).eq(b.iter().map(|key| key.descending))
         }
-        (AggregateKind::Peaks(_), _) => false,
+        (AggregateKind::Peaks(_) | AggregateKind::Components { .. }, _) => false,
         (a, b) => a == b,
     };
     same_kind && given.distinct == declared.distinct && given.group_by.is_none()

@@ -31,6 +31,7 @@ mod stateful;
 mod subquery;
 mod text;
 mod types;
+mod unnest;
 mod window;
 
 use std::collections::HashSet;

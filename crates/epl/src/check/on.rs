@@ -146,7 +146,7 @@ impl Scope<'_, '_> {
             ast::Effect::Delete => Ok(Effect::Delete),
             ast::Effect::Insert(into, columns) => {
                 (self.starred, self.preferred) = (Some(0), Some(0));
-                let columns = self.columns(columns)?;
+                let columns = self.columns_to_insert(columns)?;
                 (self.starred, self.preferred) = (None, Some(1));
                 let (target, columns) = self.insert(into, columns)?;
                 let is_own = self.checker.program.streams[id].kind == StreamKind::NamedWindow { inlet: target };

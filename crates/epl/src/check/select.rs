@@ -90,7 +90,8 @@ impl Scope<'_, '_> {
         self.no_aggregates_in = select.no_aggregates_in;
         self.rolled_up =
             Some((statement.group_by.clone(), statement.levels.clone())).filter(|(_, levels)| !levels.is_empty());
-        let mut columns = self.columns(&select.columns)?;
+        let mut columns =
+            if self.fills_table { self.columns(&select.columns) } else { self.columns_to_insert(&select.columns) }?;
         let having = self.conditions(select.having.as_slice()).map_err(|error| {
             let marked = self.checker.text(error.span);
             match error.unknown.is_some() && columns.iter().any(|(name, _)| name.text == marked) {
@@ -99,7 +100,8 @@ impl Scope<'_, '_> {
             }
         })?;
         let in_sight = self.bound.len();
-        self.bound.extend(columns.iter().map(|(name, column)| (name.text.clone(), column.clone())));
+        let single = columns.iter().filter(|(_, column)| !column.expr.is_unnested());
+        self.bound.extend(single.map(|(name, column)| (name.text.clone(), column.clone())));
         for (key, descending) in &select.order_by {
             let key = self.expr(key)?.expr;
             statement.order_by.push(SortKey { expr: self.blank_absent_keys(&key), descending: *descending });

@@ -2,6 +2,7 @@
 
 mod ball;
 mod cells;
+mod chains;
 mod count;
 mod grid;
 mod moving;
@@ -10,5 +11,6 @@ mod sphere;
 #[cfg(test)]
 mod tests;
 
+pub use chains::chains;
 pub use grid::{Grid, Points};
 pub use moving::MovingGrid;
