@@ -1,8 +1,9 @@
 use std::time::Duration;
 
+use throng_scenario::Noise;
+
 use crate::Error;
 use crate::error::{require, require_span};
-use crate::noise::Noise;
 
 /// What the world does to the nodes of any simulation. By default, nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,13 +6,14 @@ use std::time::Duration;
 use throng_model::geo::on_globe;
 use throng_model::report::REPORT_TYPE;
 use throng_model::time::now;
+use throng_scenario::Noise;
+use throng_scenario::plane::Position;
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::{require, require_span};
 use crate::fleet::Fleet;
 use crate::node::Node;
-use crate::noise::Noise;
-use crate::plane::Position;
+use crate::noise::blur;
 use crate::tokens::Terms;
 use crate::{Control, Error, Event, Gateway, MAX_RECORDED, Outcome, Value};
 
@@ -90,7 +91,7 @@ impl Crowd {
             fields.extend(numbers.iter().filter_map(|&(name, number)| Some((name.to_owned(), Value::Float(number?)))));
             let mut event = Event { kind: REPORT_TYPE.to_owned(), time: now(), fields };
             if let Some(noise) = noise {
-                noise.blur(&mut event, id, due.as_millis() as i64);
+                blur(noise, &mut event, id, due.as_millis() as i64);
             }
             node.report(event).await;
             due += self.period;

@@ -2,7 +2,6 @@
 
 mod asking;
 mod attractor;
-mod chance;
 mod conditions;
 mod control;
 mod crowd;
@@ -12,7 +11,6 @@ mod mishaps;
 mod node;
 mod noise;
 mod outcome;
-mod plane;
 mod replay;
 mod tally;
 mod timings;

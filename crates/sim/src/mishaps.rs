@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use throng_client::Socket;
+use throng_scenario::chance::{generator_for, wait};
 use tokio::time::sleep;
 
 use crate::Outages;
-use crate::chance::{generator_for, wait};
 use crate::node::Node;
 use crate::tally::Tally;
 

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
+use throng_scenario::chance::generator;
+use throng_scenario::plane::{Offset, bearing, displace, round, within};
 
-use crate::chance::generator;
 use crate::crowd::{Crowd, Fix, MAX_SPEED};
 use crate::error::require;
-use crate::plane::{Offset, bearing, displace, round, within};
 use crate::{Control, Error, Gateway, Outcome};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,10 +5,10 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use throng_model::geo::distance;
+use throng_scenario::chance::generator;
+use throng_scenario::plane::{Offset, Position, displace, round, within};
 
 use super::Attractor;
-use crate::chance::generator;
-use crate::plane::{Offset, Position, displace, round, within};
 
 /// One node's path. It depends on the spec and the node's number alone.
 pub(super) struct Walker {

@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::error::require;
 use crate::fleet::Fleet;
 use crate::node::Node;
+use crate::noise::blur;
 use crate::tokens::Terms;
 use crate::{Control, Error, Event, Gateway, MAX_RECORDED, Outcome, Value};
 use timeline::Timeline;
@@ -38,7 +39,7 @@ pub async fn replay(
     let events = events.map(move |mut event| {
         if let Some(noise) = noise {
             let (id, time) = (client_id(&event), event.time);
-            noise.blur(&mut event, &id, time);
+            blur(noise, &mut event, &id, time);
         }
         event
     });

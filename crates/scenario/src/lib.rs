@@ -1,0 +1,12 @@
+//! Made-up movement, with what rules should find in it. Internal to Throng: not a stable API.
+
+pub mod chance;
+mod noise;
+mod path;
+pub mod plane;
+mod plays;
+mod scenario;
+mod stage;
+
+pub use noise::Noise;
+pub use scenario::{Event, Scenario, Terms, names};

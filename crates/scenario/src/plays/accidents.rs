@@ -1,0 +1,3 @@
+use crate::stage::Stage;
+
+pub fn play(_: &mut Stage) {}
