@@ -5,6 +5,7 @@ mod noise;
 mod path;
 pub mod plane;
 mod plays;
+mod road;
 mod scenario;
 mod stage;
 
