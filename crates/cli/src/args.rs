@@ -22,7 +22,7 @@ use crate::logs;
 
 pub use help::completions;
 pub use history::{Export, Import, Query};
-pub use sim::{Attractor, Crowd, Sending, Sim, Waypoint};
+pub use sim::{Attractor, Crowd, Play, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
 #[derive(Parser)]
@@ -41,8 +41,10 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Start everything with a simulated crowd, and show the clusters
+    /// Start everything with a simulated crowd and show the clusters, or with a network's scenario and show its results
     Demo(Demo),
+    /// List the networks of the repository and the library, with their parameters
+    Library(Library),
     /// Write a repository that runs `clusters` as it is
     Init {
         /// Where to write it [default: --repo, else the working folder]
@@ -314,13 +316,32 @@ pub struct Test {
 }
 
 #[derive(Args)]
+pub struct Library {
+    /// Describe this one in full
+    pub network: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Print its files
+    #[arg(long, requires = "network", conflicts_with = "json")]
+    pub rules: bool,
+    /// Copy it from the library into the repository, to be adapted there
+    #[arg(long, requires = "network", conflicts_with_all = ["json", "rules"])]
+    pub copy: bool,
+}
+
+#[derive(Args)]
 pub struct Demo {
-    /// How many mobile nodes to simulate
+    /// Play the scenario of this network; with --repo, on that repository's rules
+    #[arg(value_parser = scenario_name())]
+    pub network: Option<String>,
+    /// How many mobile nodes the crowd has
+    #[arg(conflicts_with = "network")]
     #[arg(long, default_value_t = 300, value_name = "N", value_parser = up_to(throng_sim::MAX_NODES))]
     pub nodes: usize,
-    /// How long they report
-    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
-    pub duration: Duration,
+    /// How long it runs [default: 60s for the crowd, and a scenario until it is interrupted]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub duration: Option<Duration>,
 }
 
 #[derive(Args)]
@@ -383,6 +404,10 @@ pub struct Source {
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+fn scenario_name() -> PossibleValuesParser {
+    PossibleValuesParser::new(throng_scenario::names())
 }
 
 fn right() -> impl TypedValueParser<Value = Right> {

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod explain;
 mod idl;
+mod library;
 mod live;
 mod logs;
 mod memory;
@@ -11,6 +12,7 @@ mod progress;
 mod query;
 mod replay;
 mod rules;
+mod scenario;
 mod signal;
 mod sinks;
 mod tables;
@@ -23,7 +25,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use throng_repo::Repository;
 
-use args::{Arguments, Command};
+use args::{Arguments, Command, Play, Sim};
 use terminal::{note, say};
 
 /// Rules make and drop many small rows, which the system's allocator is slow at.
@@ -61,6 +63,7 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
                 "Wrote a repository to {dir}. Try:\n  throng test --repo {dir}\n  throng run --repo {dir} --input FILE\n  throng up --repo {dir}"
             )?)
         }
+        Command::Library(library) => library::library(&repository()?, &library),
         Command::Run(run) => replay::run(&repository()?, &run),
         Command::Check(choice) => check::check(&repository()?, &choice),
         Command::Explain(planning) => explain::explain(&repository()?, &planning),
@@ -74,6 +77,7 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Source(source) => live::block_on(live::source::source(running()?, &source)),
         Command::Sink(role) => live::block_on(live::roles::sink(running()?, &role)),
         Command::Console(console) => live::block_on(live::console::console(running()?, &console)),
+        Command::Sim(Sim::Scenario(ref play @ Play { write: Some(ref folder), .. })) => scenario::write(play, folder),
         Command::Sim(sim) => live::block_on(live::sim::sim(running()?, sim)),
         Command::Watch { types } => live::block_on(live::watch::watch(running()?, &types)),
         Command::Send(send) => live::block_on(live::send::send(running()?, send)),

@@ -153,6 +153,17 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
     written.map_err(|cause| Error::Io { path: path.to_owned(), cause })
 }
 
+/// Writes files by their paths within a folder, or none if one of them exists.
+pub fn write_new(folder: &Path, files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> Result<(), Error> {
+    if folder.exists() && !folder.is_dir() {
+        return Err(Error::File { path: folder.to_owned(), what: "this is a file, not a folder".into() });
+    }
+    if let Some(taken) = files.iter().map(|(path, _)| folder.join(path)).find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Error::Occupied(taken));
+    }
+    files.iter().try_for_each(|(relative, content)| write(&folder.join(relative), content))
+}
+
 /// Like `write`, but nobody sees the file half written, and it is on disk. A symbolic link stays one.
 pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -7,6 +7,7 @@ mod draft;
 mod error;
 mod files;
 mod function;
+mod listing;
 mod name;
 mod network;
 mod parameter;
@@ -24,7 +25,8 @@ pub use connector::{
 };
 pub use draft::{Draft, Editable};
 pub use error::Error;
-pub use files::replace as replace_file;
+pub use files::{replace as replace_file, write_new};
+pub use listing::{Listed, ListedParameter, ListedTable};
 pub use name::member_name;
 pub use repository::Repository;
 pub use rules::{Choice, Rules};

@@ -15,6 +15,9 @@ use crate::table::Expectation;
 /// One folder under `networks/`.
 pub struct Network {
     pub name: String,
+    pub description: String,
+    /// Of the parameters, by name.
+    pub meanings: BTreeMap<String, String>,
     pub agents: Vec<Agent>,
     /// Empty if the folder has no `network.toml`.
     pub manifest: SourceFile,
@@ -56,8 +59,7 @@ pub type Values = BTreeMap<Spanned<String>, Spanned<toml::Value>>;
 struct Manifest {
     #[serde(rename = "version")]
     _version: IgnoredAny,
-    #[serde(rename = "description")]
-    _description: String,
+    description: String,
     outputs: Vec<Spanned<String>>,
     off: Vec<Spanned<String>>,
     parameters: BTreeMap<String, Declared>,
@@ -73,15 +75,16 @@ struct Declared {
     #[serde(rename = "type")]
     kind: Option<Kind>,
     default: Spanned<toml::Value>,
-    #[serde(default, rename = "meaning")]
-    _meaning: String,
+    #[serde(default)]
+    meaning: String,
 }
 
 impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
         let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
-        let Manifest { outputs, off, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
+        let Manifest { description, outputs, off, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
+        let meanings = parameters.iter().map(|(name, declared)| (name.clone(), declared.meaning.clone())).collect();
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
             let read = declared
@@ -100,7 +103,19 @@ impl Network {
             let what = "this network has no .epl file, and uses no other".into();
             return Err(Error::File { path: files.path(&folder), what });
         }
-        Ok(Network { name: name.to_owned(), agents, manifest: file, outputs, off, parameters, uses, pins, tables })
+        Ok(Network {
+            name: name.to_owned(),
+            description,
+            meanings,
+            agents,
+            manifest: file,
+            outputs,
+            off,
+            parameters,
+            uses,
+            pins,
+            tables,
+        })
     }
 
     /// Says whether the network has such a parameter, or why the value does not suit it.

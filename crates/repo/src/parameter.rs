@@ -1,12 +1,12 @@
 //! The values of parameters, from the text in which people give them.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use throng_epl::Parameter;
 use throng_model::geo::parse_distance;
 use throng_model::time::parse_period;
 use throng_model::{Type, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Metres, in a rule.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use throng_epl::SourceFile;
 use throng_model::StableHasher;
 
-use crate::files::{self, Files, LIBRARY, LIBRARY_ROOT, write};
+use crate::files::{self, Files, LIBRARY, LIBRARY_ROOT, write_new};
 use crate::network::Network;
 use crate::settings::SettingsFile;
 use crate::{Error, Settings, Table};
@@ -75,15 +75,7 @@ impl Repository {
 
     /// Writes a copy of the library. It never overwrites a file.
     pub fn init(folder: &Path) -> Result<(), Error> {
-        if folder.exists() && !folder.is_dir() {
-            return Err(Error::File { path: folder.to_owned(), what: "this is a file, not a folder".into() });
-        }
-        if let Some(taken) =
-            LIBRARY.iter().map(|(path, _)| folder.join(path)).find(|path| path.symlink_metadata().is_ok())
-        {
-            return Err(Error::Occupied(taken));
-        }
-        LIBRARY.iter().try_for_each(|(relative, text)| write(&folder.join(relative), text))
+        write_new(folder, LIBRARY)
     }
 
     /// The library has none, and so cannot be deployed.

@@ -14,7 +14,8 @@ pub struct Scenario {
     pub end: i64,
     /// With `throng.toml`, the files of a repository that runs the network, each by its path there.
     pub repository: Vec<(String, String)>,
-    pub(crate) truth: Vec<Value>,
+    /// Each episode has the `type` of its result, which is due `from` one time `to` another.
+    pub truth: Vec<Value>,
 }
 
 pub struct Event {

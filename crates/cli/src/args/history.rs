@@ -87,7 +87,7 @@ impl Range {
     }
 }
 
-fn time(text: &str) -> Result<Time, String> {
+pub fn time(text: &str) -> Result<Time, String> {
     let text = text.trim();
     let has_unit = |period: &&str| period.trim_end().ends_with(char::is_alphabetic);
     match text.strip_prefix('-').or(text.strip_suffix("ago")).filter(has_unit) {

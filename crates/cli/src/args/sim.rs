@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
 use throng_link::{Fingerprint, split_address};
+use throng_model::Time;
 use throng_model::geo::parse_distance;
 
-use super::{Input, duration, position};
+use super::history::time;
+use super::{Input, duration, position, scenario_name};
 
 #[derive(Subcommand)]
 pub enum Sim {
@@ -17,6 +19,8 @@ pub enum Sim {
     Attractor(Attractor),
     /// Connect mobile nodes that each travel from one random place to the next
     Waypoint(Waypoint),
+    /// Send a network's scenario, in which its results are planted, or write it to a folder
+    Scenario(Play),
     /// Send a file's reports, with their times moved to the present
     Replay {
         #[command(flatten)]
@@ -89,6 +93,25 @@ pub struct Waypoint {
 }
 
 #[derive(Args)]
+#[command(mut_arg("noise", |noise| noise.default_value("5m").help("The distance that holds 68 % of the errors of satellite fixes")))]
+pub struct Play {
+    #[arg(value_parser = scenario_name())]
+    pub network: String,
+    /// Send nothing, but write a repository that runs the network, with input.jsonl and truth.jsonl
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["record", "gateways", "tokens", "outage_every", "address_change_every", "query"])]
+    pub write: Option<PathBuf>,
+    /// The share of reports that are lost
+    #[arg(long, default_value_t = 0.05, value_name = "SHARE", value_parser = share)]
+    pub loss: f64,
+    /// When it begins [default: in a few seconds; with --write, 2023-11-14T22:14Z]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = time)]
+    pub start: Option<Time>,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Args)]
 #[command(group = ArgGroup::new("trust").requires("gateways"))]
 pub struct Sending {
     /// The same seed gives the same movements, noise, outages and changes of address
@@ -143,6 +166,10 @@ pub struct Sending {
 
 fn address(text: &str) -> Result<String, &'static str> {
     split_address(text).map(|_| text.to_owned()).ok_or("write it as HOST:PORT, with an IPv6 address in brackets")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("write a number from 0 to 1")
 }
 
 fn periods(text: &str) -> Result<RangeInclusive<u32>, String> {

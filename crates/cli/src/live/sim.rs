@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 use throng_epl::Program;
 use throng_formats::{Reader, Summary};
 use throng_member::sent_fields;
+use throng_model::time::{next_boundary, now};
 use throng_model::{Chunk, Schema};
 use throng_repo::{Choice, Repository};
 use throng_sim::{Answered, Asking, Conditions, Control, Event, Gateway, MovingQuery, Outages, Outcome, Timings};
@@ -51,6 +53,23 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             spec.validate()?;
             let send = async |gateways: &[Gateway], control| throng_sim::waypoint(&spec, gateways, control).await;
             simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
+        }
+        Sim::Scenario(mut play) => {
+            let scenario = crate::scenario::make(&play, next_boundary(now() + TIME_TO_CONNECT, 1_000))?;
+            // Its fixes have their errors already.
+            play.sending.noise = None;
+            let send = async |gateways: &[Gateway], control| {
+                let minutes = ((scenario.end - now()).max(0) + 30_000) / 60_000;
+                note!("{}\nIt ends in about {minutes} min.", scenario.story);
+                if !repository.running_networks().contains(&play.network) {
+                    note!("warning: `networks` in throng.toml lacks `{}`", play.network);
+                }
+                if scenario.repository.len() > 1 {
+                    note!("note: the deployment needs the tables that --write gives for the same --seed and --start");
+                }
+                throng_sim::scenario(&scenario, Duration::ZERO, gateways, control).await
+            };
+            simulate(&repository, &program, &play.sending, Some(scenario.events.len() as f64), send, || Ok(())).await
         }
         Sim::Replay { input, speed, sending } => {
             sending.record.iter().try_for_each(|path| input::refuse_to_replace("--record", path, Some(&input), &[]))?;
@@ -211,3 +230,6 @@ impl Events {
         chunk.events().map(event).collect()
     }
 }
+
+/// In milliseconds: for a scenario to find the gateways and connect its nodes, so that its first events are on time.
+const TIME_TO_CONNECT: i64 = 5_000;

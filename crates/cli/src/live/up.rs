@@ -10,7 +10,7 @@ use throng_history::LOGS;
 use throng_repo::Repository;
 use throng_slicing::wire::{CourierState, Digest, Member, Role};
 use throng_store::log::Log;
-use tokio::process::Command;
+use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -74,6 +74,7 @@ async fn last_deployed(host: &Repository) -> Option<Edition> {
 pub struct Family {
     launch: Launch,
     phase: watch::Sender<Phase>,
+    lateness: watch::Sender<Option<i64>>,
     children: JoinSet<Result<()>>,
     _running: Running,
 }
@@ -93,17 +94,27 @@ struct Launch {
     /// Whether children log only their warnings.
     quiet: bool,
     retires: bool,
+    /// Of the gateways, in milliseconds, in place of the repository's. They restart when it changes.
+    lateness: watch::Receiver<Option<i64>>,
 }
 
 impl Family {
     pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
-        let launch = Launch { program: std::env::current_exe()?, folder: repository.folder()?, quiet, retires: false };
+        let (program, folder, lateness) = (std::env::current_exe()?, repository.folder()?, watch::Sender::new(None));
+        let launch = Launch { program, folder, quiet, retires: false, lateness: lateness.subscribe() };
         Ok(Family {
             _running: Running::begin(repository)?,
             launch,
             phase: watch::Sender::new(Phase::Starting),
+            lateness,
             children: JoinSet::new(),
         })
+    }
+
+    /// Holds the deployment's time this far behind the clock, so that events which are that old are on time. With None,
+    /// it catches up.
+    pub fn set_lateness(&self, millis: Option<i64>) {
+        self.lateness.send_replace(millis);
     }
 
     /// Returns once all of them serve. If agents are pinned to other nodes than these, it waits for those too.
@@ -240,19 +251,17 @@ fn all_serve(members: &Members, names: &[String], rules: Option<Digest>) -> bool
         && rules.is_none_or(|rules| plan.folders.iter().any(|folder| folder.rules == rules))
 }
 
-async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {
+async fn supervise(mut launch: Launch, role: &str, name: String, mut phase: watch::Receiver<Phase>) -> Result<()> {
     loop {
         let mut child = launch.command(role, &name).spawn().with_context(|| format!("cannot start {name}"))?;
         // The child stops when this closes, even if this process is killed.
         let lifeline = child.stdin.take();
         let status = tokio::select! {
             status = child.wait() => status?,
-            () = stopping(&mut phase) => {
-                drop(lifeline);
-                if timeout(LONGEST_STOP, child.wait()).await.is_err() {
-                    child.kill().await?;
-                }
-                return Ok(());
+            () = stopping(&mut phase) => return end(child, lifeline).await,
+            Ok(()) = launch.lateness.changed(), if role == "gateway" => {
+                end(child, lifeline).await?;
+                continue;
             }
         };
         if status.code() == Some(Drained::EXIT_CODE.into()) {
@@ -269,12 +278,20 @@ async fn supervise(launch: Launch, role: &str, name: String, mut phase: watch::R
     }
 }
 
+async fn end(mut child: Child, lifeline: Option<ChildStdin>) -> Result<()> {
+    drop(lifeline);
+    if timeout(LONGEST_STOP, child.wait()).await.is_err() {
+        child.kill().await?;
+    }
+    Ok(())
+}
+
 async fn stopping(phase: &mut watch::Receiver<Phase>) {
     let _ = phase.wait_for(|phase| *phase == Phase::Stopping).await;
 }
 
 impl Launch {
-    fn command(&self, role: &str, name: &str) -> Command {
+    fn command(&mut self, role: &str, name: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args([role, "--supervised", "--name", name, "--repo"]).arg(&self.folder);
         command.args(self.retires.then_some("--retire"));
@@ -283,6 +300,9 @@ impl Launch {
         );
         command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
         command.env(FORMAT_VARIABLE, if Format::chosen() == Format::Json { "json" } else { "text" });
+        if let Some(millis) = self.lateness.borrow_and_update().filter(|_| role == "gateway") {
+            command.env("THRONG_LINK_LATENESS", format!("{millis}ms"));
+        }
         if self.quiet && std::env::var_os(LEVEL_VARIABLE).is_none() {
             command.env(LEVEL_VARIABLE, "warn");
         }

@@ -22,6 +22,8 @@ pub struct Console {
     pub tiles: Option<String>,
     pub attribution: Option<String>,
     pub backdrop: Option<PathBuf>,
+    /// GeoJSON in metres.
+    pub floor_plan: Option<PathBuf>,
     pub fences: PathBuf,
     #[serde(deserialize_with = "values::period::<_, SECOND, MAX_HISTORY>")]
     pub position_age: i64,
@@ -48,6 +50,7 @@ impl Default for Console {
             tiles: None,
             attribution: None,
             backdrop: None,
+            floor_plan: None,
             fences: "tables/fences.geojson".into(),
             position_age: 600 * SECOND,
             max_recent: 128 * MB,

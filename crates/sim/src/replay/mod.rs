@@ -146,7 +146,7 @@ impl Ahead {
     }
 }
 
-fn client_id(event: &Event) -> String {
+pub(crate) fn client_id(event: &Event) -> String {
     match event.fields.iter().find(|(name, _)| name == "id") {
         Some((_, Value::Text(id))) if (1..=MAX_NAME_BYTES).contains(&id.len()) => id.clone(),
         Some((_, Value::Int(id))) => id.to_string(),
@@ -166,7 +166,7 @@ fn read_in_thread(events: impl Iterator<Item = Event> + Send + 'static) -> Resul
 pub const MAX_CONNECTIONS: usize = 10_000;
 
 /// Nobody knows how long a replay lasts, so its tokens are renewed. Ids beyond the limit go through others' clients.
-const TERMS: Terms = Terms { period: Duration::from_secs(3_600), covers_all: true };
+pub(crate) const TERMS: Terms = Terms { period: Duration::from_secs(3_600), covers_all: true };
 
 /// The client for events whose `id` cannot name one.
 const ANONYMOUS: &str = "replay";
@@ -187,7 +187,7 @@ const INPUT_PAUSE: Duration = Duration::from_millis(250);
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Over all nodes: few enough that none grows late in a queue, and no more than one client's outbox holds.
-const MAX_UNACKNOWLEDGED: u64 = 4_096;
+pub(crate) const MAX_UNACKNOWLEDGED: u64 = 4_096;
 
 /// Up to this delay an event keeps its place in the schedule: a quarter of the link's usual lateness.
 const MAX_BEHIND_MILLIS: u64 = 500;
