@@ -1,6 +1,8 @@
 // Web Mercator. A point of the world has x and y from 0 to 1, from the north-west; x repeats round the globe.
 
 /** @import { Box, LatLon } from "./types.js" */
+import { DEGREES_IN_METRE } from "./floor.js";
+
 /** @typedef {[x: number, y: number]} Point */
 
 const EQUATOR_METRES = 40_030_229;
@@ -19,6 +21,8 @@ export class Camera {
   scale = 1;
   width = 1;
   height = 1;
+  /** Whether its world is a floor plan. */
+  isIndoors = false;
 
   /**
    * @param {number} width
@@ -46,7 +50,14 @@ export class Camera {
    * @returns {Point}
    */
   pixel(lat, lon) {
-    const [x, y] = project(lat, lon);
+    return this.screen(project(lat, lon));
+  }
+
+  /**
+   * @param {Point} point
+   * @returns {Point}
+   */
+  screen([x, y]) {
     return [this.screenX(x), this.screenY(y)];
   }
 
@@ -101,7 +112,7 @@ export class Camera {
   }
 
   metresPerPixel() {
-    return metresPerWorld(this.y) / this.scale;
+    return (this.isIndoors ? 360 / DEGREES_IN_METRE : metresPerWorld(this.y)) / this.scale;
   }
 
   #confine() {

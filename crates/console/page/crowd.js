@@ -4,7 +4,7 @@
 /** @import { Pen } from "./pen.js" */
 /** @import { MobileNode } from "./types.js" */
 import { clamp, metresPerWorld, project, shortest } from "./camera.js";
-import { circle, isInView, label, paint } from "./pen.js";
+import { circle, isInView, label, labeller, paint } from "./pen.js";
 
 /** @typedef {{id: string, from: Point, to: Point, since: number, heading: number | null, trail: Point[]}} Dot */
 
@@ -21,6 +21,8 @@ const LEAP_FACTOR = 12;
 const TRAIL_OPACITIES = [0.42, 0.24, 0.1];
 /** Beyond this many nodes, arrows for their headings would only be noise. */
 const MAX_ARROWS = 600;
+/** With more in view, their names would be too. */
+const MAX_NAMED = 40;
 
 export class Crowd {
   /** @type {Map<string, Dot>} */
@@ -125,6 +127,18 @@ export class Crowd {
       context.fill();
     }
     context.globalAlpha = 1;
+  }
+
+  /**
+   * @param {Pen} pen
+   * @param {number} now
+   */
+  drawNames(pen, now) {
+    const write = labeller(pen);
+    for (const dot of this.#dots.size <= MAX_NAMED ? this.#dots.values() : []) {
+      const [x, y] = pen.camera.screen(place(dot, now));
+      write(dot.id, x + 9, y + 4, pen.palette.muted);
+    }
   }
 
   /**

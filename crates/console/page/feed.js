@@ -2,11 +2,10 @@
 
 /** @import { MapView } from "./map.js" */
 /** @import { Result } from "./types.js" */
-import { extent } from "./camera.js";
 import { action, element, h, keepRows, nothing, onAction, patch } from "./dom.js";
 import { EventStream } from "./event-stream.js";
 import { clock, count, counted, dateTime } from "./format.js";
-import { marksOf } from "./marks.js";
+import { marksOf } from "./places.js";
 import { resultRow } from "./result-row.js";
 import { StreamPicker } from "./stream-picker.js";
 
@@ -138,10 +137,8 @@ export class Feed {
 
   /** @param {Entry} entry */
   #row(entry) {
-    if (!entry.row) {
-      const box = extent(marksOf(entry.result).map(({ lat, lon }) => [lat, lon]));
-      entry.row = resultRow(entry.result, box && (() => this.#map.fit(box)));
-    }
+    const box = () => this.#map.boxOf(marksOf(entry.result));
+    entry.row ??= resultRow(entry.result, () => box() && (() => this.#map.fit(box())));
     return entry.row;
   }
 

@@ -33,7 +33,7 @@ export function trialReport({ ok, inputs, from, to, counts, events, is_truncated
   if (!ok) return [nothing("The trial did not run", "The rules have errors."), ...faults];
   if (from === null || to === null) return [nothing("There is no recent input to try the rules on"), ...faults];
   const tallies = Object.entries(counts).map(([stream, events]) => [stream, count(events)]);
-  const rows = events.slice(0, MAX_TRIAL_ROWS).map((event) => resultRow(event, null));
+  const rows = events.slice(0, MAX_TRIAL_ROWS).map((event) => resultRow(event, () => null));
   const isCut = is_truncated || rows.length < events.length;
   return [
     h("p", { class: "tally" }, `${counted(inputs, "input event")}, from ${clock(from)} to ${clock(to)} UTC`),

@@ -1,6 +1,6 @@
 // Numbers, times and events, as people read them. Times are UTC, as everywhere in Throng.
 
-/** @import { Fields } from "./types.js" */
+/** @import { Fields, GeoJson } from "./types.js" */
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const ROUGH = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
@@ -73,7 +73,7 @@ export function version(hash) {
 export function summary(fields) {
   let line = "";
   for (const [name, value] of Object.entries(fields)) {
-    if (value === null || name === "ts") continue;
+    if (value === null || name === "ts" || isShape(value)) continue;
     if (line.length > MAX_SUMMARY) break;
     line += `${line && " · "}${Array.isArray(value) ? list(name, value) : `${name} ${brief(value)}`}`;
   }
@@ -99,6 +99,14 @@ export function isFields(value) {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/**
+ * @param {unknown} value
+ * @returns {value is GeoJson}
+ */
+export function isShape(value) {
+  return isFields(value) && typeof value.type === "string" && Array.isArray(value.coordinates ?? value.geometries);
+}
+
 /** @param {unknown} error */
 export function reason(error) {
   return error instanceof Error ? error.message : String(error);
@@ -110,6 +118,7 @@ export function reason(error) {
  */
 function list(name, members) {
   if (members.length === 0) return `no ${name}`;
+  if (members.length <= 3 && members.every((member) => typeof member === "number")) return `${name} ${brief(members)}`;
   const shown = members.slice(0, 8).map(brief);
   const noun = members.length === 1 ? name.replace(/s$/, "") : name;
   return `${count(members.length)} ${noun}: ${shown.join(", ")}${members.length > shown.length ? ", …" : ""}`;

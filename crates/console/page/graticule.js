@@ -1,8 +1,9 @@
-// Parallels and meridians at round degrees, and the length of the scale bar.
+// Parallels and meridians at round degrees, or a floor's grid at round metres, and the length of the scale bar.
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Pen } from "./pen.js" */
 import { project, shortest, unproject } from "./camera.js";
+import { DEGREES_IN_METRE } from "./floor.js";
 import { count } from "./format.js";
 import { label, paint } from "./pen.js";
 
@@ -33,21 +34,22 @@ export function drawGraticule(pen) {
     paint(context, palette.line, { stroke });
   }
   const { meridians, parallels } = lines(camera, step);
+  const spell = camera.isIndoors ? metres : degrees;
   for (const [lon, x] of meridians) {
-    const text = degrees(shortest(lon / 360) * 360, step, "EW");
+    const text = spell(shortest(lon / 360) * 360, step, "EW");
     if (x > 150 && x < camera.width - 80) label(pen, text, x + 5, camera.height - 10, palette.muted);
   }
   for (const [lat, y] of parallels) {
-    const text = degrees(lat, step, "NS");
+    const text = spell(lat, step, "NS");
     if (y > 140 && y < camera.height - 30) label(pen, text, camera.width - 8, y - 9, palette.muted, "right");
   }
 }
 
 /** @param {Camera} camera */
 export function scaleBar(camera) {
-  const metres = roundDown(camera.metresPerPixel() * LONGEST_BAR);
-  const text = metres >= 1000 ? `${count(metres / 1000)} km` : `${metres} m`;
-  return { text, pixels: metres / camera.metresPerPixel() };
+  const length = roundDown(camera.metresPerPixel() * LONGEST_BAR);
+  const text = length >= 1000 ? `${count(length / 1000)} km` : `${length} m`;
+  return { text, pixels: length / camera.metresPerPixel() };
 }
 
 /**
@@ -92,4 +94,9 @@ function roundDown(value) {
 function degrees(value, step, sides) {
   const size = Math.abs(value).toFixed(Math.max(0, Math.ceil(-Math.log10(step) - 0.01)));
   return Number(size) % 180 === 0 ? `${Number(size)}°` : `${size}° ${sides[value > 0 ? 0 : 1]}`;
+}
+
+/** @param {number} value In degrees. */
+function metres(value) {
+  return `${Number((value / DEGREES_IN_METRE).toFixed(1))} m`;
 }

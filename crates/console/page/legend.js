@@ -7,10 +7,12 @@ import { HUES } from "./pen.js";
 
 const LAYERS = {
   nodes: "Nodes",
+  names: "Names",
   trails: "Trails",
   clusters: "Clusters",
   results: "Other results",
   fences: "Fences",
+  tables: "Tables",
   slices: "Slices",
 };
 

@@ -3,10 +3,11 @@
 /** @import { Point } from "./camera.js" */
 /** @import { Layer } from "./legend.js" */
 /** @import { Pen } from "./pen.js" */
+/** @import { Atlas, Clues, Placed } from "./places.js" */
 /** @import { Shape } from "./shapes.js" */
 /** @import { Box, Density, LatLon, Mark, MobileNode, Slice } from "./types.js" */
 import { drawDensity, drawSlices, ownersOf } from "./areas.js";
-import { Camera } from "./camera.js";
+import { Camera, extent, unproject } from "./camera.js";
 import { Crowd } from "./crowd.js";
 import { h, iconButton, patch } from "./dom.js";
 import { clock, count, summary } from "./format.js";
@@ -16,7 +17,8 @@ import { Legend } from "./legend.js";
 import { drawMarks, findMark, isCluster } from "./marks.js";
 import { drawBox, drawTrack } from "./overlay.js";
 import { readPalette } from "./pen.js";
-import { drawBackdrop, drawFences } from "./shapes.js";
+import { cluesOf, latest, place } from "./places.js";
+import { cornersOf, drawBackdrop, drawFences, drawPlan } from "./shapes.js";
 
 /**
  * Takes the clicks while the user draws.
@@ -38,8 +40,8 @@ export class MapView extends EventTarget {
   follows = false;
   /** @type {Tool | null} */
   tool = null;
-  /** @type {{tiles: {draw(pen: Pen): void} | null, backdrop: Shape[], fences: Shape[]}} */
-  ground = { tiles: null, backdrop: [], fences: [] };
+  /** @type {{tiles: {draw(pen: Pen): void} | null, backdrop: Shape[], plan: Shape[], fences: Shape[]}} */
+  ground = { tiles: null, backdrop: [], plan: [], fences: [] };
   /** @type {{track: LatLon[], box: Box | null, marks: Mark[] | null}} Its marks take the place of the scene's. */
   overlay = { track: [], box: null, marks: null };
   /** Nodes move on the upper canvas, so the lower is drawn only when the view or its data changes. */
@@ -51,6 +53,10 @@ export class MapView extends EventTarget {
   #crowd = new Crowd();
   /** @type {{marks: Mark[], slices: Slice[], owners: string[], density: Density | null, scale: number}} */
   #scene = { marks: [], slices: [], owners: [], density: null, scale: 1 };
+  /** @type {Clues[]} Of the marks that are shown. */
+  #clues = [];
+  /** @type {Map<string, Shape>} */
+  #shapes = new Map();
   #frame = { isAsked: false, isStale: true, at: 0, cost: 0 };
 
   /**
@@ -96,7 +102,7 @@ export class MapView extends EventTarget {
     // An owner keeps its hue when others leave the view.
     const inView = ownersOf(slices ?? []);
     const owners = [...new Set([...this.#scene.owners, ...inView])];
-    this.#scene = { marks, slices: slices ?? [], owners, density, scale };
+    this.#scene = { marks: latest(marks), slices: slices ?? [], owners, density, scale };
     this.legend.showOwners(owners, inView);
     this.redraw();
   }
@@ -104,6 +110,16 @@ export class MapView extends EventTarget {
   /** @param {string} id */
   has(id) {
     return this.#crowd.place(id, 0) !== null;
+  }
+
+  /**
+   * The box round some marks. Null if none has a place.
+   * @param {Mark[]} marks
+   */
+  boxOf(marks) {
+    const atlas = this.#atlas(performance.now());
+    const placed = marks.flatMap((mark) => place(cluesOf(mark, this.camera.isIndoors), atlas));
+    return extent(placed.flatMap(({ point, shapes }) => [unproject(point), ...cornersOf(shapes)]));
   }
 
   /** @param {Box | null} box */
@@ -148,11 +164,13 @@ export class MapView extends EventTarget {
     if (!frame.isStale && now - frame.at < pause) return this.#ask();
     const followed = this.follows && this.chosen !== null && this.#crowd.place(this.chosen, now);
     if (followed) this.camera.centre(followed);
+    if (frame.isStale) this.#study();
     if (frame.isStale || followed) this.#drawLower(this.#pen(this.#lower));
     const pen = this.#pen(this.surface);
     if (this.legend.shows("trails")) this.#crowd.drawTrails(pen, now);
     if (this.legend.shows("nodes")) this.#crowd.drawDots(pen, now);
-    drawMarks(pen, this.#marks());
+    if (this.legend.shows("nodes") && this.legend.shows("names")) this.#crowd.drawNames(pen, now);
+    drawMarks(pen, this.#placed(now));
     if (this.chosen !== null) this.#crowd.drawChosen(pen, this.chosen, now);
     this.tool?.draw(pen);
     Object.assign(frame, { isStale: false, at: now, cost: 0 });
@@ -166,14 +184,11 @@ export class MapView extends EventTarget {
     drawBackdrop(pen, this.ground.backdrop);
     if (this.legend.shows("slices")) drawSlices(pen, slices, owners);
     drawGraticule(pen);
+    if (this.camera.isIndoors || this.legend.shows("tables")) drawPlan(pen, this.ground.plan);
     if (density && this.legend.shows("nodes")) drawDensity(pen, density, scale);
     if (this.legend.shows("fences")) drawFences(pen, this.ground.fences);
     if (this.overlay.box) drawBox(pen, this.overlay.box);
     drawTrack(pen, this.overlay.track);
-    const [marks, source] = this.overlay.marks ? [this.overlay.marks, " of the query"] : [this.#scene.marks, ""];
-    const clusters = marks.filter(isCluster).length;
-    this.legend.note("clusters", count(clusters) + source);
-    this.legend.note("results", count(marks.length - clusters) + source);
     const bar = scaleBar(this.camera);
     patch(this.#scale, bar.text);
     this.#scale.style.width = `${bar.pixels}px`;
@@ -194,9 +209,40 @@ export class MapView extends EventTarget {
     return { context, camera: this.camera, palette: this.#palette };
   }
 
-  #marks() {
-    const marks = this.overlay.marks ?? this.#scene.marks;
-    return marks.filter((mark) => this.legend.shows(isCluster(mark) ? "clusters" : "results"));
+  /** Does for the marks what need not be done again while nodes glide. */
+  #study() {
+    const [marks, source] = this.overlay.marks ? [this.overlay.marks, " of the query"] : [this.#scene.marks, ""];
+    this.#clues = marks.map((mark) => cluesOf(mark, this.camera.isIndoors));
+    const named = marks.length > 0 ? [...this.ground.plan, ...this.ground.fences] : [];
+    this.#shapes = new Map(named.filter(({ name }) => name).map((shape) => [shape.name, shape]));
+    const placed = this.#placeAll(0);
+    const clusters = placed.filter(({ mark }) => isCluster(mark)).length;
+    this.legend.note("clusters", count(clusters) + source);
+    this.legend.note("results", count(placed.length - clusters) + source);
+  }
+
+  /**
+   * A query's results are of other times, when the nodes were elsewhere.
+   * @param {number} now
+   * @returns {Atlas}
+   */
+  #atlas(now) {
+    const node = (/** @type {string} */ id) => (this.overlay.marks ? null : this.#crowd.place(id, now));
+    return { node, shape: (name) => this.#shapes.get(name) };
+  }
+
+  /**
+   * @param {number} now
+   * @returns {Placed[]}
+   */
+  #placeAll(now) {
+    const atlas = this.#atlas(now);
+    return this.#clues.flatMap((clues) => place(clues, atlas));
+  }
+
+  /** @param {number} now */
+  #placed(now) {
+    return this.#placeAll(now).filter(({ mark }) => this.legend.shows(isCluster(mark) ? "clusters" : "results"));
   }
 
   /**
@@ -210,7 +256,7 @@ export class MapView extends EventTarget {
 
   /** @param {Point} pixel */
   #under(pixel) {
-    const mark = findMark(this.camera, this.#marks(), pixel);
+    const mark = findMark(this.camera, this.#placed(performance.now()), pixel);
     const node = this.legend.shows("nodes") ? this.#crowd.find(this.camera, pixel, performance.now()) : null;
     return { mark, id: node ?? (typeof mark?.fields.id === "string" ? mark.fields.id : null) };
   }
@@ -228,7 +274,9 @@ export class MapView extends EventTarget {
     const { mark, id } = pixel ? this.#under(pixel) : { mark: undefined, id: null };
     this.#tip.hidden = !mark && id === null;
     if (!pixel || this.#tip.hidden) return;
-    const result = mark && h("p", {}, `${mark.type} at ${clock(mark.at)}`, h("br"), summary(mark.fields));
+    const result =
+      mark &&
+      h("p", {}, `${mark.type} at ${clock(mark.at)}`, h("br"), summary({ ...mark.fields, lat: null, lon: null }));
     patch(this.#tip, id !== null && h("strong", {}, id), result);
     this.#tip.style.left = `${Math.min(pixel[0] + 14, this.camera.width - this.#tip.offsetWidth - 8)}px`;
     this.#tip.style.top = `${Math.min(pixel[1] + 14, this.camera.height - this.#tip.offsetHeight - 8)}px`;

@@ -1,16 +1,23 @@
-// Results on the map: a ring for each cluster, and a diamond for any other result that has a position.
+// Results on the map: a ring for each cluster, and for any other a diamond with its type, its outline and its nodes.
 
 /** @import { Camera, Point } from "./camera.js" */
 /** @import { Pen } from "./pen.js" */
-/** @import { Mark, Result } from "./types.js" */
+/** @import { Placed } from "./places.js" */
+/** @import { Mark } from "./types.js" */
 import { clamp } from "./camera.js";
-import { count, isFields } from "./format.js";
+import { count } from "./format.js";
 import { distance } from "./gestures.js";
-import { circle, isInView, paint } from "./pen.js";
+import { circle, isInView, labeller, paint } from "./pen.js";
+import { middle } from "./places.js";
+import { drawOutlines } from "./shapes.js";
 
 /** More would hide the map. The largest clusters get them, where there is room, and the others are dots. */
 const MAX_RINGS = 60;
 const BADGE_HEIGHT = 18;
+/** With more nodes, the lines between them would be a blot. */
+const MAX_TIED = 8;
+/** Of a type with more marks in view, only one is labelled. */
+const MANY = 12;
 
 /** @param {Mark} mark */
 export function isCluster(mark) {
@@ -18,32 +25,17 @@ export function isCluster(mark) {
 }
 
 /**
- * The places in a result: its own, or else those of the events and lists inside it.
- * @param {Result} result
- */
-export function marksOf({ type, at, event }) {
-  /**
-   * @param {unknown} value
-   * @returns {Mark[]}
-   */
-  const within = (value) => {
-    if (Array.isArray(value)) return value.flatMap(within);
-    if (!isFields(value)) return [];
-    const { lat, lon, ...fields } = value;
-    if (typeof lat === "number" && typeof lon === "number") return [{ type, at, lat, lon, fields }];
-    return Object.values(fields).flatMap(within);
-  };
-  return within(event);
-}
-
-/**
  * @param {Pen} pen
- * @param {Mark[]} marks
+ * @param {Placed[]} placed
  */
-export function drawMarks(pen, marks) {
+export function drawMarks(pen, placed) {
   const { context, camera, palette } = pen;
-  const shown = marks
-    .map((mark) => ({ mark, pixel: camera.pixel(mark.lat, mark.lon), radius: radiusOf(mark) }))
+  const others = placed.filter(({ mark }) => !isCluster(mark));
+  const outlines = others.flatMap(({ shapes }) => shapes);
+  drawOutlines(pen, outlines);
+  drawNamed(pen, others);
+  const shown = placed
+    .map(({ mark, point }) => ({ mark, pixel: camera.screen(point), radius: radiusOf(mark) }))
     .filter(({ pixel, radius }) => isInView(camera, ...pixel, 2 * radius));
   const clusters = shown.filter(({ mark }) => isCluster(mark)).sort((a, b) => sizeOf(b.mark) - sizeOf(a.mark));
   /** @type {typeof shown} */
@@ -59,23 +51,64 @@ export function drawMarks(pen, marks) {
       paint(context, palette.cluster, { fill: 0.75 });
     }
   }
-  for (const { mark, pixel, radius } of shown) if (!isCluster(mark)) diamond(pen, pixel, radius);
+  const diamonds = shown.filter(({ mark }) => !isCluster(mark));
+  for (const { pixel, radius } of diamonds) diamond(pen, pixel, radius);
   for (const { pixel, radius } of ringed) ring(pen, pixel, radius);
   for (const { mark, pixel, radius } of ringed) badge(pen, count(sizeOf(mark)), pixel[0], pixel[1] - radius - 13);
+  drawTypes(pen, diamonds);
 }
 
 /**
- * The nearest that reaches the pixel.
+ * The nearest that reaches the pixel, and of those the latest.
  * @param {Camera} camera
- * @param {Mark[]} marks
+ * @param {Placed[]} placed
  * @param {Point} pixel
  */
-export function findMark(camera, marks, pixel) {
-  const away = (/** @type {Mark} */ mark) => distance(camera.pixel(mark.lat, mark.lon), pixel);
-  return marks
-    .filter((mark) => away(mark) <= radiusOf(mark) + 2)
-    .sort((a, b) => away(a) - away(b))
-    .at(0);
+export function findMark(camera, placed, pixel) {
+  const away = (/** @type {Placed} */ { point }) => distance(camera.screen(point), pixel);
+  const near = placed.filter((one) => away(one) <= radiusOf(one.mark) + 2);
+  return near.sort((a, b) => away(a) - away(b) || b.mark.at - a.mark.at).at(0)?.mark;
+}
+
+/**
+ * A ring round each node that a result names, and lines that tie a few together.
+ * @param {Pen} pen
+ * @param {Placed[]} placed
+ */
+function drawNamed({ context, camera, palette }, placed) {
+  context.beginPath();
+  for (const { nodes, shapes } of placed) {
+    const hub = shapes.length === 0 && nodes.length <= MAX_TIED && middle(nodes);
+    for (const node of hub ? nodes : []) {
+      context.moveTo(...camera.screen(/** @type {Point} */ (hub)));
+      context.lineTo(...camera.screen(node));
+    }
+  }
+  paint(context, palette.result, { stroke: 0.5 });
+  context.beginPath();
+  for (const { nodes } of placed) {
+    for (const node of nodes) circle(context, ...camera.screen(node), nodes.length <= MAX_TIED ? 6.5 : 4);
+  }
+  paint(context, palette.result, { stroke: 0.8, width: 1.25 });
+}
+
+/**
+ * The latest get the room first, and those of a type that fills the view last.
+ * @param {Pen} pen
+ * @param {{mark: Mark, pixel: Point}[]} shown
+ */
+function drawTypes(pen, shown) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const { mark } of shown) counts.set(mark.type, (counts.get(mark.type) ?? 0) + 1);
+  const isCommon = (/** @type {Mark} */ mark) => Number((counts.get(mark.type) ?? 0) > MANY);
+  shown.sort((a, b) => isCommon(a.mark) - isCommon(b.mark) || b.mark.at - a.mark.at);
+  const [write, written] = [labeller(pen), new Set()];
+  for (const { mark, pixel } of shown) {
+    if (isCommon(mark) && written.has(mark.type)) continue;
+    const fits = (/** @type {number} */ down) => write(mark.type, pixel[0] + 9, pixel[1] + down, pen.palette.result);
+    if ([-11, -24].some(fits)) written.add(mark.type);
+  }
 }
 
 /** @param {Mark} cluster */

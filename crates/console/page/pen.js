@@ -5,6 +5,12 @@
 /** @typedef {{context: CanvasRenderingContext2D, camera: Camera, palette: Palette}} Pen */
 
 export const HUES = 6;
+/** Of a label, in pixels. */
+export const LETTER_WIDTH = 6.5;
+const LINE_HEIGHT = 13;
+const MAX_LETTERS = 40;
+/** Of one layer. More would hide the map. */
+const MAX_LABELS = 60;
 
 export function readPalette() {
   const style = getComputedStyle(document.documentElement);
@@ -66,7 +72,7 @@ export function paint(context, colour, { fill = 0, stroke = 0, width = 1 }) {
  * @param {CanvasTextAlign} align
  */
 export function label({ context, palette }, text, x, y, colour, align = "left") {
-  const shown = text.length > 40 ? `${text.slice(0, 39)}…` : text;
+  const shown = text.length > MAX_LETTERS ? `${text.slice(0, MAX_LETTERS - 1)}…` : text;
   context.font = `500 11px ${palette.font}`;
   context.textAlign = align;
   context.textBaseline = "middle";
@@ -75,6 +81,30 @@ export function label({ context, palette }, text, x, y, colour, align = "left") 
   context.strokeText(shown, x, y);
   context.fillStyle = colour;
   context.fillText(shown, x, y);
+}
+
+/**
+ * Gives a function like `label`, which writes only where the text hides none that it has written, and says if it did.
+ * @param {Pen} pen
+ */
+export function labeller(pen) {
+  /** @type {{left: number, right: number, y: number}[]} */
+  const taken = [];
+  /**
+   * @param {string} text
+   * @param {number} left
+   * @param {number} y
+   * @param {string} colour
+   */
+  return (text, left, y, colour) => {
+    const right = left + LETTER_WIDTH * Math.min(text.length + 1, MAX_LETTERS);
+    const meets = (/** @type {typeof taken[0]} */ box) =>
+      box.left < right && left < box.right && Math.abs(box.y - y) < LINE_HEIGHT;
+    if (taken.length >= MAX_LABELS || !isInView(pen.camera, left, y, 0) || taken.some(meets)) return false;
+    taken.push({ left, right, y });
+    label(pen, text, left, y, colour);
+    return true;
+  };
 }
 
 /**

@@ -4,11 +4,10 @@
 /** @import { TimeBar } from "./time-bar.js" */
 /** @import { Diagnostic, Mark, Result, Tally } from "./types.js" */
 import { get, Refusal, request } from "./api.js";
-import { extent } from "./camera.js";
 import { element, h, keepRows, nothing, patch } from "./dom.js";
 import { serverEvents } from "./event-stream.js";
-import { clock, count, counted, duration, reason } from "./format.js";
-import { marksOf } from "./marks.js";
+import { clock, count, counted, duration, isFields, reason } from "./format.js";
+import { marksOf } from "./places.js";
 import { Poller } from "./poller.js";
 import { QueryForm } from "./query-form.js";
 import { resultRow } from "./result-row.js";
@@ -140,7 +139,8 @@ export class Query {
    * @param {number} characters
    */
   #keep(result, characters) {
-    const isList = Object.values(result.event).some(Array.isArray) && typeof result.event.lat !== "number";
+    const listsEvents = (/** @type {unknown} */ value) => Array.isArray(value) && value.every(isFields);
+    const isList = Object.values(result.event).some(listsEvents) && typeof result.event.lat !== "number";
     this.#entries.push({ result, marks: marksOf(result), isList, characters });
     this.#characters += characters;
     this.#received += 1;
@@ -201,12 +201,11 @@ export class Query {
 
   /** @param {Entry} entry */
   #row(entry) {
-    const box = entry.row ? null : extent(entry.marks.map(({ lat, lon }) => [lat, lon]));
     const locate = () => {
       this.#time.seek(entry.result.at);
-      this.#map.fit(box);
+      this.#map.fit(this.#map.boxOf(entry.marks));
     };
-    entry.row ??= resultRow(entry.result, locate);
+    entry.row ??= resultRow(entry.result, () => locate);
     return entry.row;
   }
 

@@ -9,9 +9,9 @@ const MAX_DETAIL = 20_000;
 
 /**
  * @param {Result} result
- * @param {(() => void) | null} locate Shows it on the map, if it has a place there.
+ * @param {() => (() => void) | null} locator Gives what shows it on the map, if it has a place there.
  */
-export function resultRow({ type, at, event }, locate) {
+export function resultRow({ type, at, event }, locator) {
   const head = h(
     "summary",
     {},
@@ -23,6 +23,7 @@ export function resultRow({ type, at, event }, locate) {
   const fill = () => {
     const json = JSON.stringify(event, null, 2);
     const rest = json.length > MAX_DETAIL ? `\n… and ${json.length - MAX_DETAIL} more characters` : "";
+    const locate = locator();
     if (locate) row.append(h("button", { type: "button", click: locate }, "Show on the map"));
     row.append(h("pre", { tabindex: 0 }, json.slice(0, MAX_DETAIL) + rest));
   };

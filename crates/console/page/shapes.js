@@ -1,10 +1,11 @@
-// GeoJSON on the map: the backdrop and the fences.
+// GeoJSON on the map: the backdrop, the fences, a floor plan, and the outlines of results.
 
 /** @import { Point } from "./camera.js" */
 /** @import { Pen } from "./pen.js" */
-/** @import { GeoJson } from "./types.js" */
-import { project } from "./camera.js";
-import { circle, label, paint } from "./pen.js";
+/** @import { GeoJson, LatLon } from "./types.js" */
+import { metresPerWorld, project, unproject } from "./camera.js";
+import { DEGREES_IN_METRE, onFloor } from "./floor.js";
+import { circle, LETTER_WIDTH, label, labeller, paint } from "./pen.js";
 
 /**
  * One polygon with its holes, one line or one point, in the world's x and y.
@@ -12,19 +13,75 @@ import { circle, label, paint } from "./pen.js";
  *   bottom: number}} Shape
  */
 
+/** A circle is drawn with this many corners. */
+const CORNERS = 48;
+
 /**
  * @param {GeoJson | null | undefined} json
+ * @param {boolean} isPlanar Whether it is in metres on a floor.
  * @returns {Shape[]}
  */
-export function shapesOf(json, name = "") {
+export function shapesOf(json, isPlanar = false, name = "") {
   if (!json) return [];
-  if (json.type === "Feature") return shapesOf(json.geometry, String(json.properties?.name ?? ""));
+  if (json.type === "Feature") return shapesOf(json.geometry, isPlanar, String(json.properties?.name ?? ""));
   const members = json.features ?? json.geometries;
-  if (members) return members.flatMap((member) => shapesOf(member, name));
+  if (members) return members.flatMap((member) => shapesOf(member, isPlanar, name));
   if (!Array.isArray(json.coordinates)) return [];
   const parts = json.type.startsWith("Multi") ? json.coordinates : [json.coordinates];
   const isArea = json.type.endsWith("Polygon");
-  return parts.map((part) => shape(name, isArea, isArea ? part : [json.type.endsWith("Point") ? [part] : part]));
+  const point = (/** @type {number[]} */ [x, y]) => (isPlanar ? project(...onFloor(x, y)) : project(y, x));
+  if (json.type === "Point" && json.radius) {
+    const centre = point(json.coordinates);
+    const radius = json.radius / (isPlanar ? 360 / DEGREES_IN_METRE : metresPerWorld(centre[1]));
+    return [shape(name, true, [ring(centre, radius)])];
+  }
+  return parts.map((part) => {
+    /** @type {number[][][]} */
+    const lines = isArea ? part : [json.type.endsWith("Point") ? [part] : part];
+    const paths = lines.map((line) => line.map(point));
+    return shape(name, isArea, paths);
+  });
+}
+
+/**
+ * The corners of the shapes' boxes.
+ * @param {Shape[]} shapes
+ * @returns {LatLon[]}
+ */
+export function cornersOf(shapes) {
+  return shapes.flatMap(({ left, top, right, bottom }) => [unproject([left, top]), unproject([right, bottom])]);
+}
+
+/**
+ * A floor plan, or the places in the tables, with the names that there is room for.
+ * @param {Pen} pen
+ * @param {Shape[]} shapes
+ */
+export function drawPlan(pen, shapes) {
+  const { context, camera, palette } = pen;
+  /** @type {[string, number, number][]} */
+  const names = [];
+  for (const { name, isArea, x, y, width, height } of traced(pen, shapes)) {
+    const isPoint = width + height === 0;
+    if (isArea && camera.isIndoors) paint(context, palette.land, { fill: 0.8 });
+    const [fill, stroke] = isPoint ? [1, 1] : [isArea ? 0.04 : 0, camera.isIndoors ? 0.7 : 0.4];
+    paint(context, palette.muted, { fill, stroke, width: isArea ? 1 : 2 });
+    if (isPoint) names.unshift([name, x + 7, y]);
+    else if (!isArea) names.push([name, x + 6, y - 8]);
+    else if (width > LETTER_WIDTH * name.length) names.push([name, x - width / 2 + 6, y - height / 2 + 11]);
+  }
+  const write = labeller(pen);
+  for (const [name, x, y] of names) if (name) write(name, x, y, palette.muted);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Shape[]} shapes
+ */
+export function drawOutlines(pen, shapes) {
+  for (const { isArea } of traced(pen, shapes)) {
+    paint(pen.context, pen.palette.result, { fill: isArea ? 0.1 : 0, stroke: 0.75, width: 1.25 });
+  }
 }
 
 /**
@@ -50,7 +107,7 @@ export function drawFences(pen, shapes) {
 }
 
 /**
- * Makes each shape in view the context's path in turn, and gives its middle and its width in pixels.
+ * Makes each shape in view the context's path in turn, and gives its middle and its size in pixels.
  * @param {Pen} pen
  * @param {Shape[]} shapes
  */
@@ -70,7 +127,7 @@ function* traced({ context, camera }, shapes) {
         if (isArea) context.closePath();
       }
       const [x, y] = [((left + right) / 2 - origin) * scale, ((top + bottom) / 2 - viewTop) * scale];
-      yield { name, isArea, x, y, width: (right - left) * scale };
+      yield { name, isArea, x, y, width: (right - left) * scale, height: (bottom - top) * scale };
     }
   }
 }
@@ -96,13 +153,22 @@ function trace(context, path, left, top, scale) {
 }
 
 /**
+ * @param {Point} centre
+ * @param {number} radius
+ * @returns {Point[]}
+ */
+function ring([x, y], radius) {
+  const angles = Array.from({ length: CORNERS }, (_, n) => (2 * Math.PI * n) / CORNERS);
+  return angles.map((angle) => [x + radius * Math.cos(angle), y + radius * Math.sin(angle)]);
+}
+
+/**
  * @param {string} name
  * @param {boolean} isArea
- * @param {number[][][]} lines Of longitudes and latitudes.
+ * @param {Point[][]} paths
  * @returns {Shape}
  */
-function shape(name, isArea, lines) {
-  const paths = lines.map((line) => line.map(([lon, lat]) => project(lat, lon)));
+function shape(name, isArea, paths) {
   const bounds = { left: 1, top: 1, right: 0, bottom: 0 };
   for (const point of paths.flat()) {
     bounds.left = Math.min(bounds.left, point[0]);

@@ -21,6 +21,14 @@ export class Station {
 
   /** @param {Session} session */
   constructor(session) {
+    this.#live = new LiveMap(session);
+    const { map, time } = this.#live;
+    const { isIndoors } = map.camera;
+    // These panels know only latitudes and longitudes.
+    for (const tab of isIndoors ? document.querySelectorAll("[aria-controls=nodes], [aria-controls=fences]") : []) {
+      tab.remove();
+    }
+    element("nodes", HTMLElement).hidden = element("fences", HTMLElement).hidden = true;
     const open = tabs(element("side-tabs", HTMLElement), () => this.turn(this.#isOn));
     /**
      * @param {Audience} audience
@@ -30,17 +38,15 @@ export class Station {
       open("messages");
       this.#messages.address(audience, name);
     };
-    this.#live = new LiveMap(session);
-    const { map, time } = this.#live;
     this.feed = new Feed(map);
     this.#fences = new Fences(map, session.may_change, compose);
     this.#finder = new Finder(map, time, session.may_change, compose);
     this.#query = new Query(map, time, session.may_change);
     this.#messages = new Messages(session.may_change, (name) => this.#fences.shape(name));
-    map.addEventListener("pick", () => map.chosen !== null && open("nodes"));
+    map.addEventListener("pick", () => map.chosen !== null && !isIndoors && open("nodes"));
     document.addEventListener("keydown", (event) => {
       const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
-      if (event.key !== "/" || !this.#isOn || isTyping) return;
+      if (event.key !== "/" || !this.#isOn || isTyping || isIndoors) return;
       event.preventDefault();
       open("nodes");
       element("node-search", HTMLInputElement).select();
@@ -53,7 +59,7 @@ export class Station {
     this.#isOn = isOn;
     this.#live.turn(isOn);
     this.feed.turn(isOn);
-    this.#fences.turn(isOn);
+    this.#fences.turn(isOn && !this.#live.map.camera.isIndoors);
     this.#finder.turn(isOn && (!element("nodes", HTMLElement).hidden || this.#live.map.follows));
     this.#query.turn(isOn && !element("query", HTMLElement).hidden);
     this.#messages.turn(isOn && !element("messages", HTMLElement).hidden);

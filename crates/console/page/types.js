@@ -9,18 +9,18 @@
 
 /**
  * @typedef {{type: string, coordinates?: unknown, geometries?: GeoJson[], features?: GeoJson[],
- *   geometry?: GeoJson | null, properties?: Fields | null}} GeoJson
+ *   geometry?: GeoJson | null, properties?: Fields | null, planar?: boolean, radius?: number}} GeoJson
  */
 
 /**
  * @typedef {{user: string, may_change: boolean, version: string, tiles: string | null, attribution: string | null,
- *   has_backdrop: boolean}} Session
+ *   has_backdrop: boolean, has_floor_plan: boolean}} Session
  */
 
 /**
  * @typedef {{id: string, lat: number, lon: number, heading?: number | null, trail?: LatLon[]}} MobileNode
  * @typedef {{cell: number, cells: [lat: number, lon: number, count: number][]}} Density
- * @typedef {{type: string, at: number, lat: number, lon: number, fields: Fields}} Mark
+ * @typedef {{type: string, at: number, fields: Fields}} Mark A result, or one of the events that it lists.
  * @typedef {{owner: string, box: Box}} Slice
  * @typedef {{at: number | null, present: number | null, total: number, in_view: number, extent: Box | null,
  *   nodes: MobileNode[], density: Density | null, marks: Mark[], slices: Slice[] | null, missing: string[]}} Scene

@@ -7,8 +7,10 @@
 mod api;
 mod audit;
 mod feed;
+mod floor;
 mod follower;
 mod gate;
+mod ground;
 mod host;
 mod network;
 mod notices;

@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use throng_epl::StreamId;
 use throng_history::{Event, History, Selection};
 use throng_model::Time;
 use throng_model::report::REPORT_TYPE;
@@ -12,13 +13,15 @@ use throng_model::report::REPORT_TYPE;
 use crate::positions::{Positions, reports};
 use crate::station::locked;
 use crate::view::{MARK_AGE, MAX_MARKS, Outcome};
-use crate::{Edition, Station};
+use crate::{Edition, Station, floor};
 
 pub struct Past {
     pub at: Time,
     /// A node that has been silent since before this time is left out.
     pub since: Time,
     pub positions: Positions,
+    /// On the floor plan, if there is one. Only a page is shown those.
+    pub things: Positions,
     /// By output, oldest first.
     pub results: BTreeMap<String, VecDeque<Outcome>>,
     /// The parts of the store that could not be read.
@@ -33,7 +36,7 @@ impl Past {
     /// Of one node or all, with no results.
     pub fn positions(station: &Station, edition: Arc<Edition>, at: Time, id: Option<String>) -> Result<Self, String> {
         let mut past = Past::empty(station, edition, at, id.is_none())?;
-        past.take(&station.history, Selection { id, times: past.since..at + 1, ..Selection::default() })?;
+        past.take(&station.history, Selection { id, ..of_reports(past.since..at + 1) }, &[])?;
         Ok(past)
     }
 
@@ -59,7 +62,11 @@ impl Past {
         if from <= at {
             let program = &edition.layout.plan.program;
             let derived = edition.outputs.iter().map(|&output| program.name(output).to_owned()).collect();
-            past.take(&station.history, Selection { derived, times: from..at + 1, ..Selection::default() })?;
+            let (mut selection, on_floor) =
+                (Selection { derived, ..of_reports(from..at + 1) }, station.floor_streams(program));
+            selection.kinds.extend(on_floor.iter().map(|&stream| program.name(stream).to_owned()));
+            past.take(&station.history, selection, &on_floor)?;
+            past.things.forget_before(past.since);
             past.positions.forget_before(past.since);
         }
         Ok(look(kept.insert(past)))
@@ -75,19 +82,22 @@ impl Past {
             })?;
             age = age.min(SAMPLE * MAX_REPORTS / count.max(1)).max(LEAST_AGE.min(age));
         }
-        let (positions, results, missing) = Default::default();
-        Ok(Past { at, since: at - age, positions, results, missing, edition, age, made: Instant::now() })
+        let (positions, things, results, missing) = Default::default();
+        Ok(Past { at, since: at - age, positions, things, results, missing, edition, age, made: Instant::now() })
     }
 
-    fn take(&mut self, history: &History, selection: Selection) -> Result<(), String> {
+    fn take(&mut self, history: &History, selection: Selection, on_floor: &[StreamId]) -> Result<(), String> {
         let (program, oldest) = (&self.edition.layout.plan.program, self.at - MARK_AGE);
         let reports = reports(program);
-        self.missing = read(history, &Selection { kinds: vec![REPORT_TYPE.into()], ..selection }, |event| {
+        self.missing = read(history, &selection, |event| {
             let Some(stream) = program.stream_named(event.kind()) else { return ControlFlow::Continue(()) };
             let schema = &program.streams[stream].schema;
+            if on_floor.contains(&stream) {
+                floor::take(&mut self.things, schema, event.at, &event.row(schema));
+            }
             if let Some((_, fields)) = reports.filter(|&(reports, _)| reports == stream) {
                 self.positions.take(schema, fields, event.at, &event.row(schema));
-            } else {
+            } else if self.edition.outputs.contains(&stream) {
                 let results = self.results.entry(schema.name.clone()).or_default();
                 while results.len() >= MAX_MARKS || results.front().is_some_and(|(at, ..)| *at < oldest) {
                     results.pop_front();

@@ -39,18 +39,23 @@ impl Positions {
     /// Reports must come in order of time. `fields` are the places of `id`, `lat` and `lon`.
     pub fn take(&mut self, schema: &Arc<Schema>, fields: [usize; 3], at: Time, report: &Row) {
         let [Value::Text(id), lat, lon] = fields.map(|place| &report[place]) else { return };
+        if let Some(place) = lat.as_f64().zip(lon.as_f64()) {
+            self.put(id.clone(), place, schema, at, report);
+        }
+    }
+
+    /// Likewise, where the caller has found the id and the place.
+    pub fn put(&mut self, id: Text, (lat, lon): (f64, f64), schema: &Arc<Schema>, at: Time, report: &Row) {
         // A rule may insert what no gateway would take.
-        let Some((lat, lon)) =
-            lat.as_f64().zip(lon.as_f64()).filter(|&(lat, lon)| throng_model::geo::on_globe(lat, lon))
-        else {
+        if !throng_model::geo::on_globe(lat, lon) {
             return;
-        };
+        }
         let (schema, report, trail) = (schema.clone(), report.clone(), VecDeque::new());
         let new = Position { id: id.clone(), at, lat, lon, schema, report, trail };
-        match self.places.get(id) {
+        match self.places.get(&id) {
             Some(&place) => self.all[place].move_to(new),
             None if self.all.len() < MAX_NODES => {
-                self.places.insert(id.clone(), self.all.len());
+                self.places.insert(id, self.all.len());
                 self.all.push(new);
             }
             None => self.dropped += 1,

@@ -15,7 +15,7 @@ use crate::feed::{CutOff, Pump};
 use crate::network::Meter;
 use crate::positions::reports;
 use crate::station::{MAX_FOLLOWERS, Picture, Scene};
-use crate::{Edition, Station};
+use crate::{Edition, Station, floor};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -71,8 +71,7 @@ impl Keeper<'_> {
             self.subscribe(shell);
         }
         if self.is_subscribed {
-            self.pump
-                .turn(shell, &self.station.feed, |layout, events| look(&mut self.station.picture(), layout, events))?;
+            self.pump.turn(shell, &self.station.feed, |layout, events| look(self.station, layout, events))?;
         }
         if is_due | std::mem::take(&mut self.pump.watch.directory.news) {
             self.sweep();
@@ -103,8 +102,9 @@ impl Keeper<'_> {
         let Some(given) = self.pump.watch.subscription.given.filter(|&given| given >= self.swept + SWEEP_EVERY) else {
             return;
         };
-        let Picture { positions, notices } = &mut *self.station.picture();
+        let Picture { positions, things, notices } = &mut *self.station.picture();
         positions.forget_before(given - self.station.settings().position_age);
+        things.forget_before(given - self.station.settings().position_age);
         notices.retain(|id| positions.get(id).is_some());
         self.swept = given;
     }
@@ -116,7 +116,7 @@ impl Keeper<'_> {
             url: self.url.to_owned(),
             positions: picture.positions.all.len() as u64,
             followers: (MAX_FOLLOWERS - station.followers.available_permits()) as u64,
-            dropped: picture.positions.dropped + picture.notices.dropped,
+            dropped: picture.positions.dropped + picture.things.dropped + picture.notices.dropped,
             gaps: self.pump.gaps,
             unauthorized: station.gate.unauthorized.load(Relaxed),
         };
@@ -140,11 +140,14 @@ impl Keeper<'_> {
     }
 }
 
-fn look(Picture { positions, notices }: &mut Picture, layout: &Layout, events: &[Message]) {
-    let program = &layout.plan.program;
-    let reports = reports(program);
+fn look(station: &Station, layout: &Layout, events: &[Message]) {
+    let (program, Picture { positions, things, notices }) = (&layout.plan.program, &mut *station.picture());
+    let (reports, on_floor) = (reports(program), station.floor_streams(program));
     for (Message { stream, order, .. }, row) in events.iter().filter_map(|event| Some((event, event.row.as_ref()?))) {
         let schema = &program.streams[*stream].schema;
+        if on_floor.contains(stream) {
+            floor::take(things, schema, order.at, row);
+        }
         match reports.filter(|(reports, _)| reports == stream) {
             Some((_, fields)) => positions.take(schema, fields, order.at, row),
             None => notices.take(Fields(schema, row)),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use throng_epl::{Program, StreamId};
 use throng_history::{Broadcast, History};
 use throng_member::Archive;
 use throng_model::Time;
@@ -22,7 +23,7 @@ use crate::positions::Positions;
 use crate::query::{Plans, Queries};
 use crate::recent::Tick;
 use crate::submit::Submissions;
-use crate::{Edition, Host, Members};
+use crate::{Edition, Host, Members, floor};
 
 pub struct Station {
     pub(crate) host: Box<dyn Host>,
@@ -75,6 +76,8 @@ pub struct Scene {
 #[derive(Default)]
 pub struct Picture {
     pub positions: Positions,
+    /// On the floor plan, if there is one.
+    pub things: Positions,
     pub notices: Notices,
 }
 
@@ -117,6 +120,11 @@ impl Station {
         &self.repository.settings.console
     }
 
+    /// The streams of these rules that it draws on the floor plan.
+    pub(crate) fn floor_streams(&self, program: &Program) -> Vec<StreamId> {
+        self.settings().floor_plan.as_ref().map_or(Vec::new(), |_| floor::streams(program))
+    }
+
     pub(crate) fn scene(&self) -> Arc<Scene> {
         self.scene.borrow().clone()
     }
@@ -136,8 +144,9 @@ impl Station {
         let others = Vec::from_iter(locked(&self.other_feeds).iter().filter_map(|(_, feed)| feed.upgrade()));
         others.iter().chain([&self.feed]).for_each(|feed| feed.recent.send_modify(|recent| recent.erase(id)));
         *locked(&self.past) = None;
-        let Picture { positions, notices } = &mut *self.picture();
+        let Picture { positions, things, notices } = &mut *self.picture();
         positions.forget(id);
+        things.forget(id);
         notices.nodes.remove(id);
     }
 

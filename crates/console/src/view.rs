@@ -49,13 +49,11 @@ struct Density {
 /// An event of an output, with its time.
 pub type Outcome = (Time, Arc<Schema>, Row);
 
-/// A result that has a position.
+/// A result that the page may find a place for: by its position, its shapes, or what it names.
 #[derive(Serialize)]
 pub struct Mark {
     r#type: String,
     at: Time,
-    lat: f64,
-    lon: f64,
     fields: Box<RawValue>,
 }
 
@@ -103,7 +101,7 @@ impl View {
         Density { cell: pixels as u32, cells: cells.into_values().map(mean).collect() }
     }
 
-    /// A stream whose events list places shows its latest. One whose events are places shows those of the last minute.
+    /// A stream whose events list places shows its latest. Any other shows those of the last minute.
     ///
     /// `last` gives an output's latest events from a time on, up to a count.
     pub fn marks(
@@ -113,8 +111,9 @@ impl View {
         now: Time,
         last: impl Fn(&str, Time, usize) -> Vec<Outcome>,
     ) -> Vec<Mark> {
-        let mut marks = Vec::new();
+        let mut by_output = Vec::new();
         for output in edition.outputs.iter().map(|&output| edition.layout.plan.program.name(output)) {
+            let mut marks = Vec::new();
             let mut add = |at, schema: &Arc<Schema>, row: &Row| marks.extend(self.mark(output, at, schema, row));
             for (at, schema, row) in last(output, oldest, 1) {
                 for (field, value) in schema.fields.iter().zip(row.iter()) {
@@ -126,15 +125,27 @@ impl View {
                 }
             }
             last(output, now - MARK_AGE, MAX_MARKS).iter().for_each(|(at, schema, row)| add(*at, schema, row));
+            by_output.push(marks);
         }
-        marks.truncate(MAX_MARKS);
-        marks
+        // Rare alerts must not be crowded out by a stream that never rests.
+        by_output.sort_by_key(Vec::len);
+        let (mut all, outputs) = (Vec::new(), by_output.len());
+        for (done, mut marks) in by_output.into_iter().enumerate() {
+            let share = (MAX_MARKS - all.len()) / (outputs - done);
+            all.extend(marks.drain(marks.len().saturating_sub(share)..));
+        }
+        all
     }
 
     fn mark(&self, output: &str, at: Time, schema: &Arc<Schema>, row: &Row) -> Option<Mark> {
         let event = Fields(schema, row);
-        let (lat, lon) = (event.get("lat")?.as_f64()?, event.get("lon")?.as_f64()?);
-        self.area.holds(lat, lon).then(|| Mark { r#type: output.into(), at, lat, lon, fields: json_of(schema, row) })
+        let has = |holds: fn(&Type) -> bool| schema.fields.iter().any(|field| holds(&field.ty));
+        let is_shown = match ["lat", "lon"].map(|name| event.get(name).and_then(Value::as_f64)) {
+            // An outline may reach into the view from outside.
+            [Some(lat), Some(lon)] => self.area.holds(lat, lon) || has(|ty| *ty == Type::Geometry),
+            _ => !has(|ty| matches!(ty, Type::Array(member) if matches!(**member, Type::Event(_)))),
+        };
+        is_shown.then(|| Mark { r#type: output.into(), at, fields: json_of(schema, row) })
     }
 
     /// Of the first spatial stage. None if there is none, or its cells are too small to see.

@@ -80,6 +80,8 @@ pub fn routes(station: Arc<Station>) -> Router {
         .route("/page/map", get(page::map))
         .route("/page/positions", get(positions::find_for_page))
         .route("/page/backdrop", get(page::backdrop))
+        .route("/page/floor", get(page::floor))
+        .route("/page/tables", get(page::tables))
         .route_layer(from_fn_with_state(station.clone(), guard::admit))
         .route("/api/v1/openapi.json", get(async move || axum::Json(description)))
         .fallback(page::file)

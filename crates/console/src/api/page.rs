@@ -1,5 +1,8 @@
 //! The page's files, and the routes that only it uses.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, Uri};
@@ -15,11 +18,12 @@ use super::events::latest_rules;
 use super::fences::read_json;
 use super::scope::{Spelled, time};
 use super::{Problem, Shared, blocking, recall, scan};
-use crate::Station;
 use crate::gate::Caller;
 use crate::past::Past;
+use crate::query::Wanted;
 use crate::recent::{Item, Tick};
 use crate::view::{Crowd, Mark, Patch, View};
+use crate::{Station, ground};
 
 #[derive(Deserialize)]
 pub struct Window {
@@ -30,6 +34,9 @@ pub struct Window {
     trails: bool,
     #[serde(default)]
     slices: bool,
+    /// Of the floor plan, in place of the globe.
+    #[serde(default)]
+    floor: bool,
     /// By default, the present.
     at: Option<Spelled>,
 }
@@ -67,12 +74,37 @@ pub async fn session(State(station): Shared, Extension(caller): Extension<Caller
     Json(json!({
         "user": caller.name(), "may_change": caller.right == Right::Change, "version": env!("CARGO_PKG_VERSION"),
         "tiles": settings.tiles, "attribution": settings.attribution, "has_backdrop": settings.backdrop.is_some(),
+        "has_floor_plan": settings.floor_plan.is_some(),
     }))
 }
 
 pub async fn backdrop(State(station): Shared) -> Result<Response, Problem> {
-    let path = station.settings().backdrop.as_ref().map(|file| station.repository.path(file));
-    let path = path.ok_or_else(|| Problem::missing("`console.backdrop` is not set"))?;
+    shapes(station.settings().backdrop.clone(), "backdrop", station).await
+}
+
+pub async fn floor(State(station): Shared) -> Result<Response, Problem> {
+    shapes(station.settings().floor_plan.clone(), "floor_plan", station).await
+}
+
+/// The places in the tables of the folder's rules, other than the fences. While those rules are broken, there are none.
+pub async fn tables(State(station): Shared) -> Result<Json<Value>, Problem> {
+    recall(station, |station| {
+        let mut features = Vec::new();
+        if let Ok(planned) = station.plans.get(station, &Wanted { is_confined: true, ..Wanted::default() }) {
+            for (stream, rows) in &planned.tables.rows {
+                let schema = &planned.plan.program.streams[*stream].schema;
+                if station.settings().fences.file_stem() != Some(schema.name.as_ref()) {
+                    features.extend(ground::features(schema, rows));
+                }
+            }
+        }
+        Ok(Json(json!({ "type": "FeatureCollection", "features": features })))
+    })
+    .await
+}
+
+async fn shapes(file: Option<PathBuf>, key: &str, station: Arc<Station>) -> Result<Response, Problem> {
+    let path = station.repository.path(&file.ok_or_else(|| Problem::missing(format!("`console.{key}` is not set")))?);
     blocking(move || {
         let _alone = station.drawing.blocking_lock();
         let shapes = read_json(&path)?.map(|shapes| Json(shapes).into_response());
@@ -95,7 +127,8 @@ pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result
                     last.reverse();
                     last
                 });
-                let (crowd, missing) = (view.crowd(&past.positions, window.trails), past.missing.clone());
+                let crowd = view.crowd(if window.floor { &past.things } else { &past.positions }, window.trails);
+                let missing = past.missing.clone();
                 Json(Map { at: Some(at), present, crowd, marks, slices: None, missing }).into_response()
             };
             Past::show(station, edition.clone(), at, draw).map_err(Problem::unavailable)
@@ -111,7 +144,9 @@ pub async fn map(State(station): Shared, Query(window): Query<Window>) -> Result
                 kept.map(|Item { tick, schema, row, .. }| (tick.at(), schema, row)).collect()
             })
         });
-        let crowd = view.crowd(&station.picture().positions, window.trails);
+        let picture = station.picture();
+        let crowd = view.crowd(if window.floor { &picture.things } else { &picture.positions }, window.trails);
+        drop(picture);
         let slices = window.slices.then(|| view.slices(&scene)).flatten();
         Ok(Json(Map { at: present, present, crowd, marks, slices, missing: Vec::new() }).into_response())
     };

@@ -172,7 +172,7 @@ pub async fn one(
 ) -> Result<Json<Node>, Problem> {
     let Some(at) = time("at", moment.at.as_ref())? else {
         let look = move || {
-            let Picture { positions, notices } = &*station.picture();
+            let Picture { positions, notices, .. } = &*station.picture();
             let node =
                 positions.get(&id).ok_or_else(|| Problem::missing("no node with this id has lately reported"))?;
             Ok(state(node, notices.nodes.get(&id)))

@@ -16,7 +16,7 @@ use crate::{Refusal, Station};
 pub struct Plans(Mutex<VecDeque<Arc<Kept>>>);
 
 /// Which rules a query runs.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Wanted {
     pub networks: Vec<String>,
     pub text: Option<String>,

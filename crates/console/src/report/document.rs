@@ -44,8 +44,8 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = modules! {
     "./": "player.js" "recording.js" "replay.js" "result-list.js" "timeline.js";
-    "../../page/": "areas.js" "camera.js" "crowd.js" "dom.js" "format.js" "gestures.js" "graticule.js" "legend.js" "map.js"
-        "marks.js" "overlay.js" "pen.js" "result-row.js" "shapes.js";
+    "../../page/": "areas.js" "camera.js" "crowd.js" "dom.js" "floor.js" "format.js" "gestures.js" "graticule.js" "legend.js" "map.js"
+        "marks.js" "overlay.js" "pen.js" "places.js" "result-row.js" "shapes.js";
 };
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 /** @import { LatLon, Mark, MobileNode, Result } from "../../page/types.js" */
 import { clamp, extent, shortest } from "../../page/camera.js";
-import { marksOf } from "../../page/marks.js";
+import { marksOf, placeOf } from "../../page/places.js";
 
 /**
  * @typedef {{title: string, notes: string[], reports: number, events: number, tracks: [string, number[]][],
@@ -45,7 +45,7 @@ export class Recording {
   /** Round all but the strays, of which real files have some on other continents. */
   extent() {
     const places = [...this.tracks.values()].flatMap(({ places }) => places);
-    if (places.length === 0) return extent(this.results.flatMap(marksOf).map(({ lat, lon }) => [lat, lon]));
+    if (places.length === 0) return extent(this.results.flatMap(placesIn));
     const [, lon] = places[places.length >> 1];
     const isUsualLat = usual(places.map((place) => place[0]));
     const isUsualLon = usual(places.map((place) => eastOf(lon, place[1])));
@@ -120,9 +120,16 @@ function decode(id, steps) {
 }
 
 /** @param {Result} result */
+export function placesIn(result) {
+  return marksOf(result)
+    .map(({ fields }) => placeOf(fields))
+    .filter((place) => place !== null);
+}
+
+/** @param {Result} result */
 function listsPlaces(result) {
   const lists = Object.values(result.event).filter(Array.isArray);
-  return !("lat" in result.event) && marksOf({ ...result, event: { lists } }).length > 0;
+  return !("lat" in result.event) && placesIn({ ...result, event: { lists } }).length > 0;
 }
 
 /**

@@ -1,20 +1,19 @@
 // Starts a report.
 
-/** @import { LatLon, Result } from "../../page/types.js" */
+/** @import { Result } from "../../page/types.js" */
 /** @import { Data } from "./recording.js" */
-import { extent } from "../../page/camera.js";
 import { element, h, nothing, patch } from "../../page/dom.js";
 import { count, counted } from "../../page/format.js";
 import { MapView } from "../../page/map.js";
-import { marksOf } from "../../page/marks.js";
+import { marksOf } from "../../page/places.js";
 import { Player } from "./player.js";
-import { Recording } from "./recording.js";
+import { placesIn, Recording } from "./recording.js";
 import { ResultList } from "./result-list.js";
 
 /** @type {Data} */
 const data = JSON.parse(element("data", HTMLScriptElement).text);
 const recording = new Recording(data);
-const map = new MapView(element("map", HTMLElement), ["nodes", "trails", "clusters", "results"]);
+const map = new MapView(element("map", HTMLElement), ["nodes", "names", "trails", "clusters", "results"]);
 const list = new ResultList(recording.results, locate);
 const player = new Player(recording, (time) => {
   const scene = recording.scene(time);
@@ -32,16 +31,13 @@ function locate(result) {
   player.seek(result.at);
   const track = typeof result.event.id === "string" && recording.tracks.get(result.event.id);
   const node = track ? recording.node(track, result.at, 1) : null;
-  const marks = marksOf(result);
-  /** @type {LatLon[]} */
-  const places = (marks.length > 0 || !node ? marks : [node]).map(({ lat, lon }) => [lat, lon]);
   map.chosen = node?.id ?? null;
-  map.fit(extent(places));
+  map.fit(map.boxOf(marksOf(result)));
 }
 
 /** A time with something to see: that of a middling result among those with the most places, or of the middle fix. */
 function opening() {
-  const places = recording.results.map((result) => marksOf(result).length);
+  const places = recording.results.map((result) => placesIn(result).length);
   const most = places.reduce((most, some) => Math.max(most, some), 1);
   const richest = recording.results.filter((_, n) => places[n] === most);
   const { fixTimes, results } = recording;

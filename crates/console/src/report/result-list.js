@@ -60,7 +60,7 @@ export class ResultList {
     const [all, page] = [this.#matching.length, this.#matching.slice(first, first + PAGE)];
     if (first !== this.#first) {
       this.#first = first;
-      const rows = page.map((result) => resultRow(result, () => this.#locate(result)));
+      const rows = page.map((result) => resultRow(result, () => () => this.#locate(result)));
       this.#list.replaceChildren(...(all > 0 ? rows : [nothing("No results")]));
       this.#list.scrollTo(0, 0);
       patch(
