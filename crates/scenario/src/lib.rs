@@ -1,6 +1,8 @@
 //! Made-up movement, with what rules should find in it. Internal to Throng: not a stable API.
 
+mod cameras;
 pub mod chance;
+mod floor;
 mod noise;
 mod path;
 pub mod plane;
