@@ -287,3 +287,37 @@ fn a_full_graph_gives_way_with_no_gap_and_what_finds_no_room_is_told() {
     drop(huge);
     assert!(matches!(next(&mut third), Answer::Switch(_)));
 }
+
+const BLOCKED_LANE: &str = include_str!("../../config-repo/networks/accidents/tests/blocked-lane/input.csv");
+
+#[test]
+fn the_library_finds_an_accident_live_and_in_the_history_of_a_user_who_comes_near() {
+    let mut deployment =
+        Deployment::new(&[("throng.toml", "link.lateness = '500ms'\nmoving.networks = ['accidents']")]);
+    deployment.add("balancer-1 gateway-1 node-1");
+    let query = MovingQuery::new("accidents", 500.0, Duration::from_secs(300), 100.0).eagerness(0);
+    let [mut present, mut distant] = [("present", 0.0), ("distant", -2_000.0)].map(|(id, east)| {
+        let mut user = User { east, ..User::new(&deployment, id, "gateway-1", query.clone()) };
+        user.go(0.0, |user| !user.legs.is_empty());
+        user
+    });
+
+    // Dated ahead and sent at once, so that a busy machine makes none of them late.
+    let shift = now() + 5_000 - 1_700_000_000_000;
+    for row in BLOCKED_LANE.lines().skip(1) {
+        let cells = Vec::from_iter(row.split(','));
+        let [seconds, lat, lon, heading] = [0, 2, 3, 4].map(|column| cells[column].parse::<f64>().unwrap());
+        let time = Timestamp::from_millis(seconds as i64 * 1_000 + shift);
+        drop(wait(present.phone.0.send(LocationReport::new(cells[1], time, lat, lon).heading(heading))));
+    }
+    present.go(0.0, |user| user.reached() > 0);
+    distant.east = -100.0;
+    distant.go(0.0, |user| user.reached() > 0);
+
+    assert_eq!(Vec::from_iter(distant.legs.iter().map(|(_, results)| results.len())), [0, 1]);
+    for (user, is_history) in [(&present, false), (&distant, true)] {
+        let found = &user.legs.last().unwrap().1[0];
+        assert_eq!((found.kind(), found.time().as_millis()), ("Accident", 1_700_000_026_000 + shift));
+        assert_eq!((found.get("blocked").as_str(), found.is_history()), (Some("right"), is_history));
+    }
+}

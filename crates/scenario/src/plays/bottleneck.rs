@@ -47,9 +47,9 @@ fn obstruction(stage: &mut Stage, road: &Road, shut: f64) {
 
 /// A queue builds up at each red, and is gone by the next.
 fn traffic_light(stage: &mut Stage, road: &Road) {
-    let cycle = stage.between(80.0, 100.0);
+    let cycle = stage.between(85.0, 105.0);
     let is_red = |time: f64, along| time.rem_euclid(cycle) < cycle / 2.0 && (SPOT - 30.0..SPOT).contains(&along);
-    traffic(stage, road, 0.0..300.0, 5.0, |time, along| if is_red(time, along) { 0.0 } else { f64::INFINITY });
+    traffic(stage, road, 0.0..300.0, 4.0, |time, along| if is_red(time, along) { 0.0 } else { f64::INFINITY });
 }
 
 fn bus_stop(stage: &mut Stage, road: &Road) {
