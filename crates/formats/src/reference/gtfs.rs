@@ -14,21 +14,21 @@ use crate::error::{Fault, quoted};
 use crate::scalar::Decimal;
 use crate::{Cause, Effect, columns};
 
-/// The bytes of `TABLE.txt`. In an archive it may lie within a folder.
-pub(super) fn member(feed: &Path, table: &str) -> Result<Vec<u8>, Fault> {
+/// The bytes of `TABLE.txt`. In an archive it may lie within a folder. None if the feed does without it, as it may.
+pub(super) fn member(feed: &Path, table: &str) -> Result<Option<Vec<u8>>, Fault> {
     if feed.is_dir() {
         let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
         let names: Vec<_> = fs::read_dir(feed)?.map(name).collect::<io::Result<_>>()?;
-        return whole(File::open(feed.join(&names[choose(&names, table)?]))?);
+        return choose(&names, table)?.map(|place| whole(File::open(feed.join(&names[place]))?)).transpose();
     }
     let damaged = |error| Cause::Table(format!("cannot be read as a zip archive: {error}"));
     let mut archive = ZipArchive::new(BufReader::new(File::open(feed)?)).map_err(damaged)?;
     let names = archive.file_names().map(|name| Ok(name?.into_owned())).collect::<Result<Vec<_>, _>>();
     let place = choose(&names.map_err(damaged)?, table)?;
-    whole(archive.by_index(place).map_err(damaged)?)
+    place.map(|place| whole(archive.by_index(place).map_err(damaged)?)).transpose()
 }
 
-fn choose(paths: &[String], table: &str) -> Result<usize, Cause> {
+fn choose(paths: &[String], table: &str) -> Result<Option<usize>, Cause> {
     let stem = |path: &String| {
         let name = path.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
         name.strip_suffix(".txt").filter(|stem| !stem.starts_with('.')).map(str::to_owned)
@@ -38,15 +38,26 @@ fn choose(paths: &[String], table: &str) -> Result<usize, Cause> {
     let mut known: Vec<_> = stems.iter().flatten().map(String::as_str).collect();
     known.sort_unstable();
     Err(Cause::Table(match (found.next(), found.next()) {
-        (Some(place), None) => return Ok(place),
+        (Some(place), None) => return Ok(Some(place)),
         (Some(one), Some(other)) => format!("holds two feeds: {} and {}", quoted(&paths[one]), quoted(&paths[other])),
         _ if known.is_empty() => "is not a GTFS feed: it has no .txt file".into(),
+        _ if OPTIONAL.iter().any(|(name, _)| *name == table) => return Ok(None),
         _ => format!("has no table {}; found {}", quoted(table), columns::list(&known)),
     }))
 }
 
+/// Stands for an optional file that a feed lacks, so that one set of rules serves feeds with and without it.
+pub(super) fn absent(table: &str) -> Result<Sheet, Fault> {
+    let columns = OPTIONAL.iter().filter(|(name, _)| *name == table).flat_map(|(_, columns)| columns.split(' '));
+    let mut sheet = Sheet::new(columns.map(|column| (column.to_owned(), None)));
+    sheet.summary.note(format!("the feed has no {table}.txt, so this table is empty"));
+    interpret(table, sheet)
+}
+
 /// Gives the columns the types of the GTFS reference, so that they are the same for every feed.
 pub(super) fn interpret(table: &str, mut sheet: Sheet) -> Result<Sheet, Fault> {
+    // Most columns are optional.
+    sheet.sparse = true;
     for column in &mut sheet.columns {
         // The reference spells them so, but a feed that went through a spreadsheet may not.
         column.name = column.name.to_lowercase().replace(' ', "_");
@@ -122,6 +133,13 @@ fn lines(mut points: Sheet) -> Result<Sheet, Fault> {
     }
     Ok(sheet)
 }
+
+/// The files that add to a timetable, with the columns that they must have.
+const OPTIONAL: [(&str, &str); 3] = [
+    ("frequencies", "trip_id start_time end_time headway_secs"),
+    ("shapes", "shape_id shape_pt_lat shape_pt_lon shape_pt_sequence"),
+    ("transfers", "from_stop_id to_stop_id transfer_type"),
+];
 
 const DOUBLES: &str = "stop_lat stop_lon shape_dist_traveled price amount length max_slope min_width level_index";
 

@@ -67,6 +67,7 @@ impl Sheet {
         let name = feed.to_string_lossy();
         let bytes = gtfs::member(feed, table).map_err(|fault| located(&name, fault))?;
         let read = || {
+            let Some(bytes) = bytes else { return gtfs::absent(table) };
             let (text, legacy) = whole_text(Box::new(std::io::Cursor::new(bytes)))?;
             let mut sheet = gtfs::interpret(table, delimited::read(&text, None)?)?;
             crate::decode::note_encoding(legacy, &mut sheet.summary);

@@ -184,3 +184,19 @@ fn a_gtfs_feed_is_a_folder_or_an_archive() {
         assert!(table("trips").unwrap_err().ends_with("has no table `trips`; found `shapes`, `stop_times`, `stops`"));
     }
 }
+
+#[test]
+fn what_a_gtfs_feed_may_lack_is_empty_or_null() {
+    let feed = tempfile::tempdir().unwrap();
+    std::fs::write(feed.path().join("trips.txt"), "route_id,trip_id\n7,a\n").unwrap();
+    let table = |name, columns: &[&str]| {
+        let schema = Schema::new("", columns.iter().map(|&column| (column, Type::String)));
+        show(Sheet::read_gtfs(feed.path(), name), (!columns.is_empty()).then_some(schema))
+    };
+    let trips = table("trips", &["trip_id", "shape_id"]).unwrap();
+    assert!(trips[1] == r#"["a",null]"# && trips[2].contains("no row has `shape_id`"), "{trips:?}");
+    assert!(table("trips", &["stop_id"]).unwrap_err().starts_with("has no column `stop_id`"));
+    let shapes = table("shapes", &[]).unwrap();
+    assert!(shapes[0] == "{shape_id string, geometry geometry}" && shapes[1].contains("no shapes.txt"), "{shapes:?}");
+    assert!(table("frequencies", &["trip_id"]).unwrap()[1].contains("no frequencies.txt"));
+}
