@@ -44,7 +44,7 @@ fn catch_up(stage: &mut Stage, stops: &[Offset]) {
 fn turn_round(stage: &mut Stage, stops: &[Offset]) {
     let back = Vec::from_iter(stops.iter().rev().map(|&stop| ahead(stop, 0.0, 10.0)));
     let leader = Run::new(stage, stops, 0.0);
-    let mut runs = vec![leader.later(0.0), leader.later(stage.between(12.0, 60.0))];
+    let mut runs = vec![leader.later(0.0), leader.later(stage.between(12.0, 45.0))];
     runs.extend([400.0, 760.0].map(|start| Run::new(stage, stops, start)));
     for (number, run) in runs.iter().enumerate() {
         let home = Run::new(stage, &back, 600.0 + 330.0 * number as f64);
