@@ -24,6 +24,7 @@ impl Floor {
 
     pub fn lay(self, stage: &mut Stage) {
         stage.file(FILE, format!("{}\n", json!({"type": "FeatureCollection", "features": self.0})));
+        stage.settings += &format!("[console]\nfloor_plan = {FILE:?}\n");
     }
 
     fn add(&mut self, name: &str, kind: &str, coordinates: Value) {
