@@ -44,6 +44,9 @@ pub fn plan(repository: &Repository, planning: &Planning) -> Result<Planned> {
 impl Planned {
     /// The streams that are `stored` are made too, but not printed.
     pub fn new(rules: Rules, emit: &[String], stored: &[StreamId], optimize: bool) -> Result<Self> {
+        if let Some(cause) = emit.iter().find_map(|name| rules.why_missing(name)) {
+            bail!("--emit: {cause}");
+        }
         let emitted = match emit {
             [] => rules.outputs.clone(),
             globs => streams_matching(&rules.program, globs).context("--emit")?,

@@ -24,6 +24,8 @@ pub struct Network {
     pub outputs: Vec<Spanned<String>>,
     /// The agents that do not run.
     pub off: Vec<Spanned<String>>,
+    /// By boolean parameter, the agents that run only while it is true.
+    pub switches: BTreeMap<Spanned<String>, Vec<Spanned<String>>>,
     pub parameters: BTreeMap<String, (Kind, Parameter)>,
     pub uses: Vec<Use>,
     pub pins: Pins,
@@ -62,6 +64,7 @@ struct Manifest {
     description: String,
     outputs: Vec<Spanned<String>>,
     off: Vec<Spanned<String>>,
+    switches: BTreeMap<Spanned<String>, Vec<Spanned<String>>>,
     parameters: BTreeMap<String, Declared>,
     #[serde(rename = "use")]
     uses: Vec<Use>,
@@ -83,7 +86,7 @@ impl Network {
     pub fn load(files: &Files, name: &str) -> Result<Network, Error> {
         let folder = format!("networks/{name}");
         let file = files.read_or_empty(&format!("{folder}/network.toml"))?;
-        let Manifest { description, outputs, off, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
+        let Manifest { description, outputs, off, switches, parameters, uses, pins, tables, .. } = parse_toml(&file)?;
         let meanings = parameters.iter().map(|(name, declared)| (name.clone(), declared.meaning.clone())).collect();
         let parameter = |(name, declared): (String, Declared)| {
             let text = spell(declared.default.get_ref());
@@ -96,7 +99,7 @@ impl Network {
         let parameters = parameters.into_iter().map(parameter).collect::<Result<_, _>>()?;
         let agent = |file: SourceFile| {
             let name = Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            Agent { name, file, nodes: Vec::new(), is_off: false }
+            Agent { name, file, nodes: Vec::new(), off: None }
         };
         let agents: Vec<_> = files.rules(&folder)?.into_iter().map(agent).collect();
         if agents.is_empty() && uses.is_empty() {
@@ -111,6 +114,7 @@ impl Network {
             manifest: file,
             outputs,
             off,
+            switches,
             parameters,
             uses,
             pins,

@@ -1,6 +1,7 @@
 //! Turns a network, with the networks that it uses, into modules for the checker.
 
 use throng_epl::{Naming, Parameter, SourceFile};
+use throng_model::Value;
 use toml::Spanned;
 
 use crate::files::fault;
@@ -27,14 +28,37 @@ pub struct Agent {
     /// The processing nodes that it is pinned to, sorted.
     pub nodes: Vec<String>,
     /// It does not run, but manifests may still name it and its streams.
-    pub is_off: bool,
+    pub off: Option<Off>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Off {
+    Listed,
+    /// This parameter of this network is false.
+    Switch {
+        network: String,
+        parameter: String,
+    },
+}
+
+impl Off {
+    /// Follows a clause about an agent or its stream.
+    pub fn cause(&self) -> String {
+        match self {
+            Off::Listed => "`off` in a network.toml switches that off".into(),
+            Off::Switch { network, parameter } => format!(
+                "that is off until `{parameter}` is true: add `--set {parameter}=true`, or set it under \
+                 [parameters.{network}] in throng.toml"
+            ),
+        }
+    }
 }
 
 impl Part {
     /// All that the streams of its agents that are off could be called. Their text is not parsed, as it may be broken.
-    pub fn names_switched_off(&self) -> impl Iterator<Item = String> {
-        let off = self.agents.iter().filter(|agent| agent.is_off);
-        off.flat_map(|agent| agent.words().chain([agent.name.as_str()])).map(|word| self.renamed(word))
+    pub fn names_switched_off(&self) -> impl Iterator<Item = (String, Off)> {
+        let off = self.agents.iter().filter_map(|agent| Some((agent, agent.off.as_ref()?)));
+        off.flat_map(|(agent, off)| agent.words().chain([&*agent.name]).map(|word| (self.renamed(word), off.clone())))
     }
 
     /// What the uses so far make of a name in its agents.
@@ -96,7 +120,11 @@ impl Repository {
             by: None,
         });
         pin(&mut parts, &network.pins, file)?;
-        switch_off(&mut parts, &network.off, file)?;
+        for (parameter, names) in &network.switches {
+            let off = Off::Switch { network: network.name.clone(), parameter: parameter.get_ref().clone() };
+            switch(&mut parts, names, (!is_true(network, parameter)?).then_some(off), file)?;
+        }
+        switch(&mut parts, &network.off, Some(Off::Listed), file)?;
         Ok(parts)
     }
 }
@@ -152,11 +180,23 @@ fn choose(parts: &mut [Part], names: &Spanned<Vec<Spanned<String>>>, file: &Sour
     Ok(())
 }
 
-fn switch_off(parts: &mut [Part], names: &[Spanned<String>], file: &SourceFile) -> Result<(), Error> {
+fn is_true(network: &Network, name: &Spanned<String>) -> Result<bool, Error> {
+    match network.parameters.get(name.get_ref()).map(|(_, parameter)| &parameter.value) {
+        Some(Value::Bool(value)) => Ok(*value),
+        _ => {
+            let message = format!("`{}` must be a boolean parameter of this network", name.get_ref());
+            Err(fault(&network.manifest, name.span(), message, None))
+        }
+    }
+}
+
+fn switch(parts: &mut [Part], names: &[Spanned<String>], off: Option<Off>, file: &SourceFile) -> Result<(), Error> {
     names.iter().try_for_each(|name| must_exist(parts, name, file))?;
     for Part { agents, by, .. } in parts {
         for agent in agents {
-            agent.is_off |= names.iter().any(|name| name.get_ref() == called(by, agent));
+            if off.is_some() && names.iter().any(|name| name.get_ref() == called(by, agent)) {
+                agent.off.clone_from(&off);
+            }
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use throng_epl::{Checked, Diagnostic, FileId, Module, Program, SourceFile, StreamId, Unknown};
@@ -9,7 +9,7 @@ use crate::files;
 use crate::function::load_functions;
 use crate::network::{self, Network};
 use crate::parameter::Kind;
-use crate::part::{Agent, Part};
+use crate::part::{Agent, Off, Part};
 use crate::table::Catalog;
 use crate::{Error, Infer, Repository, Table};
 
@@ -24,6 +24,16 @@ pub struct Rules {
     pub outputs: Vec<StreamId>,
     /// The reference tables that they read.
     pub tables: Vec<(StreamId, Table)>,
+    /// What the streams of the agents that are off could be called.
+    names_off: BTreeMap<String, Off>,
+}
+
+impl Rules {
+    /// Why there is no stream of this name, if that is because an agent is off.
+    pub fn why_missing(&self, name: &str) -> Option<String> {
+        let off = self.names_off.get(name).filter(|_| self.program.stream_named(name).is_none())?;
+        Some(format!("an agent has `{name}`, but {}", off.cause()))
+    }
 }
 
 /// Which rules to take. With no networks, files or texts, they are those that the repository runs.
@@ -88,14 +98,14 @@ impl Repository {
         let mut catalog = Catalog::new(self, choice)?;
         // By file, the nodes that it is pinned to. By network, and then for the loose files, the files that are its.
         let (mut pins, mut owned) = (BTreeMap::new(), Vec::new());
-        let (mut agents_off, mut names_off) = (Vec::new(), BTreeSet::new());
+        let (mut agents_off, mut names_off) = (Vec::new(), BTreeMap::new());
         for (number, network) in networks.iter().enumerate() {
             loose.parameters.extend(network.parameters.values().map(|(_, parameter)| parameter.clone()));
             let first = modules.len();
             for part in self.parts(network, number)? {
                 names_off.extend(part.names_switched_off());
                 let Part { mut agents, parameters, tables, namings, .. } = part;
-                agents_off.extend(agents.extract_if(.., |agent| agent.is_off));
+                agents_off.extend(agents.extract_if(.., |agent| agent.off.is_some()));
                 let (texts, nodes): (_, Vec<_>) = agents.into_iter().map(|agent| (agent.file, agent.nodes)).unzip();
                 let files: Vec<_> = add(texts);
                 pins.extend(files.iter().copied().zip(nodes));
@@ -135,7 +145,7 @@ impl Repository {
         }
         let outputs = outputs(&program, &owned, &networks, &names_off)?;
         let tables = tables.into_iter().filter_map(|table| Some((program.stream_named(&table.name)?, table))).collect();
-        Ok(Rules { program, files, warnings: diagnostics, outputs, tables })
+        Ok(Rules { program, files, warnings: diagnostics, outputs, tables, names_off })
     }
 
     /// For a name that a file of rules lacks because it was given no network.
@@ -176,8 +186,10 @@ impl Repository {
 fn point_to_agents_off(off: &[Agent], files: &[SourceFile], diagnostics: &mut [Diagnostic]) {
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.unknown == Some(Unknown::Stream)) {
         let marked = &files[diagnostic.span.file].text[diagnostic.span.start..diagnostic.span.end];
-        if let Some(Agent { name, .. }) = off.iter().find(|agent| agent.words().any(|word| word == marked)) {
-            diagnostic.help = Some(format!("the agent `{name}` has it, but `off` in a network.toml switches that off"));
+        if let Some(Agent { name, off: Some(off), .. }) =
+            off.iter().find(|agent| agent.words().any(|word| word == marked))
+        {
+            diagnostic.help = Some(format!("the agent `{name}` has it, but {}", off.cause()));
         }
     }
 }
@@ -188,7 +200,7 @@ fn outputs(
     program: &Program,
     owned: &[Vec<FileId>],
     networks: &[Network],
-    off: &BTreeSet<String>,
+    off: &BTreeMap<String, Off>,
 ) -> Result<Vec<StreamId>, Error> {
     let (mut outputs, read) = (Vec::new(), program.streams_read());
     for (number, files) in owned.iter().enumerate() {
@@ -203,7 +215,7 @@ fn outputs(
         for name in &network.outputs {
             match program.stream_named(name.get_ref()).filter(|&stream| program.streams[stream].has_events()) {
                 Some(stream) => outputs.push(stream),
-                None if off.contains(name.get_ref()) => {}
+                None if off.contains_key(name.get_ref()) => {}
                 None => {
                     let known = program.printable().map(|(_, name)| name);
                     let unknown = Error::unknown("outputs", "stream", name.get_ref(), known);

@@ -53,6 +53,18 @@ fn it_stays_off_in_a_bundle() {
 }
 
 #[test]
+fn a_parameter_switches_agents_on_and_a_missing_stream_points_to_it() {
+    let manifest =
+        |value| format!("switches.MORE = ['Second']\noutputs = ['A', 'B']\nparameters.MORE.default = {value}");
+    assert_eq!(outputs(&manifest("true")), ["A", "B"]);
+    assert_eq!(outputs(&manifest("false")), ["A"]);
+    let rules = load(&manifest("false")).unwrap();
+    assert!(rules.why_missing("B").unwrap().contains("--set MORE=true") && rules.why_missing("A").is_none());
+    assert_says(load(&manifest("1")), &["network.toml:1:10", "must be a boolean parameter"]);
+    assert_says(load(&manifest("true").replace("Second", "Secnd")), &["did you mean `Second`?"]);
+}
+
+#[test]
 fn slips_are_still_found() {
     assert_says(load("\noff = ['Secnd']"), &["network.toml:2:8", "did you mean `Second`?"]);
     assert_says(load("off = ['First']"), &["Second.epl:1:30", "unknown stream `A`", "the agent `First` has it"]);

@@ -9,7 +9,7 @@ use throng_courier::Poster;
 use throng_engine::{Message, Sink};
 use throng_member::Shell;
 use throng_model::time::now;
-use throng_repo::Repository;
+use throng_repo::{Choice, Repository};
 use throng_slicing::wire::{Member, Role};
 use throng_slicing::{Layout, Seen, Watch};
 use tokio::time::Instant;
@@ -19,6 +19,7 @@ use super::edition::Edition;
 use crate::replay::printer::Printer;
 use crate::rules::streams_matching;
 use crate::signal::{Interrupts, exit_if_stuck, output_closed};
+use crate::tables::Tables;
 use crate::terminal::{clock, harmless, note};
 
 pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
@@ -79,7 +80,10 @@ impl Subscription {
                 Some(Seen::Rules(_, layout)) => {
                     let matched = streams_matching(&layout.plan.program, &self.watch.subscription.names);
                     match (matched, self.layout.replace(layout)) {
-                        (Err(error), None) if !self.folder_has_streams() => return Err(error),
+                        // An edit may be on its way.
+                        (Err(error), None) if self.check_folder().is_err() => {
+                            return Err(self.why_missing().map_or(error, anyhow::Error::msg));
+                        }
                         (Err(error), _) => note!("warning: in the rules that run now, {error}"),
                         (Ok(_), _) => {}
                     }
@@ -107,9 +111,9 @@ impl Subscription {
         Duration::from_millis(slowest.map_or(0, |slowest| u64::try_from(now().saturating_sub(slowest)).unwrap_or(0)))
     }
 
-    /// An edit may be on its way.
-    fn folder_has_streams(&self) -> bool {
-        self.check_folder().is_ok()
+    fn why_missing(&self) -> Option<String> {
+        let rules = Tables::new(&Repository::open(&self.host.folder().ok()?).ok()?).rules(&Choice::default()).ok()?;
+        self.watch.subscription.names.iter().find_map(|name| rules.why_missing(name))
     }
 
     fn check_folder(&self) -> Result<()> {
