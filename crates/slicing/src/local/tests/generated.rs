@@ -28,6 +28,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("aggregate", &[
         "count(*)", "sum(r)", "avg(r)", "min(v)", "max(r)", "count(distinct v)", "median(r)", "stddev(r)", "last(v)",
         "first(r)", "maxby(r).v", "maxever(v)", "sum(v, filter: r > 10)", "count(*, group_by: (id, v))", "window(v)",
+        "components(r, links: {v, cast(r, int) % 7})", "components(v, at: (lat, lon), within: 60)",
     ]),
     ("where", &["", "", "where r > 5"]),
     ("having", &["", "", "", "having count(*) > 1"]),
@@ -46,6 +47,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "<into> Out select <aggregate> as x from <stream><any window> <output>",
         "insert into Out select <key>, <aggregate> as x, <aggregate> as y from <stream>#time(1) <where> group by id, v <having>",
         "<into> Out select id, prev(1, v) as p, prevcount(v) as n from <stream><window>",
+        "<into> Out select id, unnest({v, 1, v}.take(v)) as x from <stream><any window> <output>",
+        "<into> Out select id, unnest(window(r)) as x from <stream><window> group by id <output> <arranged>",
         "<into> Out select distinct id, v from <stream><window> order by v limit 3",
     ]),
     ("side", &["join", "join", "left outer join", "right outer join", "full outer join"]),
@@ -56,6 +59,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "select b.id as x, sum(a.r) as r, last(a.v) as v from <from> group by b.id",
         "select a, count(*) as n from <from> group by a",
         "select count(*) as n from <from>",
+        "select unnest({a.r, b.r}) as r from <from>",
     ]),
     ("from", &[
         "<stream><window> as a <side> <stream><window> as b on <tie>",
@@ -133,6 +137,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "on Q as a update W as b set id = a.id where a.v = b.v;",
         "on Q as a merge W as b where a.id = b.id when matched and a.v > 2 then delete when matched then update set r = a.r
          when not matched then insert select a.id as id, a.r as r, a.v as v;",
+        "on Q as a merge W as b where a.id = b.id when matched then insert into Out2 select unnest({a.r, b.r}) as r;",
         "on pattern [every a=Q -> timer:interval(500 msec)] delete from W as b where b.id = a.id;",
         "on Q as a insert into Out2 select and delete b.r as r from W as b where <tie>;",
     ]),

@@ -52,6 +52,8 @@ const RESULTS: &[[&str; 3]] = &[
     ["a, b", "", "insert into Out select a, count(*) as n from J#instant group by a having count(*) > 1"],
     ["a, b", "", "insert into Out select a.id as id, count(*) as n from J#instant group by a.id having count(*) > 1"],
     ["a, b", "", "insert into Out select a.id as id, count(*) as n from J#instant group by a.id"],
+    ["a, b", "", "insert into Out select unnest(components(a.id, links: {a.id, b.id})) as ids from J#instant"],
+    ["a, b", "", "insert into Out select a, unnest({count(*), 0}) as n from J#instant group by a having count(*) > 0"],
     ["a, b", "", "insert into Out select a, count(*) as n from J#instant group by a having count(*) < 3"],
     ["a, b", "", "insert into Out select b, sum(a.r) as s, min(d(a, b)) as m from J#instant group by b"],
     ["a, b", "", "insert into Out select a.v as v, count(*) as n from J(b.v > 1)#instant where a.v < 4 group by a.v"],
