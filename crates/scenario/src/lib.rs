@@ -4,6 +4,7 @@ mod cameras;
 pub mod chance;
 mod floor;
 mod noise;
+mod party;
 mod path;
 pub mod plane;
 mod plays;
