@@ -158,6 +158,20 @@ impl Output<'_> {
         entered.try_for_each(|entry| self.put(window, || Rank::new(&[0], [&entry.order]), entry.row.clone()))
     }
 
+    /// Whether it would concern nobody if another row took the place of this one in a named window.
+    #[inline]
+    pub fn goes_unheard(&self, window: StreamId, old: &Row) -> bool {
+        let heeded = self.way.readers[window].heeded.as_ref();
+        heeded.is_some_and(|tests| !tests.iter().any(|test| Env::new(old, self.now).holds(test)))
+            && !self.way.sink.as_ref().is_some_and(|sink| sink.wants(window))
+    }
+
+    /// For the row that took its place.
+    #[inline]
+    pub fn count_unheard(&mut self, window: StreamId) {
+        self.way.agenda.made[window] += u64::from(self.way.sink.is_some());
+    }
+
     /// Ends a firing of a stream.
     pub fn close(&mut self, stream: StreamId, exported: bool) {
         let Way { statement, generation, .. } = self.way;

@@ -4,7 +4,7 @@ use throng_epl::Expr;
 
 use crate::Plan;
 use crate::gate::Gate;
-use crate::plan::{Method, Step};
+use crate::plan::{Method, Shortcut, Step};
 use crate::sieve::Sieve;
 
 /// The readers of one stream, by their places among an engine's statements.
@@ -21,12 +21,15 @@ pub struct Readers {
     pub sieve: Option<Sieve>,
     /// Where there are few, it tells which events may concern any.
     pub gate: Option<Gate>,
+    /// If all read only the rows that leave a named window: for each, the test that it puts them to.
+    pub heeded: Option<Vec<Expr>>,
 }
 
 impl Readers {
     /// By stream.
     pub fn of(plan: &Plan, statements: &[(usize, &Step)]) -> Vec<Readers> {
-        let mut readers: Vec<_> = plan.program.streams.iter().map(|_| Readers::default()).collect();
+        let mut readers: Vec<_> =
+            plan.program.streams.iter().map(|_| Readers { heeded: Some(Vec::new()), ..Readers::default() }).collect();
         readers
             .iter_mut()
             .zip(&plan.program.streams)
@@ -34,7 +37,7 @@ impl Readers {
         let mut filters: Vec<Vec<(usize, Expr)>> = vec![Vec::new(); readers.len()];
         for (place, &(number, step)) in statements.iter().enumerate() {
             for port in plan.program.statements[number].ports() {
-                let Readers { all, foreseeing, need_rows, takes_columns, .. } = &mut readers[port.stream];
+                let Readers { all, foreseeing, need_rows, takes_columns, heeded, .. } = &mut readers[port.stream];
                 all.extend((all.last() != Some(&place)).then_some(place));
                 foreseeing.extend(
                     (plan.optimized && (step.only_recognizes || matches!(step.method, Method::Sliding(_))))
@@ -42,6 +45,12 @@ impl Readers {
                 );
                 *takes_columns &= matches!(step.method, Method::Sweep(_));
                 *need_rows |= !matches!(step.method, Method::Fused { .. });
+                match (heeded, &step.shortcut) {
+                    (Some(tests), Some(Shortcut::Departures)) => {
+                        tests.push(Expr::all([port.filter.clone(), step.statement.condition.clone()]));
+                    }
+                    (heeded, _) => *heeded = None,
+                }
                 let condition = if step.is_stateless { step.statement.condition.clone() } else { Expr::TRUE };
                 filters[port.stream].push((place, Expr::all([port.filter.clone(), condition]).by_itself()));
             }

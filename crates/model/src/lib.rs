@@ -17,7 +17,7 @@ mod table;
 mod value;
 
 pub use area::{Area, Region};
-pub use geometry::{Geometry, GeometryError, Neighbours, Position, Surface};
+pub use geometry::{Bounds, Geometry, GeometryError, Neighbours, Position, Surface};
 pub use order::{Lane, Order, Phase, Rank, Root};
 pub use schema::{Field, Schema, Type};
 pub use suggest::nearest_name;

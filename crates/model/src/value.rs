@@ -91,6 +91,7 @@ impl PartialEq for Value {
             (Value::Text(a), Value::Text(b)) => a == b,
             (Value::Int(a), Value::Int(b)) => a == b,
             (Value::Row(a), Value::Row(b)) => a == b,
+            (Value::Null, other) | (other, Value::Null) => other.is_null(),
             _ => self.cmp(other).is_eq(),
         }
     }
@@ -157,6 +158,16 @@ impl Row {
             }
         }
         Row::new((0..fields).map(value))
+    }
+
+    /// Changes its fields: in place, if nobody else holds it.
+    #[inline]
+    pub fn change(&mut self, mut change: impl FnMut(&mut [Value])) {
+        if self.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| change(own.slice_mut())).is_none()) {
+            let mut values = self.to_vec();
+            change(&mut values);
+            *self = Row::new(values);
+        }
     }
 }
 

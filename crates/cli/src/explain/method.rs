@@ -69,7 +69,7 @@ fn subqueries(step: &Step) -> impl Iterator<Item = String> {
             None => "keeps its aggregates up as events come and go",
             Some(Lookup::Scan) => "scans all its rows",
             Some(Lookup::Equal { .. }) => "finds its rows by hash lookup",
-            Some(Lookup::Near { .. }) => "finds its rows by grid lookup",
+            Some(Lookup::Near { .. } | Lookup::Overlap { .. }) => "finds its rows by grid lookup",
         };
         format!("the subquery on {} {how}", query.source.schema.name)
     })

@@ -25,8 +25,11 @@ impl Origin {
     }
 
     pub fn read(&self, expected: Option<&Schema>) -> Result<Sheet> {
-        let Table { name, storage, table, query, .. } = &self.table;
+        let Table { name, storage, table, query, optional, .. } = &self.table;
         if let Storage::File(path) = storage {
+            if *optional && path.try_exists().is_ok_and(|exists| !exists) {
+                return Ok(Sheet::absent(path));
+            }
             match Container::of(path)? {
                 Container::Sqlite => {}
                 _ if query.is_some() => bail!("{} is not an SQLite database, so it takes no `query`", path.display()),

@@ -45,8 +45,13 @@ impl Source {
 
     /// Reads it, unless that has just been done.
     pub(super) fn contents(&self, read: Option<Sheet>) -> Result<Contents> {
-        let sheet = read.map_or_else(|| self.origin.read(Some(&self.schema)), Ok)?;
-        let (rows, summary) = sheet.conform(&self.schema).with_context(|| self.origin.place())?;
+        let (mut schema, headings) = (Schema::clone(&self.schema), &self.table().headings);
+        for field in &mut schema.fields {
+            field.name = headings.get(&field.name).unwrap_or(&field.name).clone();
+        }
+        let sheet = read.map_or_else(|| self.origin.read(Some(&schema)), Ok)?;
+        headings.values().try_for_each(|heading| sheet.require(heading)).with_context(|| self.origin.place())?;
+        let (rows, summary) = sheet.conform(&schema).with_context(|| self.origin.place())?;
         Ok(Contents { stream: self.stream, rows, notes: summary.to_string().lines().map(str::to_owned).collect() })
     }
 }

@@ -40,6 +40,10 @@ impl<F: Fields + ?Sized> Env<'_, F> {
             };
         }
         let Value::Row(elements) = self.value(&operands[0]) else { return Value::Null };
+        let rearranges = matches!(enumeration.method, ArrayOf | DistinctOf | OrderBy | OrderByDesc | Reverse);
+        if rearranges && elements.len() <= 1 && enumeration.parameters.is_empty() {
+            return if self.pay(1) { Value::Row(elements) } else { Value::Null };
+        }
         let (body, plain) = match operands.split_last() {
             Some((body, plain)) if !enumeration.parameters.is_empty() => (Some(body), plain),
             _ => (None, operands),
@@ -140,15 +144,19 @@ impl<F: Fields + ?Sized> Lambda<'_, F> {
 
     /// As in Esper, an array that is null or empty changes nothing, even in `intersect`.
     fn combine(&mut self, method: ArrayMethod, other: &Value) -> Option<Value> {
-        let own = self.selected().filter(|_| self.env.pay_for(other))?;
+        let own = self.elements;
+        (own.iter().all(|value| self.env.pay_for(value)) && self.env.pay_for(other)).then_some(())?;
         Some(match (method, other) {
             (SequenceEqual, _) => Value::Bool(matches!(other, Value::Row(other) if other[..] == own[..])),
-            (Union, Value::Row(other)) => array(own.into_iter().chain(other.iter().cloned())),
+            (Union, Value::Row(other)) => array(own.iter().chain(other.iter()).cloned()),
+            (_, Value::Row(other)) if (1..=FEW).contains(&other.len()) => {
+                array(own.iter().filter(|value| other.contains(value) == (method == Intersect)).cloned())
+            }
             (_, Value::Row(other)) if !other.is_empty() => {
                 let other: HashSet<_> = other.iter().collect();
-                array(own.into_iter().filter(|value| other.contains(value) == (method == Intersect)))
+                array(own.iter().filter(|value| other.contains(value) == (method == Intersect)).cloned())
             }
-            _ => Value::Row(Row::new(own)),
+            _ => Value::Row(Row::new(own.iter().cloned())),
         })
     }
 
@@ -174,15 +182,18 @@ impl<F: Fields + ?Sized> Lambda<'_, F> {
     }
 
     /// All the values, if the budget reaches to keeping them.
-    fn selected(&mut self) -> Option<Vec<Value>> {
+    fn selected(&mut self) -> Option<SmallVec<[Value; FEW]>> {
         let places = 0..self.elements.len();
         places.map(|place| Some(self.apply(None, place, place)).filter(|value| self.env.pay_for(value))).collect()
     }
 }
 
 fn array(values: impl Iterator<Item = Value>) -> Value {
-    Value::Row(Row::new(values.collect::<Vec<_>>()))
+    Value::Row(Row::new(values.collect::<SmallVec<[_; FEW]>>()))
 }
+
+/// So many values are quicker to search than to hash, and fit on the stack.
+const FEW: usize = 4;
 
 /// A step is an element visited or a value kept. This allows a chain of methods over a window of a million events, or
 /// all pairs among five thousand, and ends within about a second and a gigabyte.

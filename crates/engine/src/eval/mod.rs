@@ -12,7 +12,7 @@ mod spell;
 mod text;
 
 use smallvec::SmallVec;
-use throng_epl::{Expr, ExternalFunction, Op, Read};
+use throng_epl::{Expr, ExternalFunction, Function, Op, Read};
 use throng_model::{Order, Row, Time, Value, geo};
 
 use crate::Overflow;
@@ -159,11 +159,24 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
     fn test(&self, op: &Op, operands: &[Expr]) -> bool {
         match (op, operands) {
             (Op::And, _) => operands.iter().all(|operand| self.holds(operand)),
+            (Op::Or, _) => operands.iter().any(|operand| self.holds(operand)),
+            (Op::Is, [left, right]) => self.are_same(left, right),
+            (Op::Not, [Expr::Call(Op::Is, sides)]) => !self.are_same(&sides[0], &sides[1]),
+            (Op::Function(Function::Space(space)), _) => self.space(space, operands).is_true(),
             (Op::Compare(comparison), [left, right]) => match self.stored(left).zip(self.stored(right)) {
                 Some((left, right)) => scalar::compare(*comparison, left, right).is_true(),
                 None => scalar::compare(*comparison, &self.value(left), &self.value(right)).is_true(),
             },
             _ => self.call(op, operands).is_true(),
+        }
+    }
+
+    #[inline]
+    fn are_same(&self, left: &Expr, right: &Expr) -> bool {
+        match (self.stored(left), self.stored(right)) {
+            (Some(left), Some(right)) => left == right,
+            (None, Some(right)) => self.value(left) == *right,
+            _ => self.value(left) == self.value(right),
         }
     }
 
@@ -246,7 +259,9 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
                     [Expr::Event(source), ..] => self.fields.entry(*source).map(|entry| (*source, entry)),
                     _ => None,
                 };
-                self.moment.world.map_or(Value::Null, |world| world.read(*read, &self.key(operands), entry))
+                let mut values = SmallVec::<[Value; 8]>::new();
+                operands.iter().for_each(|operand| values.push(self.value(operand)));
+                self.moment.world.map_or(Value::Null, |world| world.read(*read, &values, entry))
             }
         }
     }

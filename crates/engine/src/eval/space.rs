@@ -2,14 +2,64 @@
 
 use std::sync::{Arc, PoisonError};
 
-use throng_epl::{Expr, Location, Nearest, Space};
-use throng_model::{Geometry, Neighbours, Position, Row, Surface, Value};
+use throng_epl::{Expr, Function, Location, Nearest, Op, Space};
+use throng_model::{Bounds, Geometry, Neighbours, Position, Row, Surface, Value};
 
 use super::{Env, Fields};
 
 impl<F: Fields + ?Sized> Env<'_, F> {
     pub(super) fn space(&self, space: &Space, operands: &[Expr]) -> Value {
-        apply(space, &mut Operands(operands.iter().map(|operand| self.value(operand)))).unwrap_or_default()
+        self.at_once(space, operands).unwrap_or_else(|| {
+            apply(space, &mut Operands(operands.iter().map(|operand| self.value(operand)))).unwrap_or_default()
+        })
+    }
+
+    /// The commonest tests, on fields as they lie. Nothing for all else, and for nulls.
+    #[inline]
+    fn at_once(&self, space: &Space, operands: &[Expr]) -> Option<Value> {
+        let shape = |expr| match self.stored(expr)? {
+            Value::Geometry(shape) if shape.surface() == Surface::Globe => Some(shape),
+            _ => None,
+        };
+        match (space, operands) {
+            (Space::Contains(Surface::Globe), [own, at @ ..]) => Some(shape(own)?.holds(self.position(at)?)),
+            (Space::Intersects, [own, line]) => shape(own)?.intersects_step(self.step(line)?),
+            _ => None,
+        }
+        .map(Value::Bool)
+    }
+
+    /// Of a geometry, or a latitude and a longitude, with all within so many metres.
+    #[inline]
+    pub(crate) fn bounds(&self, place: &[Expr], metres: f64) -> Option<Bounds> {
+        let ends = if let [line] = place { self.step(line) } else { self.position(place).map(|at| [at; 2]) };
+        if let Some(ends) = ends {
+            return Some(Bounds::around(Surface::Globe, ends, metres));
+        }
+        match Operands(place.iter().map(|part| self.value(part))).place(Surface::Globe)? {
+            Place::At(surface, at) => Some(Bounds::around(surface, [at; 2], metres)),
+            Place::Shape(shape) => shape.bounds(metres),
+        }
+    }
+
+    /// The ends of `line({point(lat, lon), point(lat, lon)})`, which is then never built.
+    #[inline]
+    fn step(&self, line: &Expr) -> Option<[Position; 2]> {
+        let Expr::Call(Op::Function(Function::Space(Space::Line)), points) = line else { return None };
+        let [Expr::Call(Op::Row, points)] = &points[..] else { return None };
+        let end = |point: &Expr| match point {
+            Expr::Call(Op::Function(Function::Space(Space::Point(Surface::Globe))), at) => self.position(at),
+            _ => None,
+        };
+        if let [from, to] = &points[..] { Some([end(from)?, end(to)?]) } else { None }
+    }
+
+    /// From two fields that lie in memory.
+    #[inline]
+    fn position(&self, at: &[Expr]) -> Option<Position> {
+        let [lat, lon] = at else { return None };
+        let (&Value::Float(lat), &Value::Float(lon)) = (self.stored(lat)?, self.stored(lon)?) else { return None };
+        Surface::Globe.has([lon, lat]).then_some([lon, lat])
     }
 }
 

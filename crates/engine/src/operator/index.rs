@@ -2,7 +2,8 @@ use std::collections::hash_map::Entry as Slot;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use throng_model::near::MovingGrid;
+use smallvec::SmallVec;
+use throng_model::near::{BoxGrid, MovingGrid};
 use throng_model::{Row, Value};
 
 use super::{Changes, Entry, Queue};
@@ -15,6 +16,8 @@ pub enum Index<T> {
     All(Queue<T>),
     ByKey(HashMap<Key, Queue<T>>),
     Grids(HashMap<Key, MovingGrid<T>>),
+    /// The grid has their places. It is built at once, and never changes.
+    Boxes(BoxGrid, Vec<T>),
 }
 
 impl<T: Ord + Clone> Index<T> {
@@ -23,6 +26,7 @@ impl<T: Ord + Clone> Index<T> {
             Lookup::Scan => Index::All(Queue::default()),
             Lookup::Equal { .. } => Index::ByKey(HashMap::default()),
             Lookup::Near { .. } => Index::Grids(HashMap::default()),
+            Lookup::Overlap { .. } => Index::Boxes(BoxGrid::new(Vec::new()), Vec::new()),
         }
     }
 
@@ -67,6 +71,9 @@ impl<T: Ord + Clone> Index<T> {
     pub fn find<'i, F: Fields + ?Sized>(&'i self, lookup: &Lookup, known: &Env<F>) -> Found<'i, T> {
         match (self, lookup) {
             (Index::All(all), _) => Found::Held(all),
+            (Index::Boxes(grid, items), Lookup::Overlap { place, margin, .. }) => {
+                Found::Among(items, known.bounds(place, *margin).map_or(SmallVec::new(), |bounds| grid.find(bounds)))
+            }
             (Index::ByKey(by_key), Lookup::Equal { wanted, .. }) => {
                 by_key.get(&known.key(wanted)).map_or(Found::Gathered(Vec::new()), Found::Held)
             }
@@ -95,9 +102,17 @@ impl Indexes {
     }
 
     pub fn over(filings: &[Lookup], entries: &[Arc<Entry>]) -> Self {
-        let mut indexes = Indexes::new(filings);
-        entries.iter().for_each(|entry| indexes.insert(filings, entry));
-        indexes
+        let index = |lookup: &Lookup| {
+            if let Lookup::Overlap { shape, .. } = lookup {
+                let bounds = |entry: &Arc<Entry>| Env::new(&entry.row, 0).bounds(std::slice::from_ref(shape), 0.0);
+                let boxes = entries.iter().zip(0..).filter_map(|(entry, place)| Some((bounds(entry)?, place)));
+                return Index::Boxes(BoxGrid::new(boxes.collect()), entries.to_vec());
+            }
+            let mut index = Index::new(lookup);
+            entries.iter().for_each(|entry| index.insert(lookup, &entry.row, entry.clone()));
+            index
+        };
+        Indexes(filings.iter().map(index).collect())
     }
 
     #[inline]
@@ -124,15 +139,18 @@ impl Indexes {
 pub enum Found<'i, T> {
     Held(&'i Queue<T>),
     Gathered(Vec<T>),
+    /// By their places.
+    Among(&'i [T], SmallVec<[u32; 8]>),
 }
 
 impl<T: Ord> Found<'_, T> {
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        let (held, gathered) = match self {
-            Found::Held(queue) => (Some(*queue), &[][..]),
-            Found::Gathered(items) => (None, &items[..]),
+        let (held, gathered, among, places) = match self {
+            Found::Held(queue) => (Some(*queue), &[][..], &[][..], &[][..]),
+            Found::Gathered(items) => (None, &items[..], &[][..], &[][..]),
+            Found::Among(items, places) => (None, &[][..], *items, &places[..]),
         };
-        held.into_iter().flat_map(Queue::iter).chain(gathered)
+        held.into_iter().flat_map(Queue::iter).chain(gathered).chain(places.iter().map(|&place| &among[place as usize]))
     }
 }
 

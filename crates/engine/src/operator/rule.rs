@@ -43,6 +43,7 @@ impl Rule {
     #[inline]
     pub fn due(&self) -> Option<Time> {
         match &self.memory {
+            _ if self.step.shortcut.is_some() => None,
             Memory::One(instance) => instance.due(&self.step),
             Memory::Many(contextual) => contextual.due(),
         }
@@ -64,7 +65,10 @@ impl Rule {
     #[inline]
     pub fn receive(&mut self, arrival: &Arrival, out: &mut Output) -> Fired {
         match self.turn() {
-            (Memory::One(instance), ref mut turn) => instance.receive(turn, arrival, out),
+            (Memory::One(instance), ref mut turn) => match instance.cut_short(turn, arrival, out) {
+                Some(fired) => fired,
+                None => instance.receive(turn, arrival, out),
+            },
             (Memory::Many(contextual), ref mut turn) => contextual.receive(turn, arrival, out),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use throng_epl::{Expr, Gives, Op, Subquery};
 use throng_model::{Order, Row, Time, Value};
 
@@ -10,7 +11,7 @@ use super::feed::admitted;
 use super::groups::Groups;
 use super::scene::Scene;
 use super::{Arrival, Changes, Entry, Indexes, Window, empty_aggregates};
-use crate::eval::Env;
+use crate::eval::{Env, Fields};
 use crate::output::Output;
 use crate::plan::Step;
 use crate::state::Share;
@@ -24,6 +25,12 @@ pub struct Inner {
     groups: Groups,
     #[serde(skip)]
     indexes: Indexes,
+}
+
+/// One of a subquery's events, if it is at one, and then its arguments.
+struct Asked<'a> {
+    own: Option<&'a Entry>,
+    arguments: &'a [Value],
 }
 
 impl Inner {
@@ -98,12 +105,9 @@ impl Inner {
     /// Its value for a row that passes it these arguments.
     pub fn ask(&self, scene: &Scene, number: usize, arguments: &[Value]) -> Value {
         let (query, plan) = (&scene.step.statement.subqueries[number], &scene.step.subqueries[number]);
-        let asker = Entry::new(Order::frontier(scene.now), Row::new(arguments.iter().cloned()));
-        let (mut values, mut groups) = (Vec::new(), Groups::default());
+        let mut values = SmallVec::<[Value; 2]>::new();
         // Says to stop once the answer is known.
-        let mut take = |own: &Arc<Entry>, aggregates: &[Value]| {
-            let row = [own.clone(), asker.clone()];
-            let env = Env::at(&row[..], scene.moment()).with_aggregates(aggregates);
+        let mut take = |env: Env<Asked>| {
             if env.holds(&query.having) {
                 values.push(if query.gives == Gives::Whether { Value::Null } else { env.value(&query.value) });
             }
@@ -112,32 +116,42 @@ impl Inner {
                 _ => Ok(()),
             }
         };
+        let mut groups = None;
         if let Some(probe) = &plan.probe {
+            let mut asker = None;
             let visit = |own: &Arc<Entry>| {
-                let row = [own.clone(), asker.clone()];
-                let env = Env::at(&row[..], scene.moment());
+                let row = Asked { own: Some(own), arguments };
+                let env = Env::at(&row, scene.moment());
                 match env.holds(&query.condition) {
+                    // Aggregates may keep their rows.
                     true if query.is_aggregated() => {
-                        groups.apply(env.key(&query.group_by), &query.aggregates, &env, false, 1)
+                        let make = || Entry::new(Order::frontier(scene.now), Row::new(arguments.iter().cloned()));
+                        let row = [own.clone(), asker.get_or_insert_with(make).clone()];
+                        let (env, groups) =
+                            (Env::at(&row[..], scene.moment()), groups.get_or_insert_with(Groups::default));
+                        groups.apply(env.key(&query.group_by), &query.aggregates, &env, false, 1);
                     }
-                    true => take(own, &[])?,
+                    true => take(env)?,
                     false => {}
                 }
                 Ok::<_, ()>(())
             };
-            let known = [Entry::missing(), asker.clone()];
-            let known = Env::at(&known[..], scene.moment());
+            let known = Asked { own: None, arguments };
+            let known = Env::at(&known, scene.moment());
             let _stopped = scene.find((spot(scene.step, number), &query.source), &self.indexes, probe, &known, visit);
         }
-        let groups = if plan.probe.is_some() { &groups } else { &self.groups };
-        let _stopped = if query.is_aggregated() && query.group_by.is_empty() && groups.0.is_empty() {
-            take(&Entry::missing(), &empty_aggregates(&query.aggregates))
-        } else {
-            groups
-                .in_order()
-                .into_iter()
-                .try_for_each(|group| take(&group.witness[0], &group.values(&query.aggregates)))
-        };
+        if query.is_aggregated() {
+            let mut take = |own: Option<&Entry>, aggregates: &[Value]| {
+                take(Env::at(&Asked { own, arguments }, scene.moment()).with_aggregates(aggregates))
+            };
+            let groups = if plan.probe.is_some() { groups.as_ref() } else { Some(&self.groups) };
+            let _stopped = match groups.filter(|groups| !groups.0.is_empty()) {
+                Some(groups) => (groups.in_order().into_iter())
+                    .try_for_each(|group| take(Some(&group.witness[0]), &group.values(&query.aggregates))),
+                None if query.group_by.is_empty() => take(None, &empty_aggregates(&query.aggregates)),
+                None => Ok(()),
+            };
+        }
         match (query.gives, &query.value) {
             (Gives::Whether, _) => Value::Bool(!values.is_empty()),
             (Gives::Rows, _) if values.is_empty() => Value::Null,
@@ -176,6 +190,25 @@ impl Inner {
         self.window.retain(&source.window, &keeps);
         self.groups.retain(|witness| keeps(&witness[0].row));
         self.indexes = Indexes::over(&step.subqueries[number].filings, &self.window.visible(&source.window));
+    }
+}
+
+impl Fields for Asked<'_> {
+    #[inline]
+    fn field(&self, source: usize, field: usize) -> Value {
+        self.stored(source, field).cloned().unwrap_or_default()
+    }
+
+    #[inline]
+    fn stored(&self, source: usize, field: usize) -> Option<&Value> {
+        if source == 0 { self.own?.row.get(field) } else { self.arguments.get(field) }
+    }
+
+    fn event(&self, source: usize) -> Value {
+        match source {
+            0 => self.own.map_or(Value::Null, |own| Value::Row(own.row.clone())),
+            _ => Value::Row(Row::new(self.arguments.iter().cloned())),
+        }
     }
 }
 

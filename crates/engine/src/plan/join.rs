@@ -45,8 +45,15 @@ pub struct SubqueryPlan {
     pub(crate) filings: Vec<Lookup>,
 }
 
+/// How a table or a named window is filed for those that look it up.
+pub(super) struct Filings {
+    /// Whether it is a reference table, whose rows are only ever replaced all at once.
+    pub is_fixed: bool,
+    pub ways: Vec<Lookup>,
+}
+
 impl Joins {
-    pub(super) fn new(statement: &Statement, optimize: bool, stores: &mut [Vec<Lookup>]) -> Joins {
+    pub(super) fn new(statement: &Statement, optimize: bool, stores: &mut [Filings]) -> Joins {
         let (sources, count) = (&statement.sources, statement.sources.len());
         let mut filings = vec![Vec::new(); count];
         let mut probe =
@@ -83,8 +90,14 @@ impl Joins {
 }
 
 impl Probe {
-    fn new(number: usize, source: &Source, lookup: Lookup, own: &mut Vec<Lookup>, stores: &mut [Vec<Lookup>]) -> Probe {
-        let filings = if let Origin::Store(store) = source.origin { &mut stores[store] } else { own };
+    fn new(number: usize, source: &Source, lookup: Lookup, own: &mut Vec<Lookup>, stores: &mut [Filings]) -> Probe {
+        let (filings, lookup) = match source.origin {
+            Origin::Store(store) if stores[store].is_fixed => {
+                (&mut stores[store].ways, lookup.among_fixed_rows(number))
+            }
+            Origin::Store(store) => (&mut stores[store].ways, lookup),
+            _ => (own, lookup),
+        };
         let filing = filings.iter().position(|known| known.files_like(&lookup)).unwrap_or_else(|| {
             filings.push(lookup.clone());
             filings.len() - 1
@@ -94,7 +107,7 @@ impl Probe {
 }
 
 impl SubqueryPlan {
-    pub(super) fn new(query: &Subquery, optimize: bool, stores: &mut [Vec<Lookup>]) -> SubqueryPlan {
+    pub(super) fn new(query: &Subquery, optimize: bool, stores: &mut [Filings]) -> SubqueryPlan {
         let (mut filings, lookup) = (Vec::new(), Lookup::choose(&query.condition, 0, 1 << 1, optimize));
         SubqueryPlan {
             probe: (!query.is_running()).then(|| Probe::new(0, &query.source, lookup, &mut filings, stores)),
@@ -108,6 +121,7 @@ fn finds_no_missing(lookup: &Lookup) -> bool {
     match lookup {
         Lookup::Scan => false,
         Lookup::Equal { key, .. } => key.iter().any(is_null_when_missing),
+        Lookup::Overlap { shape, .. } => is_null_when_missing(shape),
         Lookup::Near { key, spot, .. } => key.iter().chain([&spot.lat]).any(is_null_when_missing),
     }
 }

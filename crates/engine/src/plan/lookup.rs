@@ -1,6 +1,7 @@
 //! Chooses how to find the held events that may go with some known ones: in a grid, by key, or by looking at all.
 
-use throng_epl::{Comparison, Expr, Op};
+use throng_epl::{Comparison, Expr, Function, Op, Space};
+use throng_model::{Surface, Value};
 
 use super::gap::origin;
 use super::{DistanceJoin, Spot};
@@ -21,6 +22,15 @@ pub enum Lookup {
         wanted: Vec<Expr>,
         spot: Box<Spot>,
         around: Box<Spot>,
+        /// The part of the condition that says so.
+        test: Box<Expr>,
+    },
+    /// The rows of a reference table whose `shape` has bounds that come within `margin` metres of those of a `place`: a
+    /// geometry, or a latitude and a longitude.
+    Overlap {
+        shape: Expr,
+        place: Vec<Expr>,
+        margin: f64,
     },
 }
 
@@ -39,12 +49,37 @@ impl Lookup {
         let (mut sides, own) = ([known & !(1 << held); 2], usize::from(known & ((1 << held) - 1) != 0));
         sides[own] = 1 << held;
         match DistanceJoin::between(condition, sides) {
-            Some(DistanceJoin { spots, .. }) => {
+            Some(DistanceJoin { spots, test, .. }) => {
                 let (spot, around) = (Box::new(spots[own].on_source(0)), Box::new(spots[1 - own].clone()));
-                Lookup::Near { key, wanted, spot, around }
+                Lookup::Near { key, wanted, spot, around, test: Box::new(test) }
             }
             None if key.is_empty() => Lookup::Scan,
             None => Lookup::Equal { key, wanted },
+        }
+    }
+
+    /// Rows that never change are better filed by the boxes around their shapes than by circles.
+    pub(super) fn among_fixed_rows(self, held: usize) -> Lookup {
+        let Lookup::Near { key, test, .. } = &self else { return self };
+        let (call, margin) = match &**test {
+            Expr::Call(Op::Compare(Comparison::Less | Comparison::LessOrEqual), sides) => match &sides[..] {
+                [distance, Expr::Const(Value::Float(margin))] if margin.is_finite() => (distance, *margin),
+                _ => return self,
+            },
+            test => (test, 0.0),
+        };
+        let Expr::Call(Op::Function(Function::Space(space)), operands) = call else { return self };
+        let suits =
+            matches!(space, Space::Contains(Surface::Globe) | Space::Distance(Surface::Globe) | Space::Intersects);
+        // Only the first of three operands is a geometry.
+        let (own, place): (Vec<_>, Vec<_>) = operands.iter().cloned().partition(|part| part.sources() & 1 << held != 0);
+        match &own[..] {
+            [shape]
+                if suits && key.is_empty() && (operands.len() == 2 || operands.len() == 3 && *shape == operands[0]) =>
+            {
+                Lookup::Overlap { shape: shape.on_source(0), place, margin }
+            }
+            _ => self,
         }
     }
 
@@ -54,6 +89,7 @@ impl Lookup {
             (Lookup::Scan, Lookup::Scan) => true,
             (Lookup::Equal { key: a, .. }, Lookup::Equal { key: b, .. }) => a == b,
             (Lookup::Near { key, spot, .. }, Lookup::Near { key: a, spot: b, .. }) => (key, spot) == (a, b),
+            (Lookup::Overlap { shape: a, .. }, Lookup::Overlap { shape: b, .. }) => a == b,
             _ => false,
         }
     }
@@ -65,6 +101,7 @@ impl Lookup {
         match self {
             Lookup::Scan => "a scan of all its events".to_owned(),
             Lookup::Equal { wanted, .. } => by_key(wanted),
+            Lookup::Overlap { place, .. } => format!("grid lookup around {}", list(place.iter().collect())),
             Lookup::Near { wanted, around, .. } => {
                 let grid = format!("grid lookup around {}", list(origin(&around.lat, &around.lon)));
                 if wanted.is_empty() { grid } else { format!("{}, then {grid}", by_key(wanted)) }

@@ -11,25 +11,28 @@ mod memory;
 mod narrowing;
 mod pattern;
 mod places;
+mod shortcut;
 mod sliding;
 mod step;
 mod sweep;
 
 use std::sync::Arc;
 
-use throng_epl::{Action, Program, Release, Source, StreamId, When};
+use throng_epl::{Action, Program, Release, Source, Stream, StreamId, StreamKind, When};
 use throng_model::Time;
 
 use crate::Limits;
 use crate::past::Archive;
 pub use distance::{DistanceJoin, Spot, same_points};
 use flow::Flow;
+use join::Filings;
 pub use join::{Joining, Joins, OuterProbes, Probe, is_null_when_missing};
 pub use lookup::{Lookup, equalities};
 pub(crate) use memory::copied;
 pub use narrowing::{Narrowing, Recall};
 pub use pattern::{PatternKey, pattern_keys};
 pub use places::Places;
+pub(crate) use shortcut::Shortcut;
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};
@@ -50,7 +53,8 @@ pub struct Plan {
 impl Plan {
     /// Plans the statements that feed the `wanted` streams. Without `optimize` they run as written.
     pub fn new(program: Program, wanted: &[StreamId], optimize: bool) -> Plan {
-        let (flow, mut filings) = (Flow::new(&program, wanted), vec![Vec::new(); program.streams.len()]);
+        let unfiled = |stream: &Stream| Filings { is_fixed: stream.kind == StreamKind::Reference, ways: Vec::new() };
+        let (flow, mut filings) = (Flow::new(&program, wanted), Vec::from_iter(program.streams.iter().map(unfiled)));
         let mut steps: Vec<_> = (program.statements.iter().enumerate())
             .map(|(number, statement)| {
                 flow.needed[number].then(|| Step::new(number, statement, optimize, &mut filings))
@@ -61,6 +65,7 @@ impl Plan {
             (0..program.streams.len()).any(|stream| flow.marks_firings[stream] && flow.writers[stream].len() > 1);
         steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
         let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
+        let filings = filings.into_iter().map(|filings| filings.ways).collect();
         Plan { program, steps, limits: Limits::default(), optimized: optimize, filings, archive: None, flow }
     }
 

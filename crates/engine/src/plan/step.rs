@@ -4,8 +4,8 @@ use throng_epl::{Action, Edge, Expr, Op, Opens, Origin, Part, Read, Selector, So
 use throng_model::Row;
 use throng_model::calendar::Schedule;
 
-use super::join::{Joining, Joins, SubqueryPlan};
-use super::{DistanceJoin, Lookup, Pass, Places, Spot, sliding, sweep};
+use super::join::{Filings, Joining, Joins, SubqueryPlan};
+use super::{DistanceJoin, Lookup, Pass, Places, Shortcut, Spot, sliding, sweep};
 use crate::Area;
 use crate::pattern::PatternPlan;
 use crate::recognize::{FoldPlan, RecognizePlan};
@@ -39,6 +39,7 @@ pub struct Step {
     pub(crate) projects_matches: bool,
     /// Whether the events of a stream go straight to its `match_recognize`, and nowhere else.
     pub(crate) only_recognizes: bool,
+    pub(crate) shortcut: Option<Shortcut>,
     pub(crate) has_departures: bool,
     /// Whether all its sources are batches, each of which is a firing even if it gives no row.
     pub(crate) takes_batches: bool,
@@ -82,7 +83,7 @@ pub enum Finder {
 
 impl Step {
     /// `stores` gathers, by stream, the ways in which tables and named windows must be filed.
-    pub(super) fn new(number: usize, statement: &Statement, optimize: bool, stores: &mut [Vec<Lookup>]) -> Step {
+    pub(super) fn new(number: usize, statement: &Statement, optimize: bool, stores: &mut [Filings]) -> Step {
         let is_inner_pair = statement.sources.len() == 2 && statement.sources[1].join.is_none();
         let distance = is_inner_pair.then(|| DistanceJoin::find(&statement.condition, 0, 1)).flatten();
         let method = match &distance {
@@ -118,6 +119,7 @@ impl Step {
             ],
             subqueries: statement.subqueries.iter().map(|query| SubqueryPlan::new(query, optimize, stores)).collect(),
             partition_lookups: partition_lookups(statement, optimize),
+            shortcut: Shortcut::of(statement, &method).filter(|_| optimize),
             ..Step::with_method(number, statement.clone(), distance, method)
         }
     }
@@ -157,6 +159,7 @@ impl Step {
             trigger: statement.trigger(),
             forgets_idle_keys: forgets_idle_keys(&statement),
             finders: Vec::new(),
+            shortcut: None,
             recognizing: sources.iter().position(|source| source.recognize.is_some()),
             edges: [None, None],
             own_groupings: (0..statement.aggregates.len())

@@ -1,5 +1,6 @@
 //! What statements share by name: variables, named windows, tables and reference tables.
 
+mod latest;
 mod table;
 
 use std::cell::{Cell, RefCell};
@@ -15,6 +16,7 @@ use crate::past::Archive;
 use crate::plan::{Lookup, Probe, copied};
 use crate::state::Share;
 use crate::{Limits, Overflow, Plan};
+pub use latest::Latest;
 use table::Rows;
 
 /// No method works out an expression that may read a store while it changes one.
@@ -31,6 +33,8 @@ struct Store {
     spec: Spec,
     content: RefCell<Content>,
     indexes: RefCell<Indexes>,
+    /// If it suits a named window, it holds the rows, and the two above stay empty.
+    latest: Option<RefCell<Latest>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,7 +60,8 @@ impl Stores {
                 StreamKind::Table(_) => Content::Table(Rows::default()),
                 StreamKind::Reference => Content::Reference(Vec::new()),
             };
-            Store { spec, content: content.into(), indexes: Indexes::new(&plan.filings[stream]).into() }
+            let latest = Latest::new(&spec, &plan.filings[stream]).map(RefCell::new);
+            Store { spec, content: content.into(), indexes: Indexes::new(&plan.filings[stream]).into(), latest }
         };
         Stores { all: specs.into_iter().enumerate().map(store).collect(), plan: plan.clone(), unsettled: false.into() }
     }
@@ -97,9 +102,13 @@ impl Stores {
         stream: StreamId,
         probe: &Probe,
         known: &Env<impl Fields + ?Sized>,
-        visit: impl FnMut(&Arc<Entry>) -> Result<(), E>,
+        mut visit: impl FnMut(&Arc<Entry>) -> Result<(), E>,
     ) -> Result<(), E> {
         let store = &self.all[stream];
+        if let (Some(latest), Lookup::Equal { wanted, .. }) = (&store.latest, &probe.lookup) {
+            let (key, latest) = (known.key(wanted), latest.borrow());
+            return latest.find(&key).map_or(Ok(()), |place| visit(&latest.entry(place)));
+        }
         match &*store.content.borrow() {
             // Its rows are there from when they are inserted, which is before anybody hears of them.
             Content::Window(window) if store.spec.batch.is_some() => window.all().iter().try_for_each(visit),
@@ -107,8 +116,16 @@ impl Stores {
         }
     }
 
+    #[inline]
+    pub fn latest(&self, stream: StreamId) -> Option<&RefCell<Latest>> {
+        self.all[stream].latest.as_ref()
+    }
+
     pub fn due(&self, stream: StreamId) -> Option<Time> {
         let store = &self.all[stream];
+        if let Some(latest) = &store.latest {
+            return latest.borrow().due();
+        }
         if let Content::Window(window) = &*store.content.borrow() { window.due(&store.spec) } else { None }
     }
 
@@ -120,6 +137,12 @@ impl Stores {
         clock: Clock,
         limits: &Limits,
     ) -> Result<Changes, Overflow> {
+        if let Some(latest) = self.latest(stream) {
+            let (mut latest, mut changes) = (latest.borrow_mut(), Changes::default());
+            out.iter().for_each(|entry| latest.delete(entry, &mut changes));
+            new.iter().for_each(|entry| latest.insert(entry, &mut changes));
+            return limits.check_window(latest.len()).map(|()| changes);
+        }
         let (changes, held) = self.change_window(stream, |window, spec, changes| {
             out.iter().for_each(|entry| window.delete(spec, entry, changes));
             new.iter().for_each(|entry| window.insert(spec, entry, clock, changes));
@@ -130,6 +153,11 @@ impl Stores {
 
     /// One step of what is due in a named window, with the first event of its `#groupwin`, if it has one.
     pub fn tick(&self, stream: StreamId, now: Time) -> (Changes, Option<Arc<Entry>>) {
+        if let Some(latest) = self.latest(stream) {
+            let mut changes = Changes::default();
+            latest.borrow_mut().tick(now, &mut changes);
+            return (changes, None);
+        }
         self.change_window(stream, |window, spec, changes| window.tick(spec, now, changes))
     }
 
@@ -159,7 +187,7 @@ impl Stores {
     /// What a source would hold had it heard all along of the named window that it copies, if it copies one.
     pub fn copy_for(&self, source: &Source, now: Time) -> Option<Window> {
         let store = &self.all[copied(source)?];
-        let Content::Window(window) = &*store.content.borrow() else { return None };
+        let Content::Window(window) = store.saved() else { return None };
         let (mut copy, mut rows) = (Window::new(&source.window, now), window.visible(&store.spec));
         rows.sort_unstable();
         for entry in rows.iter().filter(|entry| Env::new(&entry.row, now).holds(&source.filter)) {
@@ -169,7 +197,7 @@ impl Stores {
     }
 
     pub fn save(&self) -> Vec<Content> {
-        self.all.iter().map(|store| store.content.borrow().clone()).collect()
+        self.all.iter().map(Store::saved).collect()
     }
 
     pub fn restore(&mut self, contents: Vec<Content>, share: Share) {
@@ -179,6 +207,12 @@ impl Stores {
                 Content::Window(window) => window.retain(&self.all[stream].spec, &keeps),
                 Content::Table(rows) => rows.0.retain(|_, row| keeps(&row.entry.row)),
                 _ => {}
+            }
+            if let (Content::Window(window), Store { latest: Some(latest), spec, .. }) =
+                (&content, &mut self.all[stream])
+            {
+                window.visible(spec).iter().for_each(|entry| latest.get_mut().insert(entry, &mut Changes::default()));
+                continue;
             }
             *self.all[stream].content.get_mut() = content;
             self.reindex(stream);
@@ -199,6 +233,20 @@ impl Stores {
 
     fn filings(&self, stream: StreamId) -> &[Lookup] {
         &self.plan.filings[stream]
+    }
+}
+
+impl Store {
+    /// A named window is saved in one way, however it is held.
+    fn saved(&self) -> Content {
+        let mut content = self.content.borrow().clone();
+        if let (Content::Window(window), Some(latest)) = (&mut content, &self.latest) {
+            for entry in latest.borrow().entries() {
+                let now = entry.order.at;
+                window.insert(&self.spec, &entry, Clock { now, seen: now }, &mut Changes::default());
+            }
+        }
+        content
     }
 }
 

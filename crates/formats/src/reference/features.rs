@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
 use serde_json::value::RawValue;
 use throng_model::{Geometry, GeometryError, Surface, Type, Value};
 
@@ -20,17 +21,52 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 pub(super) fn read(whole: &str) -> Result<Sheet, Fault> {
+    let mut reader = Reader::default();
+    reader.sheet.sparse = true;
+    reader.sheet.summary.place = Some("object");
+    // Most files are one sound object, which need not be copied and mended first.
+    if let Some(members) = object(whole) {
+        reader.document(whole.trim(), &members)?;
+        return reader.finish();
+    }
     let text = uncommented(whole);
     let lines_above = "\n".repeat(count_line_ends(&whole[..whole.len() - text.len()]));
     let mended = mend(text);
     let text = lines_above + &mended.as_deref().unwrap_or(text).replace(RECORD_SEPARATOR, " ");
-    let mut reader = Reader::default();
-    reader.sheet.sparse = true;
-    reader.sheet.summary.place = Some("object");
     for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
-        reader.document(document.map_err(|error| Cause::Table(format!("is not valid JSON: {error}")))?.get())?;
+        let json = document.map_err(|error| Cause::Table(format!("is not valid JSON: {error}")))?.get();
+        reader.document(json, &object(json).unwrap_or_default())?;
     }
     reader.finish()
+}
+
+/// What one object holds.
+struct Item<'a> {
+    is_feature: bool,
+    id: Option<&'a str>,
+    /// Nothing if it names none.
+    geometry: Option<Result<Value, GeometryError>>,
+    properties: Vec<Member<'a>>,
+}
+
+impl<'a> Item<'a> {
+    fn new(json: &'a str) -> Option<Self> {
+        let members = object(json)?;
+        let has = |key| member(&members, key).is_some();
+        let is_feature = member(&members, "type").is_some_and(|kind| kind.eq_ignore_ascii_case("\"feature\""))
+            || has("geometry") && has("properties");
+        let (id, geometry, properties) = if is_feature {
+            let properties = member(&members, "properties").and_then(object).unwrap_or_default();
+            (member(&members, "id"), member(&members, "geometry"), properties)
+        } else if has("type") && (has("coordinates") || has("geometries")) {
+            (None, Some(json), Vec::new())
+        } else {
+            (None, None, members)
+        };
+        let geometry =
+            geometry.map(|json| if json == "null" { Ok(Value::Null) } else { shape(json).map(Value::Geometry) });
+        Some(Item { is_feature, id, geometry, properties })
+    }
 }
 
 #[derive(Default)]
@@ -44,45 +80,35 @@ struct Reader {
 }
 
 impl Reader {
-    fn document(&mut self, json: &str) -> Result<(), Cause> {
-        let members = object(json).unwrap_or_default();
-        let features = member(&members, "features").filter(|list| list.starts_with('['));
-        if member(&members, "type") == Some("\"Topology\"") {
+    fn document(&mut self, json: &str, members: &[Member]) -> Result<(), Cause> {
+        let features = member(members, "features").filter(|list| list.starts_with('['));
+        if member(members, "type") == Some("\"Topology\"") {
             return Err(Cause::Table("is TopoJSON; convert it to GeoJSON".into()));
-        } else if member(&members, "geometryType").is_some() && features.is_some() {
+        } else if member(members, "geometryType").is_some() && features.is_some() {
             return Err(Cause::Table("is Esri JSON; ask for GeoJSON, with f=geojson".into()));
         }
         self.is_geojson |= features.is_some();
-        match serde_json::from_str::<Vec<&RawValue>>(features.unwrap_or(json)) {
-            Ok(items) => items.iter().try_for_each(|item| self.row(item.get())),
-            Err(_) => self.row(json),
+        let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(features.unwrap_or(json)) else {
+            return self.row(json, Item::new(json));
+        };
+        for items in items.chunks(ITEMS_AT_ONCE) {
+            let read: Vec<_> = items.par_iter().map(|item| Item::new(item.get())).collect();
+            items.iter().zip(read).try_for_each(|(json, item)| self.row(json.get(), item))?;
         }
+        Ok(())
     }
 
-    fn row(&mut self, json: &str) -> Result<(), Cause> {
+    fn row(&mut self, json: &str, item: Option<Item>) -> Result<(), Cause> {
         self.objects += 1;
-        let Some(members) = object(json) else {
+        let Some(Item { is_feature, id, geometry, properties }) = item else {
             self.sheet.summary.count(Effect::Skipped, "", "it is not an object", self.objects, || quoted(json));
             return Ok(());
         };
-        let has = |key| member(&members, key).is_some();
-        let is_feature = member(&members, "type").is_some_and(|kind| kind.eq_ignore_ascii_case("\"feature\""))
-            || has("geometry") && has("properties");
-        let (id, geometry, properties) = if is_feature {
-            let properties = member(&members, "properties").and_then(object).unwrap_or_default();
-            (member(&members, "id"), member(&members, "geometry"), properties)
-        } else if has("type") && (has("coordinates") || has("geometries")) {
-            (None, Some(json), Vec::new())
-        } else {
-            (None, None, members)
-        };
         self.is_geojson |= is_feature || geometry.is_some();
-        let geometry = geometry.filter(|json| *json != "null").map_or(Value::Null, |json| {
-            shape(json).map(Value::Geometry).unwrap_or_else(|error| {
-                let why = || escaped(&error.to_string().chars().take(MAX_CAUSE_CHARS).collect::<String>());
-                self.sheet.summary.count(Effect::Nulled, "", "the geometry cannot be read", self.objects, why);
-                Value::Null
-            })
+        let geometry = geometry.unwrap_or(Ok(Value::Null)).unwrap_or_else(|error| {
+            let why = || escaped(&error.to_string().chars().take(MAX_CAUSE_CHARS).collect::<String>());
+            self.sheet.summary.count(Effect::Nulled, "", "the geometry cannot be read", self.objects, why);
+            Value::Null
         });
         self.extras.push((id.map_or(Value::Null, |id| value(id, true)), geometry));
         let mut row = Vec::new();
@@ -172,6 +198,9 @@ fn value(json: &str, as_text: bool) -> Value {
 }
 
 const GEOMETRY: &str = "geometry";
+
+/// So many are parsed side by side, before the table's limits are checked.
+const ITEMS_AT_ONCE: usize = 4_096;
 
 /// A parser may quote any amount of the input.
 const MAX_CAUSE_CHARS: usize = 200;

@@ -1,7 +1,9 @@
+use std::path::Path;
+
 use throng_model::{Field, Row, Schema, Type, Value};
 
 use super::cell;
-use crate::error::quoted;
+use crate::error::{escaped, quoted};
 use crate::scalar::Decimal;
 use crate::{Cause, Effect, Summary, columns};
 
@@ -40,6 +42,13 @@ impl Sheet {
         for (name, ty) in columns {
             sheet.add_column(&name, ty.map_or(Typing::ByValues, Typing::Known));
         }
+        sheet
+    }
+
+    /// For a file that may be missing, and is.
+    pub fn absent(path: &Path) -> Self {
+        let mut sheet = Sheet { sparse: true, ..Sheet::default() };
+        sheet.summary.note(format!("there is no {}, so it has no rows", escaped(&path.to_string_lossy())));
         sheet
     }
 
@@ -115,6 +124,16 @@ impl Sheet {
         Schema { name: name.to_owned(), fields }
     }
 
+    /// Fails if it has rows, and none has this column.
+    pub fn require(&self, name: &str) -> Result<(), Cause> {
+        if self.rows.is_empty() || self.position(name).is_some() { Ok(()) } else { Err(self.lack(name)) }
+    }
+
+    fn lack(&self, name: &str) -> Cause {
+        let found: Vec<_> = self.columns.iter().map(|column| column.name.as_str()).collect();
+        Cause::Table(format!("has no column {}; found {}", quoted(name), columns::list(&found)))
+    }
+
     /// The rows, each a `Value::Row` with the schema's fields. A value that does not fit its field is null, and counted.
     pub fn conform(mut self, schema: &Schema) -> Result<(Row, Summary), Cause> {
         self.check_size(schema.fields.len())?;
@@ -122,8 +141,7 @@ impl Sheet {
         let may_lack = self.sparse && (self.rows.is_empty() || places.iter().any(Option::is_some));
         for (name, _) in schema.field_names().zip(&places).filter(|(_, place)| place.is_none()) {
             if !may_lack {
-                let found: Vec<_> = self.columns.iter().map(|column| column.name.as_str()).collect();
-                return Err(Cause::Table(format!("has no column {}; found {}", quoted(name), columns::list(&found))));
+                return Err(self.lack(name));
             } else if !self.rows.is_empty() {
                 self.summary.note(format!("no row has {}, so it is null", quoted(name)));
             }

@@ -39,6 +39,14 @@ pub(super) enum Side {
     Outside,
 }
 
+/// How an edge lies to the way east from a position.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Crossing {
+    Through,
+    East,
+    None,
+}
+
 /// With its number, and its ring if it has one.
 type Filed = GeomWithData<Line<Position>, (u32, Option<Ring>)>;
 
@@ -67,12 +75,10 @@ impl Edges {
         let mut crossed = SmallVec::<[Ring; 8]>::new();
         let east = AABB::from_corners(at, [at[0].max(self.tree.root().envelope().upper()[0]), at[1]]);
         for filed in self.tree.locate_in_envelope_intersecting(east) {
-            let Line { from, to } = *filed.geom();
-            let (low, high) = if from[1] <= to[1] { (from, to) } else { (to, from) };
-            match RobustKernel::orient2d(low.into(), high.into(), at.into()) {
-                Orientation::Collinear if from[0].min(to[0]) <= at[0] => return Side::OnEdge,
-                Orientation::CounterClockwise if at[1] < high[1] => crossed.extend(filed.data.1),
-                _ => {}
+            match Edge::from(filed).crossing(at) {
+                Crossing::Through => return Side::OnEdge,
+                Crossing::East => crossed.extend(filed.data.1),
+                Crossing::None => {}
             }
         }
         crossed.sort_unstable();
@@ -93,7 +99,7 @@ impl Edges {
     }
 
     pub fn nearer_than(&self, distance: f64, to: Position) -> Option<Foot> {
-        let mut best = Foot { distance, edge: u32::MAX, fraction: 0.0 };
+        let mut best = Foot::beyond(distance);
         self.search_node(self.tree.root(), to, &mut best);
         (best.edge != u32::MAX).then_some(best)
     }
@@ -110,14 +116,7 @@ impl Edges {
     fn search_edge(&self, filed: &Filed, [start, end]: [f64; 2], to: Position, best: &mut Foot) {
         let edge = Edge::from(filed);
         if edge.piece_count(self.surface) * (end - start) <= 1.0 {
-            for fraction in edge.nearest(self.surface, [start, end], to) {
-                let foot =
-                    Foot { distance: self.surface.distance(edge.at(fraction), to), edge: filed.data.0, fraction };
-                if foot < *best {
-                    *best = foot;
-                }
-            }
-            return;
+            return edge.approach(self.surface, filed.data.0, [start, end], to, best);
         }
         let halves = [[start, start.midpoint(end)], [start.midpoint(end), end]];
         let halves = halves.map(|half| (AABB::from_corners(edge.at(half[0]), edge.at(half[1])), half));
@@ -162,7 +161,48 @@ impl From<&Filed> for Edge {
     }
 }
 
+impl Foot {
+    /// On no edge.
+    pub fn beyond(distance: f64) -> Foot {
+        Foot { distance, edge: u32::MAX, fraction: 0.0 }
+    }
+}
+
 impl Edge {
+    /// For a position that is level with some part of it. Its upper end is no crossing.
+    #[inline]
+    pub fn crossing(self, at: Position) -> Crossing {
+        let Edge { from, to } = self;
+        let (low, high) = if from[1] <= to[1] { (from, to) } else { (to, from) };
+        match turn(low, high, at) {
+            Orientation::Collinear if (from[0].min(to[0])..=from[0].max(to[0])).contains(&at[0]) => Crossing::Through,
+            Orientation::CounterClockwise if at[1] < high[1] => Crossing::East,
+            _ => Crossing::None,
+        }
+    }
+
+    /// Whether they have a position in common. Either may have no length.
+    #[inline]
+    pub fn meets(self, other: Edge) -> bool {
+        let reaches =
+            |a: Edge, b: Edge| (0..2).all(|axis| a.from[axis].max(a.to[axis]) >= b.from[axis].min(b.to[axis]));
+        let divides = |a: Edge, b: Edge| {
+            let first = turn(a.from, a.to, b.from);
+            first == Orientation::Collinear || first != turn(a.from, a.to, b.to)
+        };
+        reaches(self, other) && reaches(other, self) && divides(self, other) && divides(other, self)
+    }
+
+    /// Takes the place of the best foot so far, if this piece of the edge of that number comes nearer.
+    pub fn approach(self, surface: Surface, number: u32, piece: [f64; 2], to: Position, best: &mut Foot) {
+        for fraction in self.nearest(surface, piece, to) {
+            let foot = Foot { distance: surface.distance(self.at(fraction), to), edge: number, fraction };
+            if foot < *best {
+                *best = foot;
+            }
+        }
+    }
+
     pub fn at(self, fraction: f64) -> Position {
         let between = |a: f64, b: f64| (a + (b - a) * fraction).clamp(a.min(b), a.max(b));
         if fraction >= 1.0 { self.to } else { [0, 1].map(|axis| between(self.from[axis], self.to[axis])) }
@@ -201,6 +241,12 @@ impl Edge {
         let span = (self.to[0] - self.from[0]).abs().max((self.to[1] - self.from[1]).abs());
         if surface == Surface::Globe { (span / PIECE_DEGREES).ceil().max(1.0) } else { 1.0 }
     }
+}
+
+/// With exact arithmetic.
+#[inline]
+fn turn(a: Position, b: Position, c: Position) -> Orientation {
+    RobustKernel::orient2d(a.into(), b.into(), c.into())
 }
 
 /// Where a smooth function passes 0, if it is below at one end of the range and above at the other. By false position,

@@ -1,10 +1,12 @@
 //! Shapes on the globe or in a plane.
 
+mod bounds;
 mod build;
 mod edges;
 mod measure;
 mod neighbours;
 mod relate;
+mod small;
 mod surface;
 #[cfg(test)]
 mod tests;
@@ -19,6 +21,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 use triomphe::Arc;
 
+pub use self::bounds::Bounds;
 use self::edges::{Edge, Edges};
 pub use self::neighbours::Neighbours;
 pub use self::surface::{Position, Surface};
@@ -52,6 +55,8 @@ struct Prepared {
     extent: [Position; 2],
     /// Whether the shape lies on both sides of the antimeridian, and is best seen with longitudes from 0 to 360.
     wraps: bool,
+    /// Whether it has only polygons, with so few edges that it is quicker to look at all than to search them.
+    is_small: bool,
     edges: OnceLock<Box<Edges>>,
 }
 
@@ -96,7 +101,8 @@ impl Geometry {
             .then(|| extent(shape.positions().map(eastward)))
             .filter(|shifted| width(*shifted) < 180.0);
         let (extent, wraps) = (shifted.unwrap_or(plain), shifted.is_some());
-        Ok(Geometry(Arc::new(Prepared { shape, extent, wraps, edges: OnceLock::new() })))
+        let is_small = count <= MAX_SMALL_POSITIONS && shape.points.is_empty() && shape.lines.is_empty();
+        Ok(Geometry(Arc::new(Prepared { shape, extent, wraps, is_small, edges: OnceLock::new() })))
     }
 
     pub fn surface(&self) -> Surface {
@@ -230,3 +236,6 @@ impl<'de> Deserialize<'de> for Geometry {
 
 /// The most detailed outlines of countries have a few million. A shape of this size fits one message on the bus.
 const MAX_POSITIONS: usize = 4_000_000;
+
+/// Up to here, a look at each edge costs less than a search of their tree, which then need not be built.
+const MAX_SMALL_POSITIONS: usize = 128;

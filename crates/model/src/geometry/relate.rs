@@ -23,7 +23,7 @@ impl Geometry {
         match self.position() {
             Some(centre) => Some((self.surface().distance(centre, at) - self.0.shape.radius).max(0.0)),
             None if self.holds(at) => Some(0.0),
-            None => self.edges().nearest(at).map(|foot| foot.distance),
+            None => self.nearest_by_scan(at).or_else(|| self.edges().nearest(at)).map(|foot| foot.distance),
         }
     }
 
@@ -56,6 +56,21 @@ impl Geometry {
         })
     }
 
+    /// The same for the line between two positions on the globe, which it seldom needs to build.
+    pub fn intersects_step(&self, [from, to]: [Position; 2]) -> Option<bool> {
+        let is_plain = from[0].abs().max(to[0].abs()) < 180.0 && (from[0] - to[0]).abs() <= 180.0;
+        if !is_plain || self.surface() != Surface::Globe || self.position().is_some() {
+            let ends = [Geometry::point(Surface::Globe, from)?, Geometry::point(Surface::Globe, to)?];
+            return self.intersects(&Geometry::line(&ends)?);
+        }
+        let step = Edge { from, to };
+        Some(match self.0.is_small {
+            _ if self.holds(to) => true,
+            true => self.0.shape.meets_by_scan(step),
+            false => self.edges().beside(step).any(|edge| edge.meets(step)),
+        })
+    }
+
     /// Whether it holds every position of the other, which has some.
     pub fn contains(&self, other: &Geometry) -> Option<bool> {
         let (surface, [radius, inner]) = (self.surface(), [self, other].map(|shape| shape.0.shape.radius));
@@ -76,7 +91,11 @@ impl Geometry {
     fn side(&self, at: Position) -> Side {
         let (seen, [low, high]) = (self.unwrapped(at), self.0.extent);
         let in_extent = (0..2).all(|axis| low[axis] <= seen[axis] && seen[axis] <= high[axis]);
-        if in_extent { self.edges().side(at) } else { Side::Outside }
+        match in_extent {
+            true if self.0.is_small => self.0.shape.side_by_scan(at),
+            true => self.edges().side(at),
+            false => Side::Outside,
+        }
     }
 
     /// Its positions, and enough between them to follow edges that curve on the globe.

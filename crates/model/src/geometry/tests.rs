@@ -210,3 +210,48 @@ fn the_tree_finds_the_same_neighbours_as_a_sort() {
         }
     }
 }
+
+/// Corners on a lattice, so that many positions lie on edges, and edges on each other.
+#[test]
+fn a_small_shape_answers_as_its_tree_does() {
+    let random = &mut ChaCha8Rng::seed_from_u64(3);
+    for site in [[0.0, 0.0], [-43.0, -23.0], [20.0, 79.9], [179.9375, 50.0], [0.0, 89.9375]].repeat(40) {
+        let mut place = || site.map(|at| at + f64::from(random.random_range(-8..=8)) / 128.0);
+        let polygons = vec![
+            vec![vec![place(), place(), place(), place(), place()], vec![place(), place(), place()]],
+            vec![vec![place(), place(), place()]],
+        ];
+        let small = Geometry::new(Shape { polygons, ..Shape::on(Globe) }).unwrap();
+        let (shape, extent) = (small.0.shape.clone(), small.0.extent);
+        let large =
+            Geometry(Arc::new(Prepared { shape, extent, wraps: false, is_small: false, edges: OnceLock::new() }));
+        assert!(small.0.is_small);
+        for step in (0..50).map(|_| [place(), place()]).flat_map(|[from, to]| [[from, to], [from, from]]) {
+            assert_eq!(
+                (small.holds(step[0]), small.distance_to(step[0])),
+                (large.holds(step[0]), large.distance_to(step[0]))
+            );
+            let built = large.intersects(&Geometry::line(&points(Globe, &step)).unwrap());
+            assert_eq!([small.intersects_step(step), large.intersects_step(step)], [built; 2], "{small} {step:?}");
+        }
+    }
+}
+
+#[test]
+fn a_plain_polygon_is_read_as_any_other() {
+    let text = r#"{"type":"Polygon","coordinates":[[[0,0],[0.1,2],[2,2e0]],[[1,1],[1,1.5],[0.7,1.1],[1,1]],[]]}"#;
+    assert_eq!(read(text), read(&text.replacen('{', r#"{"bbox":[0,0,2,2],"#, 1)));
+}
+
+#[test]
+fn bounds_hold_all_that_is_within_their_margin() {
+    for (centre, metres) in [[0.0, 0.0], [179.99, 60.0], [10.0, -89.9], [10.0, 85.0]]
+        .into_iter()
+        .flat_map(|at| [1.0, 2e3, 4e5, 2e7].map(|metres| (at, metres)))
+    {
+        let Bounds { low, high } = Geometry::circle(Globe, centre, metres / 2.0).unwrap().bounds(metres / 2.0).unwrap();
+        for at in (0..360).map(|bearing| Globe.destination(centre, bearing.into(), metres).unwrap()) {
+            assert!((0..2).all(|axis| (low[axis]..=high[axis]).contains(&at[axis])), "{centre:?} {metres}");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use geojson::{GeoJson, GeometryValue, JsonObject};
+use serde::Deserialize;
 use wkt::TryFromWkt;
 
 use super::{Geometry, GeometryError, Position, Shape, Surface};
@@ -16,6 +17,9 @@ impl Geometry {
             shape.add_wkt(read_wkt(text).map_err(GeometryError::Wkt)?);
             return Geometry::new(shape);
         }
+        if let Ok(Polygon { coordinates, .. }) = serde_json::from_str(text) {
+            return Geometry::new(Shape { polygons: vec![coordinates], ..shape });
+        }
         let geometries = match serde_json::from_str(text).map_err(|error| GeometryError::GeoJson(error.to_string()))? {
             GeoJson::Geometry(geometry) => vec![geometry],
             GeoJson::Feature(feature) => feature.geometry.into_iter().collect(),
@@ -24,6 +28,20 @@ impl Geometry {
         geometries.iter().try_for_each(|geometry| shape.add_geojson(geometry))?;
         Geometry::new(shape)
     }
+}
+
+/// What most shapes in files are. It is read several times as fast as GeoJSON in general.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Polygon {
+    #[serde(rename = "type")]
+    _kind: Kind,
+    coordinates: Vec<Vec<Position>>,
+}
+
+#[derive(Deserialize)]
+enum Kind {
+    Polygon,
 }
 
 /// As GeoJSON, which [`Geometry::parse`] reads back exactly.

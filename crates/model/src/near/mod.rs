@@ -1,6 +1,7 @@
 //! Finds the points that lie within reach of each other. `docs/kernel.md` says why the answers are exact.
 
 mod ball;
+mod boxes;
 mod cells;
 mod chains;
 mod count;
@@ -11,6 +12,7 @@ mod sphere;
 #[cfg(test)]
 mod tests;
 
+pub use boxes::BoxGrid;
 pub use chains::chains;
 pub use grid::{Grid, Points};
 pub use moving::MovingGrid;

@@ -118,6 +118,8 @@ impl<'a> Catalog<'a> {
                 query: entry.query.filter(|_| self.given(name).is_none()),
                 columns: if entry.columns.0.is_empty() { expected.columns.0 } else { entry.columns.0 },
                 refresh: refresh.map_or(Some(usual), |Refresh(period)| period),
+                optional: expected.optional && self.given(name).is_none(),
+                headings: expected.headings,
             }));
         }
         let lack = format!("it has no `file` and no `database`, and is not in {FOLDER}/");

@@ -1,5 +1,6 @@
 //! The sections `[tables.NAME]`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::de::Error as _;
@@ -32,6 +33,8 @@ pub struct Expectation {
     file: Option<Spanned<toml::Value>>,
     table: Option<String>,
     columns: Columns,
+    headings: BTreeMap<Spanned<String>, Spanned<toml::Value>>,
+    optional: bool,
     refresh: Option<Refresh>,
 }
 
@@ -41,6 +44,8 @@ pub struct Expected {
     pub file: Option<String>,
     pub table: Option<String>,
     pub columns: Columns,
+    pub headings: BTreeMap<String, String>,
+    pub optional: bool,
     pub refresh: Option<Refresh>,
 }
 
@@ -68,22 +73,38 @@ impl Repository {
 
 impl Network {
     pub fn expected_tables(&self) -> Result<Vec<(String, Expected)>, Error> {
-        let expected = |(name, Expectation { file, table, columns, refresh }): (&String, &Expectation)| {
-            let file = file.as_ref().map(|file| self.file_name(file)).transpose()?.filter(|file| !file.is_empty());
-            Ok((name.clone(), Expected { file, table: table.clone(), columns: columns.clone(), refresh: *refresh }))
-        };
-        self.tables.iter().map(expected).collect()
+        self.tables.iter().map(|(name, expectation)| Ok((name.clone(), self.expected(expectation)?))).collect()
     }
 
-    fn file_name(&self, file: &Spanned<toml::Value>) -> Result<String, Error> {
-        let from = match file.get_ref() {
-            toml::Value::String(path) => return Ok(path.clone()),
+    fn expected(&self, expectation: &Expectation) -> Result<Expected, Error> {
+        let Expectation { file, table, columns, headings, optional, refresh } = expectation;
+        let heading = |(column, heading): (&Spanned<String>, _)| {
+            let declared = columns.0.iter().map(|Column(field)| field.name.as_str());
+            if !declared.clone().any(|name| name == column.get_ref()) {
+                return Err(Error::unknown("", "column", column.get_ref(), declared).at(&self.manifest, column.span()));
+            }
+            Ok((column.get_ref().clone(), self.text(heading, "a heading")?))
+        };
+        Ok(Expected {
+            file: file.as_ref().map(|file| self.text(file, "a path")).transpose()?.filter(|file| !file.is_empty()),
+            table: table.clone(),
+            columns: columns.clone(),
+            headings: headings.iter().map(heading).collect::<Result<_, _>>()?,
+            optional: *optional,
+            refresh: *refresh,
+        })
+    }
+
+    /// As it is written, or from a parameter.
+    fn text(&self, written: &Spanned<toml::Value>, what: &str) -> Result<String, Error> {
+        let from = match written.get_ref() {
+            toml::Value::String(text) => return Ok(text.clone()),
             other => other.as_table().filter(|keys| keys.len() == 1).and_then(|keys| keys.get("from")?.as_str()),
         };
-        let message = "write a path, or { from = \"PARAMETER\" }";
-        let from = from.ok_or_else(|| fault(&self.manifest, file.span(), message.into(), None))?;
+        let message = format!("write {what}, or {{ from = \"PARAMETER\" }}");
+        let from = from.ok_or_else(|| fault(&self.manifest, written.span(), message, None))?;
         let known = self.parameters.keys().map(String::as_str);
-        let unknown = || Error::unknown("", "parameter", from, known).at(&self.manifest, file.span());
+        let unknown = || Error::unknown("", "parameter", from, known).at(&self.manifest, written.span());
         self.parameters.get(from).map(|(_, parameter)| parameter.text.clone()).ok_or_else(unknown)
     }
 }

@@ -6,6 +6,8 @@ mod entry;
 pub(crate) use catalog::{Catalog, table_files};
 pub(crate) use entry::{Entry, Expectation, Expected};
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use throng_model::{Field, Type};
 
@@ -24,6 +26,12 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// In milliseconds. None if it is read only once.
     pub refresh: Option<i64>,
+    /// Whether a file that is missing stands for no rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+    /// By column: its name in the source, where that is another.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headings: BTreeMap<String, String>,
 }
 
 /// Written `NAME TYPE`.

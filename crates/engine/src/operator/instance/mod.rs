@@ -1,6 +1,7 @@
 //! Runs any statement as it is written: sources, then the join, then the results.
 
 mod release;
+mod shortcut;
 mod sources;
 mod step;
 
@@ -18,7 +19,7 @@ use super::{Ahead, Changes, Indexes};
 use crate::Area;
 use crate::eval::Env;
 use crate::output::{Fired, Output};
-use crate::plan::{Finder, Step};
+use crate::plan::{Finder, Shortcut, Step};
 use crate::state::Share;
 use crate::store::Stores;
 
@@ -145,7 +146,9 @@ impl Instance {
     /// Makes its copies of named windows afresh.
     pub fn refill(&mut self, step: &Step, stores: &Stores, now: Time) {
         for (number, (feed, source)) in self.feeds.iter_mut().zip(&step.statement.sources).enumerate() {
-            if let Some(window) = stores.copy_for(source, now) {
+            if !matches!(step.shortcut, Some(Shortcut::Departures))
+                && let Some(window) = stores.copy_for(source, now)
+            {
                 feed.indexes = Indexes::over(step.filings(number), &window.visible(&source.window));
                 feed.window = window;
             }

@@ -15,7 +15,7 @@ use crate::operator::Clock;
 
 /// The parts of a tick, in turn.
 #[derive(Clone, Copy)]
-enum Section {
+pub(super) enum Section {
     Windows,
     Keys,
     Matches,
@@ -197,6 +197,6 @@ impl Instance {
     }
 }
 
-fn section(section: Section) -> Rank {
+pub(super) fn section(section: Section) -> Rank {
     Rank::new(&[section as u8], [])
 }

@@ -107,7 +107,7 @@ impl Instance {
             limits.check_rows(rows[0].len())
         })?;
         if let Action::Merge(clauses) = &statement.action {
-            return merge::merge(scene, clauses, entry, &rows[0], out);
+            return merge::merge(scene, clauses, &entry.row, &rows[0], out);
         }
         let (mut results, mut running) = (Results::new(scene, out, self.pace.is_some()), Running::default());
         match statement.action {

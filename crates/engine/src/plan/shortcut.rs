@@ -1,0 +1,46 @@
+//! Finds the statements that hold nothing themselves, and so can skip windows and joins.
+
+use throng_epl::{Action, Expr, Op, Origin, Selector, Source, Statement};
+
+use super::{Joining, Lookup, Method};
+
+#[derive(Debug)]
+pub enum Shortcut {
+    /// It filters and projects a stream, with subqueries on stores.
+    Project,
+    /// It filters and projects the rows that leave a named window, by nothing but each row and the time.
+    Departures,
+    /// It merges a stream into the rows of a store whose key is `wanted`, and that pass the `rest` of its condition.
+    Merge { wanted: Vec<Expr>, rest: Expr },
+}
+
+impl Shortcut {
+    pub(super) fn of(statement: &Statement, method: &Method) -> Option<Shortcut> {
+        let (Method::Incremental(joins), first) = (method, statement.sources.first()?) else { return None };
+        let asks_stores = statement.subqueries.iter().all(|query| matches!(query.source.origin, Origin::Store(_)));
+        let is_direct = statement.context.is_none() && statement.is_direct() && !statement.is_aggregated();
+        (asks_stores && is_direct && first.recognize.is_none() && first.priors == 0).then_some(())?;
+        match (&statement.action, &statement.sources[..], &first.origin, &joins.joining) {
+            (Action::Insert, [_], Origin::Stream(_), _) if statement.selector == Selector::Arrivals => {
+                (first.is_simple() && !first.window.is_present()).then_some(Shortcut::Project)
+            }
+            (Action::Insert, [_], Origin::Mirror(_), _) if statement.selector == Selector::Departures => {
+                reads_only_rows(statement, first).then_some(Shortcut::Departures)
+            }
+            (Action::Merge(_), _, Origin::Stream(_), Joining::Inner(probes)) => match &probes[0][0].lookup {
+                Lookup::Equal { wanted, .. } if !wanted.iter().any(Expr::is_volatile) => {
+                    let tests = statement.condition.conjuncts();
+                    let rest = if tests.len() == wanted.len() { Expr::TRUE } else { statement.condition.clone() };
+                    Some(Shortcut::Merge { wanted: wanted.clone(), rest })
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+fn reads_only_rows(statement: &Statement, source: &Source) -> bool {
+    let reads_more = |expr: &&Expr| expr.any(&mut |part| matches!(part, Expr::Call(Op::Read(_) | Op::External(_), _)));
+    !source.unidirectional && !source.filter.is_volatile() && !statement.expressions().iter().any(reads_more)
+}
