@@ -15,6 +15,9 @@ RULE = "insert into Fast select id, lat, lon from MNLocationReport(speed > 40);"
 def test_a_cluster_appears(console: Page, city: City) -> None:
     console.see("#map-notice", "No mobile nodes yet")
     assert console.pixels("cluster") == 0
+    console.click("#feed-chosen")
+    console.click("#feed-streams label", "MNConnected")
+    console.click("#feed-chosen")
     crowd = ("--nodes", "40", "--period", "1s", "--duration", "120s", "--attractors", "1", "--square", "20m")
     with city.start("sim", "attractor", *crowd, "--stay", "200..200", f"--centre={CENTRE[0]},{CENTRE[1]}"):
         console.see("#feed-list .result", "1 cluster: n")

@@ -88,6 +88,18 @@ fn a_query_gives_what_run_gives_on_the_events_that_it_selects() {
 }
 
 #[test]
+fn a_circle_far_north_holds_the_same_points_for_a_rule_and_for_a_query() {
+    // They are 125 m and 215 m east of the centre, where a degree of longitude is short.
+    let fixes = "id,ts,lat,lon\nin,1700000000,52.76,5.001858\nout,1700000001,52.76,5.003196\n";
+    let rules = "insert into Near select id from MNLocationReport where contains(circle(52.76, 5, 200), lat, lon)";
+    let repo = repository(&[("in.csv", fixes), ("near.epl", rules)]);
+    printed(throng(repo.path(), "import --input in.csv"));
+    for way in ["run --input in.csv --rules near.epl", "query --emit MNLocationReport --near 52.76,5,200m"] {
+        assert_eq!(Vec::from_iter(throng(repo.path(), way).lines().iter().map(|line| &line["event"]["id"])), ["in"]);
+    }
+}
+
+#[test]
 fn an_import_keeps_where_clock_lines_begin_and_end_its_file() {
     let rules = "insert into Tick select count(*) as n from MNLocationReport#time(5 sec) output snapshot every 2 sec";
     let repo = repository(&[("tick.epl", rules)]);

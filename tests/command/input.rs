@@ -64,6 +64,23 @@ fn the_latest_fix_is_the_latest_in_time_and_not_in_the_file() {
 }
 
 #[test]
+fn neither_a_bad_fix_nor_one_out_of_order_is_an_exit_from_a_fence() {
+    let fence = json!({"type": "FeatureCollection", "features": [{
+        "type": "Feature", "properties": {"name": "yard"},
+        "geometry": {"type": "Polygon", "coordinates": [[[1, 1], [2, 1], [2, 2], [1, 2], [1, 1]]]},
+    }]});
+    let fixes = [(10, "1.5,1.5"), (11, "0,0"), (12, "NaN,1.5"), (13, "95,1.5"), (30, "3,3"), (20, "1.5,1.5")];
+    let rows = String::from_iter(fixes.map(|(second, place)| format!("a,17000000{second},{place}\n")));
+    let folder = folder(&[("yard.geojson", &fence.to_string()), ("in.csv", &format!("id,ts,lat,lon\n{rows}"))]);
+    let run = "run --input in.csv --use geofence --set FENCES=yard.geojson --emit FenceEntered --emit FenceExited";
+    let lines = throng(folder.path(), run).lines();
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(|line| json!([line["type"], line["at"]]))),
+        [json!(["FenceEntered", 1_700_000_010_000_i64]), json!(["FenceExited", 1_700_000_030_000_i64])]
+    );
+}
+
+#[test]
 fn results_can_be_read_again_and_a_last_clock_line_stops_the_clock() {
     let folder = folder(&[("in.csv", MIXED)]);
     let events = throng(folder.path(), "run --input in.csv --emit MNLocationReport").stdout;

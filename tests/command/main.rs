@@ -8,6 +8,7 @@ mod help;
 mod history;
 mod hybrid;
 mod input;
+mod library;
 mod output;
 mod report;
 mod rules;

@@ -60,3 +60,13 @@ fn bad_and_untimely_reports_get_their_verdict_and_hold_nothing_up() {
     assert_eq!(json!(exported("LateEvent")), json!(["slow"]));
     assert_eq!(eventually(|| deployment.start("export ClusterList").finish().into_iter().next()), found);
 }
+
+#[test]
+fn a_window_closes_though_another_gateway_has_no_traffic() {
+    let rules = "insert into Batch select count(*) as n from MNLocationReport#time_batch(1 sec) having count(*) > 0";
+    let deployment = Deployment::up("--gateways 2", &[("networks/clusters/Batch.epl", rules)]);
+    let (batches, phone, start) = (deployment.watch("Batch"), Phone::new(&deployment, "gateway-1"), now() + 1_000);
+    assert_eq!(phone.send(LocationReport::new("a", Timestamp::from_millis(start), 10.0, 20.0)), Verdict::OnTime);
+    assert_eq!(batches.event(), json!({"type": "Batch", "at": (start / 1_000 + 1) * 1_000, "event": {"n": 1}}));
+    assert!(each(&deployment.status(), "gateways", "on_time").contains(&&json!(0)));
+}

@@ -111,3 +111,22 @@ fn the_demo_needs_nothing_and_shows_clusters() {
     assert_eq!(demo.code(), Some(0));
     assert_eq!(empty.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn the_demo_of_a_network_begins_in_the_past_with_the_results_of_a_replay() {
+    let folder = tempfile::tempdir().unwrap();
+    Process::start(folder.path(), "sim scenario geofence --write files").finish();
+    let replay = "run --repo files --input files/input.jsonl --emit FenceEntered";
+    let replayed = Process::start(folder.path(), replay).finish();
+    let mut demo = Process::start(folder.path(), "demo geofence");
+    let entries = std::iter::repeat_with(|| demo.line()).filter(|line| line.contains("  FenceEntered  "));
+    for (line, expected) in entries.take(3).zip(&replayed[..3]) {
+        assert!(
+            ["id", "fence"].iter().all(|field| line.contains(expected["event"][field].as_str().unwrap())),
+            "{line}"
+        );
+    }
+    demo.signal(Signal::SIGINT);
+    assert_eq!(demo.code(), Some(0));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}

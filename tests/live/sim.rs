@@ -1,4 +1,7 @@
-//! `throng sim` against a deployment that asks for tokens.
+//! `throng sim` against a deployment.
+
+use serde_json::Value;
+use throng_model::time::now;
 
 use crate::deployment::{Deployment, member};
 
@@ -20,4 +23,19 @@ fn simulated_nodes_get_tokens_from_the_key_or_from_a_file() {
     assert!(summary["acked"] == 1 && summary["refused"] == 0 && summary["ack_ms"]["p99"].is_f64(), "{summary}");
     let refusal = deployment.start(&format!("{crowd} --tokens tokens")).failure();
     assert!(refusal.contains("tokens has no token for the node \"n1\""), "{refusal}");
+}
+
+#[test]
+fn a_scenario_is_sent_with_its_own_times() {
+    let deployment = Deployment::up("", &[("throng.toml", "[link]\nlateness = '2h'")]);
+    let scenario = format!("sim scenario convoy --loss 0.9 --start {}", now() - 3_600_000);
+    deployment.start(&format!("{scenario} --write files")).finish();
+    let summary = deployment.start(&format!("{scenario} --record sent.csv")).finish().remove(0);
+    let reports = |file| {
+        let mut lines = deployment.start(&format!("run --input {file} --emit MNLocationReport")).finish();
+        lines.sort_by_cached_key(Value::to_string);
+        lines
+    };
+    let written = reports("files/input.jsonl");
+    assert!(written.len() > 100 && summary["on_time"] == written.len() && reports("sent.csv") == written, "{summary}");
 }

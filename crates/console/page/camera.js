@@ -96,12 +96,16 @@ export class Camera {
     this.centre([x - (pixel[0] - this.width / 2) / this.scale, y - (pixel[1] - this.height / 2) / this.scale]);
   }
 
-  /** @param {Box} box */
-  fit([west, south, east, north]) {
+  /**
+   * @param {Box} box
+   * @param {number} margin The pixels to keep free on the left.
+   */
+  fit([west, south, east, north], margin = 0) {
     const [left, top] = project(north, west);
     const [right, bottom] = project(south, west > east ? east + 360 : east);
-    this.scale = Math.min(0.88 * Math.min(this.width / (right - left), this.height / (bottom - top)), MAX_FIT_SCALE);
-    this.centre([(left + right) / 2, (top + bottom) / 2]);
+    const tight = Math.min((this.width - margin) / (right - left), this.height / (bottom - top));
+    this.scale = Math.min(0.88 * tight, MAX_FIT_SCALE);
+    this.centre([(left + right - margin / this.scale) / 2, (top + bottom) / 2]);
   }
 
   /** @returns {Box} */

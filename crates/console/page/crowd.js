@@ -4,7 +4,7 @@
 /** @import { Pen } from "./pen.js" */
 /** @import { MobileNode } from "./types.js" */
 import { clamp, metresPerWorld, project, shortest } from "./camera.js";
-import { circle, isInView, label, labeller, paint } from "./pen.js";
+import { circle, isInView, label, labelIfClear, paint } from "./pen.js";
 
 /** @typedef {{id: string, from: Point, to: Point, since: number, heading: number | null, trail: Point[]}} Dot */
 
@@ -134,10 +134,9 @@ export class Crowd {
    * @param {number} now
    */
   drawNames(pen, now) {
-    const write = labeller(pen);
     for (const dot of this.#dots.size <= MAX_NAMED ? this.#dots.values() : []) {
       const [x, y] = pen.camera.screen(place(dot, now));
-      write(dot.id, x + 9, y + 4, pen.palette.muted);
+      labelIfClear(pen, dot.id, x + 9, y + 4, pen.palette.muted);
     }
   }
 

@@ -67,12 +67,13 @@ export function version(hash) {
 }
 
 /**
- * An event on one line. A list gives its length, and then its members.
+ * An event on one line, with its position last. A list gives its length, and then its members.
  * @param {Fields} fields
  */
 export function summary(fields) {
   let line = "";
-  for (const [name, value] of Object.entries(fields)) {
+  const { lat = null, lon = null, ...others } = fields;
+  for (const [name, value] of Object.entries({ ...others, lat, lon })) {
     if (value === null || name === "ts" || isShape(value)) continue;
     if (line.length > MAX_SUMMARY) break;
     line += `${line && " · "}${Array.isArray(value) ? list(name, value) : `${name} ${brief(value)}`}`;

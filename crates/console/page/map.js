@@ -127,6 +127,10 @@ export class MapView extends EventTarget {
     if (!box) return;
     this.follows = false;
     this.camera.fit(box);
+    const { open, offsetLeft, offsetWidth } = this.legend.element;
+    const covered = offsetLeft + offsetWidth;
+    const isCovered = open && 3 * covered < this.camera.width && this.camera.pixel(box[3], box[0])[0] < covered;
+    if (isCovered) this.camera.fit(box, covered);
     this.moved();
   }
 
@@ -169,8 +173,8 @@ export class MapView extends EventTarget {
     const pen = this.#pen(this.surface);
     if (this.legend.shows("trails")) this.#crowd.drawTrails(pen, now);
     if (this.legend.shows("nodes")) this.#crowd.drawDots(pen, now);
-    if (this.legend.shows("nodes") && this.legend.shows("names")) this.#crowd.drawNames(pen, now);
     drawMarks(pen, this.#placed(now));
+    if (this.legend.shows("nodes") && this.legend.shows("names")) this.#crowd.drawNames(pen, now);
     if (this.chosen !== null) this.#crowd.drawChosen(pen, this.chosen, now);
     this.tool?.draw(pen);
     Object.assign(frame, { isStale: false, at: now, cost: 0 });
@@ -206,7 +210,7 @@ export class MapView extends EventTarget {
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.clearRect(0, 0, this.camera.width + 1, this.camera.height + 1);
     context.lineJoin = "bevel";
-    return { context, camera: this.camera, palette: this.#palette };
+    return { context, camera: this.camera, palette: this.#palette, taken: [] };
   }
 
   /** Does for the marks what need not be done again while nodes glide. */

@@ -7,7 +7,7 @@
 import { clamp } from "./camera.js";
 import { count } from "./format.js";
 import { distance } from "./gestures.js";
-import { circle, isInView, labeller, paint } from "./pen.js";
+import { circle, isInView, labelIfClear, paint } from "./pen.js";
 import { middle } from "./places.js";
 import { drawOutlines } from "./shapes.js";
 
@@ -103,10 +103,11 @@ function drawTypes(pen, shown) {
   for (const { mark } of shown) counts.set(mark.type, (counts.get(mark.type) ?? 0) + 1);
   const isCommon = (/** @type {Mark} */ mark) => Number((counts.get(mark.type) ?? 0) > MANY);
   shown.sort((a, b) => isCommon(a.mark) - isCommon(b.mark) || b.mark.at - a.mark.at);
-  const [write, written] = [labeller(pen), new Set()];
+  const written = new Set();
   for (const { mark, pixel } of shown) {
     if (isCommon(mark) && written.has(mark.type)) continue;
-    const fits = (/** @type {number} */ down) => write(mark.type, pixel[0] + 9, pixel[1] + down, pen.palette.result);
+    const fits = (/** @type {number} */ down) =>
+      labelIfClear(pen, mark.type, pixel[0] + 9, pixel[1] + down, pen.palette.result);
     if ([-11, -24].some(fits)) written.add(mark.type);
   }
 }

@@ -2,15 +2,16 @@
 
 /** @import { Camera } from "./camera.js" */
 /** @typedef {ReturnType<typeof readPalette>} Palette */
-/** @typedef {{context: CanvasRenderingContext2D, camera: Camera, palette: Palette}} Pen */
+/** @typedef {{context: CanvasRenderingContext2D, camera: Camera, palette: Palette, taken: Taken[]}} Pen */
+/** @typedef {{left: number, right: number, y: number}} Taken The room of a label. */
 
 export const HUES = 6;
 /** Of a label, in pixels. */
 export const LETTER_WIDTH = 6.5;
 const LINE_HEIGHT = 13;
 const MAX_LETTERS = 40;
-/** Of one layer. More would hide the map. */
-const MAX_LABELS = 60;
+/** Of one canvas. More would hide the map. */
+const MAX_LABELS = 80;
 
 export function readPalette() {
   const style = getComputedStyle(document.documentElement);
@@ -84,27 +85,20 @@ export function label({ context, palette }, text, x, y, colour, align = "left") 
 }
 
 /**
- * Gives a function like `label`, which writes only where the text hides none that it has written, and says if it did.
+ * Like `label`, but only if it hides none that this pen has written so. Says whether it did.
  * @param {Pen} pen
+ * @param {string} text
+ * @param {number} left
+ * @param {number} y
+ * @param {string} colour
  */
-export function labeller(pen) {
-  /** @type {{left: number, right: number, y: number}[]} */
-  const taken = [];
-  /**
-   * @param {string} text
-   * @param {number} left
-   * @param {number} y
-   * @param {string} colour
-   */
-  return (text, left, y, colour) => {
-    const right = left + LETTER_WIDTH * Math.min(text.length + 1, MAX_LETTERS);
-    const meets = (/** @type {typeof taken[0]} */ box) =>
-      box.left < right && left < box.right && Math.abs(box.y - y) < LINE_HEIGHT;
-    if (taken.length >= MAX_LABELS || !isInView(pen.camera, left, y, 0) || taken.some(meets)) return false;
-    taken.push({ left, right, y });
-    label(pen, text, left, y, colour);
-    return true;
-  };
+export function labelIfClear(pen, text, left, y, colour) {
+  const right = left + LETTER_WIDTH * Math.min(text.length + 1, MAX_LETTERS);
+  const meets = (/** @type {Taken} */ box) => box.left < right && left < box.right && Math.abs(box.y - y) < LINE_HEIGHT;
+  if (pen.taken.length >= MAX_LABELS || !isInView(pen.camera, left, y, 0) || pen.taken.some(meets)) return false;
+  pen.taken.push({ left, right, y });
+  label(pen, text, left, y, colour);
+  return true;
 }
 
 /**

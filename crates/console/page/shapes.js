@@ -5,7 +5,7 @@
 /** @import { GeoJson, LatLon } from "./types.js" */
 import { metresPerWorld, project, unproject } from "./camera.js";
 import { DEGREES_IN_METRE, onFloor } from "./floor.js";
-import { circle, LETTER_WIDTH, label, labeller, paint } from "./pen.js";
+import { circle, LETTER_WIDTH, label, labelIfClear, paint } from "./pen.js";
 
 /**
  * One polygon with its holes, one line or one point, in the world's x and y.
@@ -70,8 +70,7 @@ export function drawPlan(pen, shapes) {
     else if (!isArea) names.push([name, x + 6, y - 8]);
     else if (width > LETTER_WIDTH * name.length) names.push([name, x - width / 2 + 6, y - height / 2 + 11]);
   }
-  const write = labeller(pen);
-  for (const [name, x, y] of names) if (name) write(name, x, y, palette.muted);
+  for (const [name, x, y] of names) if (name) labelIfClear(pen, name, x, y, palette.muted);
 }
 
 /**

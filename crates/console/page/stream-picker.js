@@ -4,6 +4,9 @@
 import { element, h, patch } from "./dom.js";
 import { counted } from "./format.js";
 
+/** Each node makes these, so they would push the results out of sight. */
+const CONNECTIONS = ["MNConnected", "MNDisconnected"];
+
 export class StreamPicker {
   /** @type {string[]} */
   chosen = [];
@@ -48,7 +51,7 @@ export class StreamPicker {
    * @param {Stream} stream
    */
   #wants({ name, kind, is_output }) {
-    return this.#choices.get(name) ?? (is_output || kind === "system");
+    return this.#choices.get(name) ?? (is_output || (kind === "system" && !CONNECTIONS.includes(name)));
   }
 
   #choose() {

@@ -94,6 +94,7 @@ struct Launch {
     /// Whether children log only their warnings.
     quiet: bool,
     retires: bool,
+    variables: Vec<(&'static str, &'static str)>,
     /// Of the gateways, in milliseconds, in place of the repository's. They restart when it changes.
     lateness: watch::Receiver<Option<i64>>,
 }
@@ -101,7 +102,7 @@ struct Launch {
 impl Family {
     pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
         let (program, folder, lateness) = (std::env::current_exe()?, repository.folder()?, watch::Sender::new(None));
-        let launch = Launch { program, folder, quiet, retires: false, lateness: lateness.subscribe() };
+        let launch = Launch { program, folder, quiet, retires: false, variables: Vec::new(), lateness: lateness.subscribe() };
         Ok(Family {
             _running: Running::begin(repository)?,
             launch,
@@ -109,6 +110,11 @@ impl Family {
             lateness,
             children: JoinSet::new(),
         })
+    }
+
+    /// Gives the children that start from now on a setting, by its variable.
+    pub fn set(&mut self, variable: &'static str, value: &'static str) {
+        self.launch.variables.push((variable, value));
     }
 
     /// Holds the deployment's time this far behind the clock, so that events which are that old are on time. With None,
@@ -300,6 +306,7 @@ impl Launch {
         );
         command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
         command.env(FORMAT_VARIABLE, if Format::chosen() == Format::Json { "json" } else { "text" });
+        command.envs(self.variables.iter().copied());
         if let Some(millis) = self.lateness.borrow_and_update().filter(|_| role == "gateway") {
             command.env("THRONG_LINK_LATENESS", format!("{millis}ms"));
         }

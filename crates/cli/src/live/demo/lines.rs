@@ -39,7 +39,7 @@ fn describe(value: &Value, ty: &Type) -> String {
         (Value::Row(values), Type::Event(schema)) => fields(schema, values),
         (Value::Bool(b), _) => b.to_string(),
         (Value::Int(n), _) => n.to_string(),
-        (Value::Float(x), _) => format!("{x:.5}"),
+        (Value::Float(x), _) => format!("{x:.5}").trim_end_matches('0').trim_end_matches('.').into(),
         (Value::Text(text), _) => format!("{:4}", harmless(text)),
         (Value::Geometry(geometry), _) => geometry.to_string(),
         (Value::Null | Value::Row(_), _) => "null".into(),

@@ -62,6 +62,8 @@ async fn play(scenario: &Scenario, began: Time, edition: &Edition, family: &mut 
     // The network's other outputs are levels, which would scroll these out of sight.
     let planted = BTreeSet::from_iter(scenario.truth.iter().filter_map(|episode| episode["type"].as_str()));
     let mut subscription = Subscription::new(&edition.repository, planted.into_iter().map(str::to_owned).collect())?;
+    // Nodes that have left the scene would pile up at its edges.
+    family.set("THRONG_CONSOLE_POSITION_AGE", "60s");
     family.set_lateness(Some((now() - began).max(0) + PATIENCE));
     let (gateways, control) = start(edition, family).await?;
     let minutes = format_period((scenario.end - began + 30_000) / 60_000 * 60_000);
