@@ -1,4 +1,4 @@
-"""The square of the chasing experiment in the paper on Distributed Constraint Processing: its people and its cameras."""
+"""The people and the cameras of the chasing experiment in the paper on Distributed Constraint Processing."""
 
 import cmath
 import json

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Holds the adaptive cleaning of `rfid-library` against fixed windows, on a mix of still and moving tags.
 
-A still tag lies at some distance from the reader for minutes, and is then away for a while. A moving one is carried past
+A still tag lies at some distance from the reader for minutes, and is then away a while. A moving one is carried past
 it again and again. An error is a cycle after which `TagChanged` has a tag on the wrong side of the reader's range. The
 fixed windows are the same rules with MIN_WINDOW = MAX_WINDOW. It fails unless cleaning beats every one of them.
 """

@@ -10,6 +10,7 @@ mod hybrid;
 mod input;
 mod library;
 mod output;
+mod patterns;
 mod report;
 mod rules;
 mod tables;

@@ -1,0 +1,41 @@
+//! What holds for every network of the library that has a scenario.
+
+use crate::{folder, throng};
+
+fn networks() -> Vec<String> {
+    let library = throng(folder(&[]).path(), "library --json").lines().remove(0);
+    let played = library["networks"].as_array().unwrap().iter().filter(|network| network["scenario"] == true);
+    let names = Vec::from_iter(played.map(|network| network["name"].as_str().unwrap().to_owned()));
+    assert!(names.len() >= 17, "{names:?}");
+    names
+}
+
+#[test]
+fn each_is_sliced_and_bounded_and_gives_one_answer_however_it_runs() {
+    for name in networks() {
+        let folder = folder(&[]);
+        assert_eq!(throng(folder.path(), &format!("sim scenario {name} --write .")).code, Some(0), "{name}");
+        let explained = throng(folder.path(), "explain");
+        let first = explained.stdout.lines().find(|line| line.starts_with("stage") && !line.contains("stateless"));
+        assert!(first.is_some_and(|line| line.contains("keyed") || line.contains("spatial")), "{name}: {first:?}");
+        assert!(!(explained.stdout + &explained.stderr).contains("warning"), "{name}");
+        let run = |way| throng(folder.path(), &format!("run --input input.jsonl {way}"));
+        let plain = run("");
+        assert!(!plain.lines().is_empty(), "{name}");
+        for way in ["--slices 7", "--no-optimize"] {
+            assert!(run(way).stdout == plain.stdout, "{name} {way}");
+        }
+    }
+}
+
+#[test]
+fn all_can_run_together() {
+    let uses: String = networks().iter().map(|name| format!(" --use {name}")).collect();
+    let done = throng(folder(&[]).path(), &format!("check --set LIFECYCLE=true{uses}"));
+    assert_eq!(done.code, Some(0), "{}", done.stderr);
+}
+
+#[test]
+fn a_stream_that_is_switched_off_says_how_to_have_it() {
+    throng(folder(&[]).path(), "explain --emit ClusterFormed").failed_saying(&["--set LIFECYCLE=true"]);
+}
