@@ -9,29 +9,17 @@ It fails if the outputs differ, if Throng is not twice as fast, or if `city` tak
 import argparse
 import json
 import math
-import os
 import sys
-import time
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import CHECKOUT, Command, child, conclude, count, failed, machine, options, print_header, print_row
+from common import CHECKOUT, conclude, count, machine, measure, options, print_header, print_row
 
 WORKLOADS = ("city", "crowd")
 LEAST_RATIO = 2.0
 CITY_BYTES = 10**9
-
-# These pin OpenBLAS to an older kernel or to fewer threads, which would hold the peer back.
-HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    peak_bytes: int
 
 
 def main() -> list[str]:
@@ -93,20 +81,6 @@ def compare(workload: str, arguments: argparse.Namespace, folder: Path) -> list[
     if workload == "city" and peaks[1] >= CITY_BYTES:
         misses.append(f"{peaks[1] / 1e6:.0f} MB, where the target is under {CITY_BYTES / 1e6:.0f} MB")
     return [f"{workload}: {miss}" for miss in misses]
-
-
-def measure(command: Command, output: Path) -> Cost:
-    environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
-    log = output.with_suffix(".log")
-    with output.open("wb") as stdout, log.open("wb") as stderr:
-        began = time.perf_counter()
-        with child(command, stdout, stderr, environment) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - began
-            process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise failed(command, f"ended with status {process.returncode}", log)
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
 def first_difference(expected: Path, actual: Path) -> str | None:

@@ -7,8 +7,10 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,15 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 STOP_SECONDS = 10
 
 Command = Sequence[str | Path]
+
+# These pin OpenBLAS to an older kernel or to fewer threads, which would hold the peer back.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
 
 
 class Failure(Exception):
@@ -61,6 +72,20 @@ def child(
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def measure(command: Command, output: Path) -> Cost:
+    environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    log = output.with_suffix(".log")
+    with output.open("wb") as stdout, log.open("wb") as stderr:
+        began = time.perf_counter()
+        with child(command, stdout, stderr, environment) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - began
+            process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        raise failed(command, f"ended with status {process.returncode}", log)
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
 def failed(command: Command, how: str, log: Path) -> Failure:

@@ -1,4 +1,6 @@
-//! What holds for every network of the library that has a scenario.
+//! The networks of the library, as a whole and at sizes that their own cases cannot have.
+
+use serde_json::json;
 
 use crate::{folder, throng};
 
@@ -38,4 +40,22 @@ fn all_can_run_together() {
 #[test]
 fn a_stream_that_is_switched_off_says_how_to_have_it() {
     throng(folder(&[]).path(), "explain --emit ClusterFormed").failed_saying(&["--set LIFECYCLE=true"]);
+}
+
+#[test]
+fn of_many_fences_only_its_own_hears_of_a_node_that_falls_silent() {
+    let feature = |number: u32| {
+        let (west, south) = (f64::from(number % 100) / 100.0, 1.0 + f64::from(number / 100) / 100.0);
+        let ring = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]].map(|at| at.map(|side| f64::from(side) / 200.0));
+        let geometry = json!({"type": "Polygon", "coordinates": [ring.map(|[x, y]| [west + x, south + y])]});
+        json!({"type": "Feature", "properties": {"name": number.to_string()}, "geometry": geometry})
+    };
+    let fences = json!({"type": "FeatureCollection", "features": Vec::from_iter((0..12_000).map(feature))});
+    let input = r#"{"type":"MNLocationReport","ts":1000,"id":"a","lat":1.502,"lon":0.072}
+        {"ts":1000000000}"#;
+    let folder = folder(&[("f.geojson", &fences.to_string()), ("in.jsonl", input)]);
+    let lines = throng(folder.path(), "run --use geofence --set FENCES=f.geojson --input in.jsonl").lines();
+    assert!(lines.iter().all(|line| line["event"]["fence"] == "5007"), "{lines:?}");
+    let kinds = Vec::from_iter(lines.iter().map(|line| &line["type"]));
+    assert_eq!(kinds, ["FenceEntered", "FenceOccupancy", "FenceLost", "FenceOccupancy"]);
 }

@@ -16,6 +16,7 @@ mod connectors;
 mod disks;
 mod downlink;
 mod edge;
+mod geofence;
 mod history;
 mod hosts;
 mod hybrid;
