@@ -102,7 +102,8 @@ struct Launch {
 impl Family {
     pub fn new(repository: &Repository, quiet: bool) -> Result<Self> {
         let (program, folder, lateness) = (std::env::current_exe()?, repository.folder()?, watch::Sender::new(None));
-        let launch = Launch { program, folder, quiet, retires: false, variables: Vec::new(), lateness: lateness.subscribe() };
+        let launch =
+            Launch { program, folder, quiet, retires: false, variables: Vec::new(), lateness: lateness.subscribe() };
         Ok(Family {
             _running: Running::begin(repository)?,
             launch,
