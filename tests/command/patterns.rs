@@ -59,3 +59,16 @@ fn of_many_fences_only_its_own_hears_of_a_node_that_falls_silent() {
     let kinds = Vec::from_iter(lines.iter().map(|line| &line["type"]));
     assert_eq!(kinds, ["FenceEntered", "FenceOccupancy", "FenceLost", "FenceOccupancy"]);
 }
+
+#[test]
+fn groups_of_thousands_merge() {
+    let sighting = |(ts, members): (u32, std::ops::Range<u32>)| {
+        let nodes = Vec::from_iter(members.map(|number| json!({"id": number.to_string(), "lat": 1, "lon": 1})));
+        format!("{}\n", json!({"type": "GroupSighting", "ts": ts, "nodes": nodes}))
+    };
+    let apart = [1_000, 2_000].into_iter().flat_map(|ts| [(ts, 0..5_700), (ts, 5_700..11_300)]);
+    let input = String::from_iter(apart.chain([(3_000, 0..11_300)]).map(sighting)) + r#"{"ts":9000}"#;
+    let run = "run --use groups --input in.jsonl --set MIN_TIME=1s --set PATIENCE=2s --emit GroupMerged";
+    let lines = throng(folder(&[("in.jsonl", &input)]).path(), run).lines();
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["event"]["size"])), [5_600]);
+}

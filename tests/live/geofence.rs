@@ -44,8 +44,8 @@ fn neither_a_new_fence_nor_a_restart_is_an_entry() {
 
     deployment.kill("gateway-1 node-1 balancer-1");
     deployment.add("gateway-1 node-1 balancer-1");
-    deployment.write("tables/fences.geojson", &fences(&[("depot", 1)]));
-    deployment.status_when(|status| status["tables"][0]["rows"] == 1);
+    deployment.write("tables/fences.geojson", &fences(&[("depot", 1), ("drawn", 7), ("other", 9)]));
+    deployment.status_when(|status| status["tables"][0]["rows"] == 3);
     report(&deployment, &[("van", 1.5), ("car", 5.5), ("van", 3.0)]);
     assert_eq!([(); 2].map(|()| brief(&watch.event())), ["FenceLost car drawn", "FenceExited van depot"]);
 }

@@ -59,7 +59,7 @@ impl Lookup {
     }
 
     /// Rows that never change are better filed by the boxes around their shapes than by circles.
-    pub(super) fn among_fixed_rows(self, held: usize) -> Lookup {
+    pub(crate) fn among_fixed_rows(self, held: usize) -> Lookup {
         let Lookup::Near { key, test, .. } = &self else { return self };
         let (call, margin) = match &**test {
             Expr::Call(Op::Compare(Comparison::Less | Comparison::LessOrEqual), sides) => match &sides[..] {

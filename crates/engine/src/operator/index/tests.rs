@@ -4,7 +4,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use throng_epl::{Expr, Module, SourceFile, check};
-use throng_model::{Geometry, Position, Surface};
+use throng_model::{Geometry, Order, Position, Surface};
 
 use super::*;
 use crate::eval::fold;
@@ -62,6 +62,37 @@ fn a_lookup_by_place_finds_all_that_a_scan_does_and_little_else() {
             rows.iter().enumerate().for_each(|(number, row)| index.remove(&lookup, row, &number));
             assert!(matches!(index, Index::Grids(grids) if grids.is_empty()), "{text} leaves something behind");
         }
+    }
+}
+
+#[test]
+fn a_lookup_among_fixed_shapes_finds_all_that_a_scan_does_and_little_else() {
+    let random = &mut ChaCha8Rng::seed_from_u64(2);
+    let entry = |time| Entry::new(Order::frontier(time), event(random));
+    let entries: Vec<_> = (0..300).map(entry).collect();
+    for text in [
+        "contains(a.shape, b.lat, b.lon)",
+        "contains(b.shape, a.shape)",
+        "intersects(a.shape, b.shape)",
+        "intersects(a.shape, line({point(b.lat, b.lon), point(b.lat - 0.0003, b.lon)}))",
+        "distance(a.shape, b.lat, b.lon) <= 25",
+        "distance(b.shape, a.shape) < 40",
+    ] {
+        let condition = condition(text);
+        let lookup = Lookup::choose(&condition, 0, 1 << 1, true).among_fixed_rows(0);
+        assert!(matches!(lookup, Lookup::Overlap { .. }), "{text}");
+        let Indexes(indexes) = Indexes::over(std::slice::from_ref(&lookup), &entries);
+        let (mut matches, mut candidates) = (0, 0);
+        for known in &entries {
+            let found = Vec::from_iter(indexes[0].find(&lookup, &Env::new(&known.row, 0)).iter().cloned());
+            for held in entries.iter().filter(|held| Env::new(&[&held.row, &known.row], 0).holds(&condition)) {
+                assert!(found.contains(held), "{text}: {held:?} and {known:?}");
+                matches += 1;
+            }
+            assert!(found.is_sorted());
+            candidates += found.len();
+        }
+        assert!(matches > 20 && candidates < entries.len().pow(2) / 4, "{text}: {matches} of {candidates}");
     }
 }
 

@@ -164,6 +164,26 @@ const GRAMMAR: &[(&str, &[&str])] = &[
          into table T select count(*) as n, max(r) as top, sum(r) as sum from <stream><any window> group by id;
          <prune> insert into Out select T[id] as row from Q",
     ]),
+    ("renewal", &["create window W<latest> as P; <merge>; <aside> <departures>", "create window W<latest> as P; <merge>; <merge>; <departures>; <departures>"]),
+    ("latest", &["#unique(id)#time(1)", "#time(300 msec)#unique(id)", "#unique(id)"]),
+    ("merge", &[
+        "on <stream> as a merge W as b where a.id = b.id <further> when matched <further> then <effect> then <effect>
+         when not matched then insert select a.id as id, a.lat as lat, a.lon as lon, a.r as r, a.v as v",
+    ]),
+    ("further", &["", "", "", "and a.v >= b.v"]),
+    ("effect", &[
+        "update set v = b.v + 1", "update set v = a.v, r = b.v", "update set r = a.r", "update set id = 'n1' where a.v = 4",
+        "delete where b.v > 3", "insert into Out2 select b as held, unnest({initial.v, a.v}) as v",
+        "update set v = (select c.v + 1 from W as c where c.id = a.id)",
+    ]),
+    ("aside", &[
+        "", "insert into W select * from Q;", "on Q(v = 1) as a delete from W as b where a.id = b.id;",
+        "insert into Out4 select (select b.v from W as b where b.id = a.id) as v from Q as a;",
+    ]),
+    ("departures", &[
+        "insert rstream into Out select id, v from W(v > 2)", "insert rstream into Out select id, unnest({v, 1}) as v from W where r > 10",
+        "insert rstream into Out select id, v from W where current_timestamp % 200 = 0", "insert rstream into Out select id, v from W",
+    ]),
     ("prune", &["", "on Q(v = 1) as q delete from T where T.id = q.id;"]),
     ("edges", &[
         "partition by id from P, id from Q", "partition by id from P", "partition by id from P terminated after 1500 msec",
@@ -199,8 +219,9 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("test", &["id = 'n1'", "v in (1, 3)", "v > 2", "3 >= v", "r between 30 and 5", "r in (0:20]", "v = 2 or v = 4", "v * 2 = 4", "r < 10 and v > 0", "true"]),
 ];
 
-pub const KINDS: [&str; 9] =
-    ["<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<context>", "<cycle>", "<many>", "<history>"];
+pub const KINDS: [&str; 10] = [
+    "<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<renewal>", "<context>", "<cycle>", "<many>", "<history>",
+];
 
 pub fn draw(text: &str, rng: &mut ChaCha8Rng) -> String {
     let named =
@@ -261,6 +282,11 @@ fn patterns_and_sequences() {
 #[test]
 fn named_windows_and_tables() {
     hold("<store>", 100, 15);
+}
+
+#[test]
+fn rows_that_are_changed_where_they_lie() {
+    hold("<renewal>", 60, 15);
 }
 
 #[test]
