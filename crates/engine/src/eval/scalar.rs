@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use throng_epl::{Arithmetic, Bitwise, Comparison, Math};
-use throng_model::{Type, Value};
+use throng_model::{Geometry, Surface, Type, Value};
 
 #[inline]
 pub fn arithmetic(arithmetic: Arithmetic, ty: &Type, left: &Value, right: &Value) -> Value {
@@ -146,6 +146,7 @@ pub fn cast(value: Value, ty: &Type) -> Value {
         (Value::Int(n), Type::String) => n.to_string().as_str().into(),
         (Value::Bool(b), Type::String) => b.to_string().as_str().into(),
         (Value::Float(x), Type::String) => spell_double(x).as_str().into(),
+        (Value::Geometry(shape), Type::String) => shape.to_string().as_str().into(),
         (Value::Text(text), _) => parse(text.trim(), ty).unwrap_or_default(),
         (value, _) => value,
     }
@@ -156,6 +157,7 @@ fn parse(text: &str, ty: &Type) -> Option<Value> {
         Type::Bool => text.to_ascii_lowercase().parse().ok().map(Value::Bool),
         Type::Int => text.parse::<i32>().ok().map(|n| Value::Int(n.into())),
         Type::Long => text.parse().ok().map(Value::Int),
+        Type::Geometry => Geometry::parse(text, Surface::Globe).ok().map(Value::Geometry),
         _ => text.parse().ok().map(Value::Float),
     }
 }
