@@ -82,7 +82,7 @@ fn a_broken_case_fails_with_its_place_and_the_others_still_run() {
         ("expected.jsonl", "\n\n{\"type\"", ["expected.jsonl:3", "not JSON"]),
         ("expected.jsonl", "", ["first at 1700000000000", "unexpected Fast"]),
     ] {
-        let done = throng(speed(&[(file, text)]).path(), "test fast crowd");
+        let done = throng(speed(&[(file, text)]).path(), "test fast clusters/crowd");
         assert_eq!((done.code, done.stderr.as_str()), (Some(1), "error: 1 of 2 tests failed\n"));
         assert!(expected.iter().all(|part| done.stdout.contains(part)), "{}", done.stdout);
     }

@@ -331,7 +331,7 @@ impl Engine {
             failure: &failure,
             wanted: self.readers[target].need_rows || is_kept || !silent && sink.wants(target),
             ranker: (self.ranking != Ranking::None)
-                .then(|| Box::new(Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices))),
+                .then(|| Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices)),
             cause: cause.order,
             way: Way {
                 plan,

@@ -23,7 +23,7 @@ pub struct Output<'a> {
     /// Whether anybody reads the statement's rows. It may turn false in the middle of a firing.
     pub wanted: bool,
     /// Absent in one engine that runs everything, as it never merges.
-    pub ranker: Option<Box<Ranker>>,
+    pub ranker: Option<Ranker>,
     pub cause: &'a Order,
     pub way: Way<'a>,
 }

@@ -21,6 +21,16 @@ pub fn distance(lat_a: f64, lon_a: f64, lat_b: f64, lon_b: f64) -> f64 {
     2.0 * EARTH_RADIUS * haversine.sqrt().min(1.0).asin()
 }
 
+/// The same as `distance(…) <= metres`, but mostly with no trigonometry where that holds.
+#[inline]
+pub fn is_within(lat_a: f64, lon_a: f64, lat_b: f64, lon_b: f64, metres: f64) -> bool {
+    // No shorter than the way that is straight in degrees: the series lies above the cosine.
+    let square = 0.0_f64.clamp(lat_a.min(lat_b), lat_a.max(lat_b)).to_radians().powi(2);
+    let (north, east) = (lat_a - lat_b, (lon_a - lon_b) * (1.0 - square / 2.0 * (1.0 - square / 12.0)));
+    let longest = (north * north + east * east).sqrt() * METRES_PER_DEGREE;
+    longest * (1.0 + 1e-6) + 1e-6 < metres || distance(lat_a, lon_a, lat_b, lon_b) <= metres
+}
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not a distance; write it like 50, 50m or 1.5km")]
 pub struct DistanceError(String);
@@ -38,6 +48,9 @@ pub fn parse_distance(text: &str) -> Result<f64, DistanceError> {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
     use super::*;
 
     #[test]
@@ -47,6 +60,21 @@ mod tests {
         assert!((degree(distance(89.5, 10.0, 89.5, -170.0)) - 1.0).abs() < 1e-12);
         assert!((degree(distance(90.0, 0.0, -90.0, 0.0)) - 180.0).abs() < 1e-9);
         assert!(distance(90.0, 0.0, 90.0, 120.0) < 1e-8);
+    }
+
+    #[test]
+    fn being_within_a_distance_is_decided_as_by_measuring_it() {
+        let random = &mut ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..100_000 {
+            let (lat, lon, step) =
+                (random.random_range(-90.0..90.0), random.random_range(-180.0..180.0), 10_f64.powi(random.random_range(-9..3)));
+            let [other_lat, other_lon] = [(lat, 90.0), (lon, 180.0)]
+                .map(|(at, limit): (f64, f64)| (at + step * f64::from(random.random_range(-2..=2))).clamp(-limit, limit));
+            let apart = distance(lat, lon, other_lat, other_lon);
+            for metres in [apart.next_down(), apart, apart * 0.999, apart * 1.01] {
+                assert_eq!(is_within(lat, lon, other_lat, other_lon, metres), apart <= metres, "{lat} {lon} {step}");
+            }
+        }
     }
 
     #[test]

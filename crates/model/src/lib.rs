@@ -4,6 +4,7 @@ pub mod calendar;
 pub mod geo;
 pub mod loose;
 pub mod near;
+pub mod parallel;
 pub mod report;
 pub mod system;
 pub mod time;

@@ -64,6 +64,20 @@ impl Value {
         size_of::<Value>() + held
     }
 
+    /// Of two values of one type, or null, the lesser never has the greater outline. Whole numbers keep theirs apart.
+    #[inline]
+    pub fn outline(&self) -> u64 {
+        match self {
+            Value::Int(n) => n.cast_unsigned() ^ 1 << 63,
+            Value::Float(x) => {
+                let bits = canonical(*x).to_bits();
+                if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
+            }
+            Value::Text(text) => text.bytes().zip((0..8).rev()).map(|(byte, place)| u64::from(byte) << (8 * place)).sum(),
+            _ => 0,
+        }
+    }
+
     fn variant(&self) -> u8 {
         match self {
             Value::Null => 0,
@@ -247,6 +261,18 @@ mod tests {
             assert_eq!(Value::Float(a), Value::Float(b));
             assert_eq!(stable(&Value::Float(a)), stable(&Value::Float(b)));
         }
+    }
+
+    #[test]
+    fn outlines_keep_the_order() {
+        let ints = [i64::MIN, -1, 0, 1, i64::MAX].map(Value::Int);
+        let floats = [f64::NEG_INFINITY, -1.5, -0.0, 0.0, 1e-300, f64::INFINITY, -f64::NAN].map(Value::Float);
+        let texts = ["", "a", "a\0", "abcdefgh", "abcdefghi", "b", "é"].map(Value::from);
+        for values in [&ints[..], &floats, &texts] {
+            let values = [&[Value::Null], values].concat();
+            assert!(values.is_sorted() && values.iter().map(Value::outline).is_sorted(), "{values:?}");
+        }
+        assert_eq!(floats[2].outline(), floats[3].outline());
     }
 
     #[test]

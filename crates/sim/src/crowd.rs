@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use throng_model::Time;
 use throng_model::geo::on_globe;
 use throng_model::report::REPORT_TYPE;
 use throng_model::time::now;
@@ -20,6 +21,7 @@ use crate::{Control, Error, Event, Gateway, MAX_RECORDED, Outcome, Value};
 #[derive(Clone, Copy)]
 pub(crate) struct Crowd {
     pub nodes: usize,
+    pub connections: Option<usize>,
     pub period: Duration,
     pub duration: Duration,
     pub accuracy: Option<f64>,
@@ -35,7 +37,10 @@ pub(crate) struct Fix {
 
 impl Crowd {
     pub fn validate(self, centre: Position, region: f64) -> Result<(), Error> {
-        require((1..=MAX_NODES).contains(&self.nodes), "nodes", self.nodes, format!("1 to {MAX_NODES}"))?;
+        let most = if self.connections.is_some() { MAX_SHARING } else { MAX_NODES };
+        require((1..=most).contains(&self.nodes), "nodes", self.nodes, format!("1 to {most}"))?;
+        let (connections, most) = (self.connections(), self.nodes.min(MAX_NODES));
+        require((1..=most).contains(&connections), "connections", connections, format!("1 to {most}"))?;
         require_span("period", self.period)?;
         require_span("duration", self.duration)?;
         require(on_globe(centre.0, centre.1), "centre", centre, "a latitude within ±90 and a longitude within ±180")?;
@@ -44,7 +49,7 @@ impl Crowd {
         require(accuracy.is_finite() && accuracy >= 0.0, "accuracy", accuracy, "0 m or more")
     }
 
-    /// Connects all nodes, each by its own connection. Then each reports once a period, at its own phase, for the
+    /// Makes all connections. Then each sends the reports of its nodes once a period, at its own phase, for the
     /// duration. `path` gives a node's fixes, one for each period.
     pub async fn run<Path: FnMut() -> Fix + Send + 'static>(
         self,
@@ -55,13 +60,17 @@ impl Crowd {
         if control.record && self.reports() > MAX_RECORDED.into() {
             return Err(Error::TooManyToRecord(self.reports()));
         }
-        let (noise, terms) = (control.conditions.noise(), Terms { period: self.duration, covers_all: false });
+        let terms = Terms { period: self.duration, covers_all: self.connections() < self.nodes };
+        let noise = control.conditions.noise();
         Fleet::run(gateways, control, terms, async move |fleet| {
-            let nodes = (0..self.nodes).map(|index| fleet.add(&format!("n{index}"))).collect::<Result<Vec<_>, _>>()?;
+            let name = |index| format!("n{index}");
+            let senders = (0..self.connections()).map(|index| fleet.add(&name(index))).collect::<Result<Vec<_>, _>>()?;
+            let carried = |first| (first..self.nodes).step_by(self.connections()).map(|node| (name(node), path(node)));
+            let paths = Vec::from_iter((0..self.connections()).map(|first| carried(first).collect()));
             fleet.begin().await;
             let start = Instant::now();
-            for (index, node) in nodes.into_iter().enumerate() {
-                fleet.spawn(self.report(node, path(index), noise, start, self.phase(index)));
+            for (index, (sender, paths)) in senders.into_iter().zip(paths).enumerate() {
+                fleet.spawn(self.report(sender, paths, noise, start, self.phase(index)));
             }
             fleet.join().await;
             Ok(())
@@ -71,36 +80,43 @@ impl Crowd {
 
     async fn report(
         self,
-        node: Arc<Node>,
-        mut path: impl FnMut() -> Fix,
+        sender: Arc<Node>,
+        mut paths: Vec<(String, impl FnMut() -> Fix)>,
         noise: Option<Noise>,
         start: Instant,
         mut due: Duration,
     ) {
         while due < self.duration {
             sleep_until(start + due).await;
-            let (id, Fix { position: (lat, lon), speed, heading }) = (node.client.id(), path());
-            let mut fields = vec![("id".to_owned(), Value::Text(id.to_owned()))];
-            let numbers = [
-                ("lat", Some(lat)),
-                ("lon", Some(lon)),
-                ("accuracy", self.accuracy),
-                ("speed", speed),
-                ("heading", heading),
-            ];
-            fields.extend(numbers.iter().filter_map(|&(name, number)| Some((name.to_owned(), Value::Float(number?)))));
-            let mut event = Event { kind: REPORT_TYPE.to_owned(), time: now(), fields };
-            if let Some(noise) = noise {
-                blur(noise, &mut event, id, due.as_millis() as i64);
+            let (time, mut events) = (now(), Vec::with_capacity(paths.len()));
+            for (id, path) in &mut paths {
+                let mut event = self.event(id, time, path());
+                if let Some(noise) = noise {
+                    blur(noise, &mut event, id, due.as_millis() as i64);
+                }
+                events.push(event);
             }
-            node.report(event).await;
+            sender.report(events).await;
             due += self.period;
         }
     }
 
-    /// When a node first reports. The nodes are spread evenly over the period.
+    fn event(self, id: &str, time: Time, Fix { position: (lat, lon), speed, heading }: Fix) -> Event {
+        let numbers =
+            [("lat", Some(lat)), ("lon", Some(lon)), ("accuracy", self.accuracy), ("speed", speed), ("heading", heading)];
+        let mut fields = Vec::with_capacity(1 + numbers.len());
+        fields.push(("id".to_owned(), Value::Text(id.to_owned())));
+        fields.extend(numbers.iter().filter_map(|&(name, number)| Some((name.to_owned(), Value::Float(number?)))));
+        Event { kind: REPORT_TYPE.to_owned(), time, fields }
+    }
+
+    fn connections(self) -> usize {
+        self.connections.unwrap_or(self.nodes)
+    }
+
+    /// When a node first reports. The connections are spread evenly over the period.
     fn phase(self, node: usize) -> Duration {
-        self.period * node as u32 / self.nodes as u32
+        self.period * (node % self.connections()) as u32 / self.connections() as u32
     }
 
     /// How many reports all nodes send in all.
@@ -112,6 +128,9 @@ impl Crowd {
 
 /// As many as one gateway takes, and some gigabytes in this process.
 pub const MAX_NODES: usize = 100_000;
+
+/// Of nodes that share connections. They take some gigabytes too.
+const MAX_SHARING: usize = 5_000_000;
 
 /// A quarter of the way round the Earth, so that the region cannot overlap itself.
 const MAX_REGION: f64 = 10_000_000.0;
@@ -126,7 +145,7 @@ mod tests {
     #[test]
     fn reports_are_counted_with_the_phases() {
         let period = Duration::from_secs(15);
-        let lasting = |seconds| Crowd { nodes: 3, period, duration: Duration::from_secs(seconds), accuracy: None };
+        let lasting = |seconds| Crowd { nodes: 3, connections: None, period, duration: Duration::from_secs(seconds), accuracy: None };
         assert_eq!([1, 5, 6, 15, 16, 60].map(|seconds| lasting(seconds).reports()), [1, 1, 2, 3, 4, 12]);
     }
 }

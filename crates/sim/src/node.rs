@@ -1,8 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use throng_client::{Client, LinkState, Verdict};
+use throng_client::{Client, LinkState, Receipt, Verdict};
 use throng_model::time::now;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, sleep};
 
 use crate::tally::Tally;
@@ -16,40 +17,33 @@ pub(crate) struct Node {
     pub tally: Arc<Tally>,
 }
 
+struct Awaited {
+    receipt: Receipt,
+    recorded: Option<Box<Recorded>>,
+    /// What it has added to the count of that name.
+    under_way: u64,
+}
+
 impl Node {
-    /// Waits only for room in the outbox. The verdict is counted when it comes.
-    pub async fn report(&self, event: Event) {
-        let (kept, began) = (self.tally.record.then(|| event.clone()), Instant::now());
-        let receipt = self.client.send(event).await;
-        self.tally.progress.sent.fetch_add(1, Relaxed);
-        self.tally.counts().outcome.sent += 1;
-        let receipt = match receipt {
-            Ok(receipt) => receipt,
-            Err(error) => return self.tally.settle(|counts| counts.outcome.refuse(error.to_string())),
-        };
-        let under_way = u64::from(self.client.state() != LinkState::Suspended);
-        self.tally.counts().under_way += under_way;
-        let (run, sequence) = (self.client.run(), receipt.sequence());
-        let recorded = kept.map(|event| Recorded { client: self.id.clone(), run, sequence, event });
-        let tally = self.tally.clone();
+    /// Waits only for room in the outbox. Each verdict is counted when it comes.
+    pub async fn report(&self, events: impl IntoIterator<Item = Event>) {
+        let (began, run, (awaited, receipts)) = (Instant::now(), self.client.run(), unbounded_channel());
         // It ends with the client at the latest.
-        tokio::spawn(async move {
-            let Ok(verdict) = receipt.await else { return };
-            tally.settle(|counts| {
-                counts.under_way -= under_way;
-                let outcome = &mut counts.outcome;
-                outcome.acknowledging.add(began.elapsed());
-                match verdict {
-                    Verdict::OnTime => {
-                        outcome.on_time += 1;
-                        outcome.recorded.extend(recorded);
-                    }
-                    Verdict::Late => outcome.late += 1,
-                    Verdict::Refused { reason, .. } => outcome.refuse(reason),
-                    other => outcome.refuse(format!("{other:?}")),
+        tokio::spawn(count_verdicts(receipts, self.tally.clone(), began));
+        for event in events {
+            let kept = self.tally.record.then(|| event.clone());
+            let receipt = self.client.send(event).await;
+            let under_way = u64::from(receipt.is_ok() && self.client.state() != LinkState::Suspended);
+            self.tally.send(under_way);
+            match receipt {
+                Ok(receipt) => {
+                    let sequence = receipt.sequence();
+                    let recorded = kept.map(|event| Box::new(Recorded { client: self.id.clone(), run, sequence, event }));
+                    awaited.send(Awaited { receipt, recorded, under_way }).ok();
                 }
-            });
-        });
+                Err(error) => self.tally.settle(|counts| counts.outcome.refuse(error.to_string())),
+            }
+        }
     }
 
     /// Waits until it is connected, or in an outage.
@@ -94,5 +88,26 @@ impl Node {
                 self.client.set_token(token.reveal());
             }
         }
+    }
+}
+
+/// The client's outbox bounds how many are awaited.
+async fn count_verdicts(mut awaited: UnboundedReceiver<Awaited>, tally: Arc<Tally>, began: Instant) {
+    while let Some(Awaited { receipt, recorded, under_way }) = awaited.recv().await {
+        let Ok(verdict) = receipt.await else { return };
+        tally.settle(|counts| {
+            counts.under_way -= under_way;
+            let outcome = &mut counts.outcome;
+            outcome.acknowledging.add(began.elapsed());
+            match verdict {
+                Verdict::OnTime => {
+                    outcome.on_time += 1;
+                    outcome.recorded.extend(recorded.map(|recorded| *recorded));
+                }
+                Verdict::Late => outcome.late += 1,
+                Verdict::Refused { reason, .. } => outcome.refuse(reason),
+                other => outcome.refuse(format!("{other:?}")),
+            }
+        });
     }
 }

@@ -42,7 +42,7 @@ pub async fn scenario(
                 sleep(wait).await;
             }
             fleet.tally.until(|counts| counts.under_way < MAX_UNACKNOWLEDGED).await;
-            node.report(event).await;
+            node.report([event]).await;
         }
         Ok(())
     })

@@ -62,6 +62,13 @@ impl Tally {
         self.changed.notify_waiters();
     }
 
+    pub fn send(&self, under_way: u64) {
+        self.progress.sent.fetch_add(1, Relaxed);
+        let mut counts = self.counts();
+        counts.outcome.sent += 1;
+        counts.under_way += under_way;
+    }
+
     pub fn settle(&self, verdict: impl FnOnce(&mut Counts)) {
         self.progress.acked.fetch_add(1, Relaxed);
         self.update(|counts| {

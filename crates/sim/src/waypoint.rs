@@ -16,6 +16,8 @@ use crate::{Control, Error, Gateway, Outcome};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waypoint {
     pub nodes: usize,
+    /// How many the nodes share, if each has not its own.
+    pub connections: Option<usize>,
     /// Between two reports of one node.
     pub period: Duration,
     pub duration: Duration,
@@ -61,7 +63,8 @@ impl Waypoint {
     }
 
     fn crowd(&self) -> Crowd {
-        Crowd { nodes: self.nodes, period: self.period, duration: self.duration, accuracy: self.accuracy }
+        let Self { nodes, connections, period, duration, accuracy, .. } = *self;
+        Crowd { nodes, connections, period, duration, accuracy }
     }
 }
 
@@ -131,7 +134,7 @@ mod tests {
     fn spec() -> Waypoint {
         let (period, centre) = (Duration::from_secs(1), (65.0, 180.0));
         let (speed, pause) = (2.0..=9.0, 3 * period..=5 * period);
-        Waypoint { nodes: 1, period, duration: period, seed: 1, centre, region: 200.0, speed, pause, accuracy: None }
+        Waypoint { nodes: 1, connections: None, period, duration: period, seed: 1, centre, region: 200.0, speed, pause, accuracy: None }
     }
 
     fn path(spec: Waypoint, node: usize, periods: usize) -> Vec<Fix> {

@@ -35,9 +35,12 @@ pub enum Sim {
 
 #[derive(Args, Clone, Copy)]
 pub struct Crowd {
-    /// How many mobile nodes, each with a connection of its own
+    /// How many mobile nodes
     #[arg(long, default_value_t = 500, value_name = "N")]
     pub nodes: usize,
+    /// Let them share this many connections, each of which sends its nodes' reports together [default: one each]
+    #[arg(long, value_name = "N")]
+    pub connections: Option<usize>,
     /// The time between two reports of one node
     #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration)]
     pub period: Duration,

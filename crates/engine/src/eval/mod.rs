@@ -237,7 +237,10 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
             Op::Greatest => all.reduce(|a, b| scalar::extreme(a, b, Ord::max)).unwrap_or_default(),
             Op::Unnest => operand(0),
             Op::Cast(ty) => scalar::cast(operand(0), ty),
-            Op::Member(field) => scalar::element(&operand(0), Some(*field)),
+            Op::Member(field) => match self.stored(&operands[0]) {
+                Some(event) => scalar::element(event, Some(*field)),
+                None => scalar::element(&operand(0), Some(*field)),
+            },
             Op::Index => match operand(1) {
                 Value::Int(index) => scalar::element(&operand(0), usize::try_from(index).ok()),
                 _ => Value::Null,

@@ -1,14 +1,15 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use throng_epl::Expr;
 use throng_model::near::{Grid, Points};
-use throng_model::{Rank, Row, Time, Value};
+use throng_model::{Rank, Row, Time, Value, parallel};
 
 use super::Entry;
 use super::roster::{At, Roster};
 use super::tuple::{Entries, Tuple};
-use super::whole::Whole;
+use super::whole::{Whole, result};
 use crate::eval::{Env, Fields};
 use crate::output::{Fired, Output};
 use crate::plan::{Method, Pass, Step, Strategy};
@@ -92,16 +93,25 @@ impl<'a> Field<'a> {
             return Ok(());
         }
         let counts = grid.count(settle);
-        let mut aggregates = vec![Value::Null; statement.aggregates.len()];
-        for a in probes {
-            let count = i64::from(counts[a]) + i64::from(meets_itself(a));
-            // Nothing reads the partner, and the first event alone ranks the group, so any point can stand in for it.
-            let pair = Pair { rosters: [rosters[0]; 2], starts: [0; 2], points: [a; 2], built: &[] };
-            if count > 0 && pass.strategy == Strategy::CountEach {
+        let count = |a: usize| if reaches[0][a].is_nan() { 0 } else { i64::from(counts[a]) + i64::from(meets_itself(a)) };
+        // Nothing reads the partner, and the first event alone ranks the group, so any point can stand in for it.
+        let pair = |a| Pair { rosters: [rosters[0]; 2], starts: [0; 2], points: [a; 2], built: &[] };
+        if pass.strategy == Strategy::Count {
+            return probes.filter(|&a| count(a) > 0).try_for_each(|a| whole.add(step, &pair(a), count(a), out));
+        }
+        let results = |part: Range<usize>| {
+            let (mut aggregates, mut rows, mut any) = (vec![Value::Null; statement.aggregates.len()], Vec::new(), false);
+            for (a, count) in part.map(|a| (a, count(a))).filter(|(_, count)| *count > 0) {
                 aggregates.fill(Value::Int(count));
-                whole.add_result(step, &pair, &aggregates, out)?;
-            } else if count > 0 {
-                whole.add(step, &pair, count, out)?;
+                rows.extend(result(step, &Env::new(&pair(a), now).with_aggregates(&aggregates)).map(|row| (a, row)));
+                any = true;
+            }
+            any.then_some(rows)
+        };
+        for first in (0..rosters[0].len()).step_by(RESULTS_AT_ONCE) {
+            for rows in parallel::parts(first..rosters[0].len().min(first + RESULTS_AT_ONCE), results).into_iter().flatten() {
+                whole.add_rejected(step);
+                rows.into_iter().try_for_each(|(a, row)| whole.add_given(step, || pair(a).rank(), row, out))?;
             }
         }
         Ok(())
@@ -110,17 +120,12 @@ impl<'a> Field<'a> {
     /// Each point's reach in the role of this source, or NaN if it cannot play it.
     fn reaches(&self, side: usize, reach: &Expr, alone: &Expr, anchors: bool, now: Time) -> Vec<f64> {
         let (roster, start) = (self.rosters[side], self.starts[side]);
-        let mut reaches = vec![f64::NAN; self.lat.len()];
-        let own = &mut reaches[start..start + roster.len()];
-        own.copy_from_slice(&roster.numbers(reach));
-        let area = self.area.filter(|_| anchors);
-        for (row, reach) in own.iter_mut().enumerate() {
-            let owned = area.is_none_or(|area| area.owns([self.lat[start + row], self.lon[start + row]]));
-            if !owned || !Env::new(&At(roster.table(), row), now).holds(alone) {
-                *reach = f64::NAN;
-            }
-        }
-        reaches
+        let (own, area) = (roster.numbers(reach), self.area.filter(|_| anchors));
+        parallel::map(0..self.lat.len(), |point| {
+            let Some(row) = point.checked_sub(start).filter(|&row| row < own.len()) else { return f64::NAN };
+            let owned = area.is_none_or(|area| area.owns([self.lat[point], self.lon[point]]));
+            if owned && Env::new(&At(roster.table(), row), now).holds(alone) { own[row] } else { f64::NAN }
+        })
     }
 }
 
@@ -156,3 +161,6 @@ impl Tuple for Pair<'_> {
         Rank::new(&[0], &[0, 1].map(|source| self.rosters[source].order(self.row(source))))
     }
 }
+
+/// So many points give their results side by side, before the limit on rows is checked.
+const RESULTS_AT_ONCE: usize = 65_536;

@@ -3,7 +3,7 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use throng_epl::Peaks;
 use throng_model::near::MovingGrid;
-use throng_model::{Row, Value, geo};
+use throng_model::{Row, Value, geo, parallel};
 
 use crate::eval::{Env, Fields, Key};
 
@@ -27,7 +27,8 @@ impl Candidates {
         if !geo::on_globe(lat, lon) {
             return;
         }
-        let keys = peaks.order_by.iter().map(|key| env.value(&key.expr)).collect();
+        let mut keys = Key::new();
+        peaks.order_by.iter().for_each(|key| keys.push(env.value(&key.expr)));
         let margin = Some(env.number(&peaks.margin)).filter(|margin| !margin.is_nan()).unwrap_or(0.0);
         let candidate = Candidate { keys, lat, lon, margin, value };
         if enters {
@@ -38,19 +39,41 @@ impl Candidates {
     }
 
     pub fn peaks(&self, peaks: &Peaks) -> Value {
-        let mut candidates: Vec<_> = self.0.iter().collect();
-        candidates.sort_unstable_by(|a, b| compare(peaks, a, b));
-        let mut grid = MovingGrid::<&Candidate>::default();
-        let mut kept = Vec::new();
-        for candidate in candidates {
-            let Candidate { lat, lon, margin, .. } = *candidate;
+        let (ranked, mut grid, mut kept) = (self.ranked(peaks), MovingGrid::default(), Vec::new());
+        let is_free = |grid: &MovingGrid<[f64; 3]>, place: usize| {
+            let Candidate { lat, lon, margin, .. } = self.0[ranked[place].1 as usize];
             let reach = peaks.within + margin;
-            if !grid.any(lat, lon, reach, |peak| geo::distance(lat, lon, peak.lat, peak.lon) <= reach + peak.margin) {
-                grid.insert(lat, lon, margin, candidate);
-                kept.push(candidate.value.clone());
+            !grid.any(lat, lon, reach, |peak| geo::is_within(lat, lon, peak[0], peak[1], reach + peak[2]))
+        };
+        // Most are in reach of a peak of an earlier round, which can be seen for all of them at once.
+        let mut round = 0..0;
+        while round.end < ranked.len() {
+            round = round.end..ranked.len().min(round.end + (round.end / 4).max(FIRST_ROUND));
+            let free = parallel::parts(round.clone(), |part| Vec::from_iter(part.filter(|&at| is_free(&grid, at))));
+            for place in free.into_iter().flatten() {
+                if is_free(&grid, place) {
+                    let Candidate { lat, lon, margin, ref value, .. } = self.0[ranked[place].1 as usize];
+                    grid.insert(lat, lon, margin, [lat, lon, margin]);
+                    kept.push(value.clone());
+                }
             }
         }
         Value::Row(Row::new(kept))
+    }
+
+    /// Their places, in order. Each has an outline of its first keys, so that sorting seldom reads the candidates.
+    fn ranked(&self, peaks: &Peaks) -> Vec<([u64; 2], u32)> {
+        let all_first = |is: fn(&Value) -> bool| self.0.iter().all(|candidate| candidate.keys.first().is_some_and(is));
+        let is_first_whole = all_first(|key| matches!(key, Value::Int(_)));
+        let outline = |keys: &Key, place: usize| match keys.get(place).zip(peaks.order_by.get(place)) {
+            Some((key, sort)) if place == 0 || is_first_whole => key.outline() ^ if sort.descending { !0 } else { 0 },
+            _ => 0,
+        };
+        let mut ranked = parallel::map(0..self.0.len(), |at| ([0, 1].map(|key| outline(&self.0[at].keys, key)), at as u32));
+        parallel::sort_by(&mut ranked, |a, b| {
+            a.0.cmp(&b.0).then_with(|| compare(peaks, &self.0[a.1 as usize], &self.0[b.1 as usize]))
+        });
+        ranked
     }
 }
 
@@ -66,3 +89,5 @@ fn compare(peaks: &Peaks, a: &Candidate, b: &Candidate) -> Ordering {
     let place = |c: &Candidate| [c.lat, c.lon, c.margin].map(Value::Float);
     place(a).cmp(&place(b)).then_with(|| a.value.cmp(&b.value))
 }
+
+const FIRST_ROUND: usize = 16;

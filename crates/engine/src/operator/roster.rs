@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry as Slot;
 use smallvec::SmallVec;
 use throng_epl::{Expr, Source};
-use throng_model::{Column, Order, Root, Row, Table, Time, Value};
+use throng_model::{Column, Order, Root, Row, Table, Time, Value, parallel};
 
 use crate::eval::{Env, Fields};
 
@@ -170,7 +170,7 @@ impl Roster {
             other => matches!(other, Expr::Event(_)),
         });
         Cow::Owned(if varies || self.len() == 0 {
-            (0..self.len()).map(number).collect()
+            parallel::map(0..self.len(), number)
         } else {
             vec![number(0); self.len()]
         })
@@ -214,6 +214,11 @@ impl Fields for At<'_> {
     #[inline]
     fn field(&self, _: usize, field: usize) -> Value {
         self.0.columns[field].get(self.1)
+    }
+
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        if let Column::Values(values) = &self.0.columns[field] { values.get(self.1) } else { None }
     }
 
     fn event(&self, _: usize) -> Value {

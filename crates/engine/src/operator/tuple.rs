@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use throng_model::{Order, Rank, Row, Time, Value};
 
 use crate::eval::Fields;
@@ -125,5 +125,31 @@ impl Tuple for [Arc<Entry>] {
 
     fn rank(&self) -> Rank {
         rank_in_section(0, self)
+    }
+}
+
+impl Fields for (&Order, &Row) {
+    #[inline]
+    fn field(&self, _: usize, field: usize) -> Value {
+        self.1[field].clone()
+    }
+
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        self.1.get(field)
+    }
+
+    fn event(&self, _: usize) -> Value {
+        Value::Row(self.1.clone())
+    }
+}
+
+impl Tuple for (&Order, &Row) {
+    fn entries(&self) -> Entries {
+        smallvec![Entry::new(self.0.clone(), self.1.clone())]
+    }
+
+    fn rank(&self) -> Rank {
+        Rank::new(&[0], [self.0])
     }
 }

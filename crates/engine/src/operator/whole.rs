@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use throng_model::{Rank, Value};
+use throng_model::{Order, Rank, Row, Value};
 
 use super::empty_aggregates;
 use super::groups::Groups;
@@ -50,6 +50,13 @@ impl Whole {
         out.limits.check_rows(self.waiting.len())
     }
 
+    /// Takes an event of a lone source that no window holds, for the one group of all.
+    #[inline]
+    pub fn add_unheld(&mut self, step: &Step, event: (&Order, &Row), out: &mut Output) -> Result<(), Overflow> {
+        self.add(step, &event, 1, out)?;
+        out.limits.check_window(self.groups.0[0].rows as usize)
+    }
+
     /// Takes a row of `from` whose aggregates are known already.
     #[inline]
     pub fn add_result(
@@ -61,6 +68,18 @@ impl Whole {
     ) -> Result<(), Overflow> {
         self.has_any |= offer(step, tuple, aggregates, || tuple.rank(), out)? || step.is_batched;
         Ok(())
+    }
+
+    /// Takes what [`result`] has given for a row of `from`.
+    #[inline]
+    pub fn add_given(&mut self, step: &Step, told: impl FnOnce() -> Rank, row: Row, out: &mut Output) -> Result<(), Overflow> {
+        self.has_any = true;
+        out.insert(step.statement.target, told, row, &step.statement.columns)
+    }
+
+    /// Takes rows of `from` that gave no result.
+    pub fn add_rejected(&mut self, step: &Step) {
+        self.has_any |= step.is_batched;
     }
 
     /// Empty after empty is no firing.
@@ -102,6 +121,12 @@ impl Whole {
     pub fn retain(&mut self, step: &Step, share: Share) {
         self.previous.retain(|witness| share.owns(step, witness));
     }
+}
+
+/// The statement's columns, if `having` holds.
+#[inline]
+pub fn result(step: &Step, env: &Env<impl Fields>) -> Option<Row> {
+    env.holds(&step.statement.having).then(|| env.row(&step.statement.columns))
 }
 
 /// Emits the statement's columns if `having` holds, and says whether it did.

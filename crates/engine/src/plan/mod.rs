@@ -64,6 +64,9 @@ impl Plan {
         let shared =
             (0..program.streams.len()).any(|stream| flow.marks_firings[stream] && flow.writers[stream].len() > 1);
         steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
+        for step in steps.iter_mut().flatten().filter(|step| optimize && shortcut::folds(step, &program)) {
+            step.shortcut = Some(Shortcut::Fold);
+        }
         let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
         let filings = filings.into_iter().map(|filings| filings.ways).collect();
         Plan { program, steps, limits: Limits::default(), optimized: optimize, filings, archive: None, flow }

@@ -1,8 +1,8 @@
 //! Finds the statements that hold nothing themselves, and so can skip windows and joins.
 
-use throng_epl::{Action, Expr, Op, Origin, Selector, Source, Statement};
+use throng_epl::{Action, Batch, Expr, Op, Origin, Program, Selector, Source, Statement, Window};
 
-use super::{Joining, Lookup, Method};
+use super::{Joining, Lookup, Method, Step};
 
 #[derive(Debug)]
 pub enum Shortcut {
@@ -10,6 +10,8 @@ pub enum Shortcut {
     Project,
     /// It filters and projects the rows that leave a named window, by nothing but each row and the time.
     Departures,
+    /// It aggregates all of each firing of a stream that only rules write, and so can take its rows as they come.
+    Fold,
     /// It merges a stream into the rows of a store whose key is `wanted`, and that pass the `rest` of its condition.
     Merge { wanted: Vec<Expr>, rest: Expr },
 }
@@ -38,6 +40,19 @@ impl Shortcut {
             _ => None,
         }
     }
+}
+
+/// A firing's rows and its end have one time, so no state is ever saved between them.
+pub(super) fn folds(step: &Step, program: &Program) -> bool {
+    let (statement, instant) = (&step.statement, Window { batch: Some(Batch::Instant), ..Window::default() });
+    let suits = |source: &Source| {
+        source.window == instant && matches!(source.origin, Origin::Stream(stream) if !program.streams[stream].declared)
+    };
+    matches!(&statement.sources[..], [only] if suits(only))
+        && matches!(step.method, Method::Incremental(_))
+        && step.is_batched
+        && step.per_group
+        && statement.group_by.is_empty()
 }
 
 fn reads_only_rows(statement: &Statement, source: &Source) -> bool {

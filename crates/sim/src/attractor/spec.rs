@@ -9,6 +9,8 @@ use crate::error::require;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attractor {
     pub nodes: usize,
+    /// How many the nodes share, if each has not its own.
+    pub connections: Option<usize>,
     /// Between two reports of one node.
     pub period: Duration,
     pub duration: Duration,
@@ -44,6 +46,7 @@ impl Default for Attractor {
             drift: 0.0,
             stay: 1..=10,
             arrive: 0..=0,
+            connections: None,
             accuracy: None,
         }
     }
@@ -67,7 +70,8 @@ impl Attractor {
     }
 
     pub(super) fn crowd(&self) -> Crowd {
-        Crowd { nodes: self.nodes, period: self.period, duration: self.duration, accuracy: self.accuracy }
+        let Self { nodes, connections, period, duration, accuracy, .. } = *self;
+        Crowd { nodes, connections, period, duration, accuracy }
     }
 }
 
@@ -95,6 +99,7 @@ mod tests {
             ("stay", |spec| spec.stay = 0..=3),
             ("stay", |spec| spec.stay = RangeInclusive::new(3, 2)),
             ("arrive", |spec| spec.arrive = RangeInclusive::new(3, 2)),
+            ("connections", |spec| spec.connections = Some(0)),
             ("accuracy", |spec| spec.accuracy = Some(f64::INFINITY)),
         ];
         Attractor::default().validate().unwrap();

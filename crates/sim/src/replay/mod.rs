@@ -107,7 +107,7 @@ async fn play(mut ahead: Ahead, fleet: &mut Fleet) -> Result<(), Error> {
             delay += behind;
         }
         event.time = started_at + (offset + delay) as i64;
-        node.report(event).await;
+        node.report([event]).await;
     }
     Ok(())
 }

@@ -166,7 +166,8 @@ impl Instance {
             whole.retain(step, share);
             // The flag is that of all the slices that were merged. Left set with no batch here, it would outlast the next
             // firing.
-            whole.had_any &= !step.is_batched || self.feeds.iter().any(|feed| feed.window.has_released());
+            let holds_batches = step.is_batched && step.shortcut.is_none();
+            whole.had_any &= !holds_batches || self.feeds.iter().any(|feed| feed.window.has_released());
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::plan::Shortcut;
 impl Instance {
     /// Nothing if the statement must go the long way.
     #[inline]
-    pub fn cut_short(&self, turn: &Turn, arrival: &Arrival, out: &mut Output) -> Option<Fired> {
+    pub fn cut_short(&mut self, turn: &Turn, arrival: &Arrival, out: &mut Output) -> Option<Fired> {
         let (statement, shortcut) =
             (&turn.step.statement, turn.step.shortcut.as_ref().filter(|_| turn.area.is_none())?);
         let scene = &turn.scene(&self.subqueries, &self.feeds, out);
@@ -29,6 +29,15 @@ impl Instance {
                 true => out.part(windows, true, |out| project(scene, event, false, out)),
                 false => Ok(false),
             },
+            (Shortcut::Fold, _, Some(event)) => {
+                let passes = admits(event.1) && Env::at(event.1, scene.moment()).holds(&statement.condition);
+                let whole = self.whole.as_mut()?;
+                if passes { whole.add_unheld(turn.step, event, out).map(|()| false) } else { Ok(false) }
+            }
+            (Shortcut::Fold, ..) => {
+                let whole = self.whole.as_mut()?;
+                out.part(windows, true, |out| whole.finish(turn.step, out))
+            }
             (Shortcut::Merge { wanted, rest }, Action::Merge(clauses), Some((order, row))) => {
                 let by_key = (out.stores.latest(statement.target)?, &wanted[..], rest);
                 let merge = |out: &mut Output| merge::merge_by_key(scene, clauses, row, by_key, out);

@@ -1,0 +1,32 @@
+//! Loops that use all cores where they are long. Their results do not depend on that.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub fn map<T: Send>(range: Range<usize>, each: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    if range.len() < MIN_SHARED { range.map(each).collect() } else { range.into_par_iter().map(each).collect() }
+}
+
+/// For each part of the range in turn, what `each` gives for it.
+pub fn parts<T: Send>(range: Range<usize>, each: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+    let part = |number: usize| each(range.start + number * PART..range.end.min(range.start + (number + 1) * PART));
+    let parts = 0..range.len().div_ceil(PART);
+    if range.len() < MIN_SHARED { parts.map(part).collect() } else { parts.into_par_iter().map(part).collect() }
+}
+
+/// `work` says how many items the tasks have in all.
+pub fn each<T: Send>(tasks: &mut [T], work: usize, act: impl Fn(&mut T) + Sync + Send) {
+    if work < MIN_SHARED { tasks.iter_mut().for_each(act) } else { tasks.par_iter_mut().for_each(act) }
+}
+
+/// No two items may be equal, unless they are alike.
+pub fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
+    if items.len() < MIN_SHARED { items.sort_unstable_by(compare) } else { items.par_sort_unstable_by(compare) }
+}
+
+/// Fewer items stay on the calling thread, since waking another would cost more than it saves.
+const MIN_SHARED: usize = 8_192;
+
+const PART: usize = 1_024;
