@@ -1,12 +1,13 @@
 //! What an engine has yet to do.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use throng_epl::StreamId;
 use throng_model::{Lane, Order, Row, Time};
 
-use crate::operator::Changes;
+use crate::operator::{Changes, Group};
 
 pub struct Agenda {
     /// Events that statements here have emitted for others here, in order.
@@ -34,6 +35,8 @@ pub struct Task {
 
 pub enum News {
     Event(Row),
+    /// All the events of a firing, as the aggregates of their one reader, who takes them out.
+    Folded(Cell<Option<Box<Group>>>),
     /// The end of a firing.
     Close,
     /// Of a named window. It is `shared` if the same step changes other slices' rows too.

@@ -288,7 +288,7 @@ impl Engine {
                 return self.refresh(stream, version, order, sink);
             }
             News::Event(_) => self.area.is_some(),
-            News::Close => true,
+            News::Folded(_) | News::Close => true,
             News::Change { shared, .. } => *shared,
         };
         let (arrival, cause) = (Arrival::new(stream, order, news), Cause { order, generation, shared });

@@ -8,7 +8,7 @@ use throng_model::{Lane, Order, Rank, Row, Time, Value};
 
 use crate::agenda::{Agenda, News, Task};
 use crate::eval::{Env, Fields};
-use crate::operator::{Changes, Clock, Entry};
+use crate::operator::{Changes, Clock, Entry, Group};
 use crate::ranker::{Ranker, Series};
 use crate::readers::Readers;
 use crate::store::Stores;
@@ -130,6 +130,20 @@ impl Output<'_> {
         }
 
         self.limits.check_rows(agenda.len().max(*routed))
+    }
+
+    /// Whether only one statement hears of a stream's rows, and no other slice has any.
+    pub fn is_private(&self, stream: StreamId) -> bool {
+        let is_exported = self.way.sink.as_ref().is_some_and(|sink| sink.wants(stream));
+        self.ranker.is_none() && !is_exported && self.way.readers[stream].all.len() == 1
+    }
+
+    /// Hands the reader of a private stream its aggregates, in place of the rows.
+    pub fn put_folded(&mut self, stream: StreamId, all: Group) {
+        let Way { generation, ref mut agenda, .. } = self.way;
+        agenda.made[stream] += all.rows as u64;
+        let news = News::Folded(Some(Box::new(all)).into());
+        agenda.push(Task { stream, order: self.cause.numbered(0), news, generation });
     }
 
     /// Tells of what has entered and left a named window.

@@ -28,6 +28,7 @@ pub struct Entry {
     pub late_at: Option<Time>,
     pub root: Root,
     pub client: String,
+    #[serde(with = "serde_bytes")]
     event: Vec<u8>,
 }
 

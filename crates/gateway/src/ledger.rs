@@ -1,9 +1,8 @@
-use std::collections::{HashMap, VecDeque};
-
 use throng_link::Verdict;
 use throng_model::{Root, Time};
 
 use crate::block::{Block, Entry};
+use crate::verdicts::Verdicts;
 
 /// Knows what is on disk and what is on its way there, and so what may be acknowledged and published.
 ///
@@ -22,15 +21,12 @@ pub struct Ledger<D> {
     waiting: Pile<D>,
     /// With its lease.
     writing: Option<(Pile<D>, Time)>,
-    /// Whether each recent event was on time, so that a retry gets the verdict of its first try.
-    verdicts: HashMap<Root, bool>,
-    /// The same events, oldest first, each with the watermark at which it came.
-    by_age: VecDeque<(Time, Root)>,
+    verdicts: Verdicts,
 }
 
 struct Pile<D> {
     entries: Vec<Entry>,
-    /// Of the entries, which outlive their move into a block.
+    /// Of the entries that begin runs of verdicts. They outlive the move into a block.
     roots: Vec<Root>,
     deliveries: Vec<(D, Vec<Verdict>)>,
     bytes: usize,
@@ -49,12 +45,12 @@ impl<D> Ledger<D> {
             lease: Time::MIN,
             waiting: Pile::default(),
             writing: None,
-            verdicts: HashMap::new(),
-            by_age: VecDeque::new(),
+            verdicts: Verdicts::default(),
         };
         for block in recent {
             ledger.lease = ledger.lease.max(block.lease);
             block.entries.iter().for_each(|entry| ledger.remember(entry, block.watermark));
+            ledger.waiting.roots.clear();
         }
         (ledger.watermark, ledger.safe) = (watermark.max(ledger.lease), ledger.lease);
         ledger
@@ -62,14 +58,13 @@ impl<D> Ledger<D> {
 
     /// Whether it was on time, if it is known.
     pub fn recall(&self, root: Root) -> Option<bool> {
-        self.verdicts.get(&root).copied()
+        self.verdicts.recall(root)
     }
 
     pub fn add(&mut self, entry: Entry) {
         self.remember(&entry, self.watermark);
         self.hold(entry.due());
         self.waiting.bytes += entry.weight();
-        self.waiting.roots.push(entry.root);
         self.waiting.entries.push(entry);
     }
 
@@ -94,7 +89,7 @@ impl<D> Ledger<D> {
         let lease = if self.fault.is_some() { Time::MAX } else { self.lease };
         let writing = self.writing.as_ref().map_or(Time::MAX, |(pile, _)| pile.floor);
         self.safe = self.safe.max(self.watermark.min(lease).min(self.waiting.floor).min(writing));
-        self.forget_before(self.watermark.saturating_sub(MEMORY));
+        self.verdicts.forget_before(self.watermark.saturating_sub(MEMORY));
     }
 
     /// The next block to write, unless one is being written or there is no need.
@@ -116,8 +111,7 @@ impl<D> Ledger<D> {
         if self.fault.is_none() {
             self.lease = lease;
         } else {
-            let lost = pile.roots.drain(..).chain(std::mem::take(&mut self.waiting).roots);
-            lost.for_each(|root| _ = self.verdicts.remove(&root));
+            self.verdicts.withdraw(pile.roots.drain(..).chain(std::mem::take(&mut self.waiting).roots));
             pile.deliveries.clear();
         }
         self.advance(self.watermark);
@@ -126,18 +120,7 @@ impl<D> Ledger<D> {
 
     fn remember(&mut self, entry: &Entry, watermark: Time) {
         self.horizon = self.horizon.max(entry.due().saturating_add(1));
-        self.verdicts.insert(entry.root, entry.late_at.is_none());
-        self.by_age.push_back((watermark, entry.root));
-        self.forget_before(Time::MIN);
-    }
-
-    fn forget_before(&mut self, time: Time) {
-        while let Some(&(came, root)) = self.by_age.front()
-            && (came < time || self.by_age.len() > MAX_REMEMBERED)
-        {
-            self.verdicts.remove(&root);
-            self.by_age.pop_front();
-        }
+        self.verdicts.add(entry.root, entry.late_at.is_none(), watermark, &mut self.waiting.roots);
     }
 }
 
@@ -152,9 +135,8 @@ impl<D> Default for Pile<D> {
 const LEASE: i64 = 400;
 const RENEWAL: i64 = 150;
 
-/// For how many milliseconds, and for how many events, a retry is known as one. A later retry counts as late.
+/// For how many milliseconds a retry is known as one. A later retry counts as late.
 pub const MEMORY: i64 = 120_000;
-const MAX_REMEMBERED: usize = 1_000_000;
 
 /// Past this, clients wait for the disk.
 const MAX_WAITING_BYTES: usize = 16 << 20;

@@ -17,6 +17,7 @@ mod shell;
 mod submission;
 mod tables;
 mod tail;
+mod verdicts;
 mod versions;
 
 pub use block::{Block, Entry};

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use throng_model::{Root, Time};
+use throng_model::Time;
 use throng_slicing::wire::Source;
 use throng_store::log::{Error, Position, Reader};
 
@@ -19,7 +19,8 @@ pub struct Tail {
     complete: Time,
     /// Entries that are due before this have been given, or are not wanted.
     given: Time,
-    pending: BTreeMap<(Time, Root), Entry>,
+    /// By the time at which they are due, as they were logged.
+    pending: BTreeMap<Time, Vec<Entry>>,
     pending_bytes: usize,
 }
 
@@ -64,8 +65,7 @@ impl Tail {
             }
             if entry.due() >= self.given && source.covers(entry.due()) {
                 self.pending_bytes += entry.weight();
-                let repeat = self.pending.insert((entry.due(), entry.root), entry);
-                self.pending_bytes -= repeat.map_or(0, |entry| entry.weight());
+                self.pending.entry(entry.due()).or_default().push(entry);
             }
         }
     }
@@ -73,21 +73,27 @@ impl Tail {
     /// Where a step that goes up to `until` should end instead, so as not to be too large.
     pub fn step_end(&self, until: Time) -> Time {
         let mut bytes = 0;
-        let mut due = self.pending.iter().take_while(|((at, _), _)| *at < until);
-        let last = due.find(|(_, entry)| {
-            bytes += entry.weight() as u64;
+        let last = self.pending.range(..until).find(|(_, entries)| {
+            bytes += entries.iter().map(Entry::weight).sum::<usize>() as u64;
             bytes > BYTES_PER_STEP
         });
-        last.map_or(until, |((at, _), _)| at + 1)
+        last.map_or(until, |(at, _)| at + 1)
     }
 
-    /// The entries that are due before this time, in order.
+    /// The entries that are due before this time, in order. Of repeats it gives the last.
     pub fn take(&mut self, until: Time) -> impl Iterator<Item = Entry> + use<> {
-        let later = self.pending.split_off(&(until, Root::default()));
+        let later = self.pending.split_off(&until);
         let due = std::mem::replace(&mut self.pending, later);
-        self.pending_bytes -= due.values().map(Entry::weight).sum::<usize>();
+        self.pending_bytes -= due.values().flatten().map(Entry::weight).sum::<usize>();
         self.given = until;
-        due.into_values()
+        due.into_values().flat_map(|mut entries| {
+            if !entries.is_sorted_by(|a, b| a.root < b.root) {
+                entries.reverse();
+                entries.sort_by_key(|entry| entry.root);
+                entries.dedup_by_key(|entry| entry.root);
+            }
+            entries
+        })
     }
 }
 

@@ -71,7 +71,9 @@ pub(crate) fn copy(folder: &Folder, part: Part, reader: &Reader, marks: &Marks) 
 
 /// Each query reads what has not been copied, in full.
 const PERIOD: Duration = Duration::from_secs(5);
-const MOST_WAITING_BYTES: u64 = 4 << 20;
+
+/// It makes a pack that is full enough never to be merged, which would cost as much again.
+const MOST_WAITING_BYTES: u64 = 12 << 20;
 
 /// An idle gateway writes this much in a few minutes. Until then its shelf is left alone.
 const MOST_IDLE_BYTES: u64 = 32 << 10;

@@ -11,7 +11,7 @@ use super::rule::{Memory, Rule};
 use super::scene::Scene;
 use super::sliding::{Slid, Sliding};
 use super::sweep::{Sweep, Swept};
-use super::{Ahead, Entry, Firing, keeper};
+use super::{Ahead, Entry, Firing, Group, keeper};
 use crate::agenda::News;
 use crate::eval::Env;
 use crate::output::{Fired, Output};
@@ -83,13 +83,17 @@ impl<'a> Arrival<'a> {
                 std::slice::from_ref(self.entry.get_or_init(|| Entry::new(self.order.clone(), row.clone())))
             }
             News::Change { changes, .. } => &changes.entered,
-            News::Close => &[],
+            News::Folded(_) | News::Close => &[],
         }
     }
 
     #[inline]
     pub fn left(&self) -> &[Arc<Entry>] {
         if let News::Change { changes, .. } = self.news { &changes.left } else { &[] }
+    }
+
+    pub fn take_folded(&self) -> Option<Group> {
+        if let News::Folded(all) = self.news { all.take().map(|all| *all) } else { None }
     }
 
     #[inline]
@@ -178,8 +182,9 @@ impl Operator {
             (Operator::Sweep(sweep), Some(row)) => sweep.event(arrival.stream, arrival.order, row, out).map(|()| false),
             (Operator::Sweep(sweep), None) => sweep.close(out, firings),
             (Operator::Fused { target, waiting }, None) => {
-                let Some(Firing { rows, fired, .. }) = waiting.pop_front() else { return Ok(false) };
+                let Some(Firing { rows, folded, fired, .. }) = waiting.pop_front() else { return Ok(false) };
                 let fired = fired?;
+                folded.into_iter().for_each(|all| out.put_folded(*target, all));
                 rows.into_iter().try_for_each(|(rank, row)| out.put(*target, || rank, row))?;
                 Ok(fired)
             }

@@ -1,15 +1,15 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::ops::Range;
 
 use throng_epl::Expr;
 use throng_model::near::{Grid, Points};
 use throng_model::{Rank, Row, Time, Value, parallel};
 
-use super::Entry;
+use super::counted::Counted;
 use super::roster::{At, Roster};
 use super::tuple::{Entries, Tuple};
-use super::whole::{Whole, result};
+use super::whole::Whole;
+use super::{Entry, Group};
 use crate::eval::{Env, Fields};
 use crate::output::{Fired, Output};
 use crate::plan::{Method, Pass, Step, Strategy};
@@ -48,18 +48,18 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// Gives one statement its rows, and ends its firing.
-    pub fn pass(&self, step: &Step, whole: &mut Whole, out: &mut Output) -> Fired {
+    /// Gives one statement its rows, and ends its firing. If there is a group `onward`, its results go into that.
+    pub fn pass(&self, step: &Step, whole: &mut Whole, onward: Option<&mut Group>, out: &mut Output) -> Fired {
         let (Method::Sweep(pass) | Method::Fused { pass, .. }) = &step.method else {
             unreachable!("only sweeps have fields")
         };
         if self.rosters.iter().all(|roster| roster.len() > 0) && (out.wanted || step.statement.is_aggregated()) {
-            self.feed(step, pass, whole, out)?;
+            self.feed(step, pass, whole, onward, out)?;
         }
         whole.finish(step, out)
     }
 
-    fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, out: &mut Output) -> Result<(), Overflow> {
+    fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, onward: Option<&mut Group>, out: &mut Output) -> Result<(), Overflow> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
         let anchor = step.anchor();
@@ -92,29 +92,17 @@ impl<'a> Field<'a> {
             }
             return Ok(());
         }
-        let counts = grid.count(settle);
-        let count = |a: usize| if reaches[0][a].is_nan() { 0 } else { i64::from(counts[a]) + i64::from(meets_itself(a)) };
-        // Nothing reads the partner, and the first event alone ranks the group, so any point can stand in for it.
-        let pair = |a| Pair { rosters: [rosters[0]; 2], starts: [0; 2], points: [a; 2], built: &[] };
-        if pass.strategy == Strategy::Count {
-            return probes.filter(|&a| count(a) > 0).try_for_each(|a| whole.add(step, &pair(a), count(a), out));
+        let mut counts = grid.count(settle);
+        if pass.shared && !pass.excludes_self {
+            probes.for_each(|a| counts[a] += u32::from(meets_itself(a)));
         }
-        let results = |part: Range<usize>| {
-            let (mut aggregates, mut rows, mut any) = (vec![Value::Null; statement.aggregates.len()], Vec::new(), false);
-            for (a, count) in part.map(|a| (a, count(a))).filter(|(_, count)| *count > 0) {
-                aggregates.fill(Value::Int(count));
-                rows.extend(result(step, &Env::new(&pair(a), now).with_aggregates(&aggregates)).map(|row| (a, row)));
-                any = true;
-            }
-            any.then_some(rows)
-        };
-        for first in (0..rosters[0].len()).step_by(RESULTS_AT_ONCE) {
-            for rows in parallel::parts(first..rosters[0].len().min(first + RESULTS_AT_ONCE), results).into_iter().flatten() {
-                whole.add_rejected(step);
-                rows.into_iter().try_for_each(|(a, row)| whole.add_given(step, || pair(a).rank(), row, out))?;
-            }
+        drop(grid);
+        let counted = Counted { step, roster: rosters[0], counts: &counts[..rosters[0].len()], now };
+        match (pass.strategy, onward.zip(step.onward.as_ref())) {
+            (Strategy::Count, _) => counted.group(whole, out),
+            (_, None) => counted.give(whole, out),
+            (_, Some((all, onward))) => counted.fold(whole, onward, all, out),
         }
-        Ok(())
     }
 
     /// Each point's reach in the role of this source, or NaN if it cannot play it.
@@ -161,6 +149,3 @@ impl Tuple for Pair<'_> {
         Rank::new(&[0], &[0, 1].map(|source| self.rosters[source].order(self.row(source))))
     }
 }
-
-/// So many points give their results side by side, before the limit on rows is checked.
-const RESULTS_AT_ONCE: usize = 65_536;

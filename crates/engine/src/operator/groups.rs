@@ -33,11 +33,7 @@ impl Groups {
         }
         let entry = self.0.entry(key);
         let number = entry.index();
-        entry.or_insert_with(|| Group {
-            witness: tuple.entries(),
-            rows: 0,
-            accumulators: aggregates.iter().map(|aggregate| Accumulator::new(aggregate, removable)).collect(),
-        });
+        entry.or_insert_with(|| Group::new(tuple.entries(), aggregates, removable));
         number
     }
 
@@ -74,6 +70,11 @@ impl Groups {
 }
 
 impl Group {
+    pub fn new(witness: Entries, aggregates: &[Aggregate], removable: bool) -> Self {
+        let accumulators = aggregates.iter().map(|aggregate| Accumulator::new(aggregate, removable)).collect();
+        Group { witness, rows: 0, accumulators }
+    }
+
     #[inline]
     pub fn apply(&mut self, aggregates: &[Aggregate], env: &Env<impl Fields + ?Sized>, weight: i64) {
         self.rows += weight;

@@ -40,8 +40,11 @@ impl Candidates {
 
     pub fn peaks(&self, peaks: &Peaks) -> Value {
         let (ranked, mut grid, mut kept) = (self.ranked(peaks), MovingGrid::default(), Vec::new());
+        let candidate = |place: usize| &self.0[ranked[place].1 as usize];
+        // Fetching in a loop of its own lets the cache misses overlap.
+        let spots = parallel::map(0..ranked.len(), |at| [candidate(at).lat, candidate(at).lon, candidate(at).margin]);
         let is_free = |grid: &MovingGrid<[f64; 3]>, place: usize| {
-            let Candidate { lat, lon, margin, .. } = self.0[ranked[place].1 as usize];
+            let [lat, lon, margin] = spots[place];
             let reach = peaks.within + margin;
             !grid.any(lat, lon, reach, |peak| geo::is_within(lat, lon, peak[0], peak[1], reach + peak[2]))
         };
@@ -52,7 +55,7 @@ impl Candidates {
             let free = parallel::parts(round.clone(), |part| Vec::from_iter(part.filter(|&at| is_free(&grid, at))));
             for place in free.into_iter().flatten() {
                 if is_free(&grid, place) {
-                    let Candidate { lat, lon, margin, ref value, .. } = self.0[ranked[place].1 as usize];
+                    let Candidate { lat, lon, margin, ref value, .. } = *candidate(place);
                     grid.insert(lat, lon, margin, [lat, lon, margin]);
                     kept.push(value.clone());
                 }

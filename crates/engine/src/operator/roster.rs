@@ -1,13 +1,10 @@
 use std::borrow::Cow;
-use std::hash::BuildHasher;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry as Slot;
-use smallvec::SmallVec;
 use throng_epl::{Expr, Source};
 use throng_model::{Column, Order, Root, Row, Table, Time, Value, parallel};
 
+use super::repeats::superseded;
 use crate::eval::{Env, Fields};
 
 /// One source's window, in columns. It is read only at instants, so events are appended, and the dead ones swept out
@@ -18,18 +15,10 @@ pub struct Roster {
     times: Vec<Time>,
     /// Empty unless rows are ranked.
     orders: Vec<Order>,
-    alive: Vec<bool>,
-    dead: usize,
-    /// For each `#unique`, the last row of each key.
-    by_key: Vec<HashTable<Last>>,
-    hasher: foldhash::fast::RandomState,
-}
-
-/// The hash is kept so that the table can grow without visiting the keys.
-#[derive(Clone, Copy)]
-struct Last {
-    hash: u32,
-    row: u32,
+    /// The rows that only displace others.
+    unkept: Vec<usize>,
+    /// How many rows the last sweep left. None of those displaces another.
+    swept: usize,
 }
 
 /// One row of a table, standing for whichever source is asked for.
@@ -37,16 +26,8 @@ pub struct At<'a>(pub &'a Table, pub usize);
 
 impl Roster {
     pub fn new(source: Source) -> Self {
-        Roster {
-            by_key: source.window.unique().map(|_| HashTable::new()).collect(),
-            table: Table::new(source.schema.fields.len()),
-            source,
-            times: Vec::new(),
-            orders: Vec::new(),
-            alive: Vec::new(),
-            dead: 0,
-            hasher: Default::default(),
-        }
+        let table = Table::new(source.schema.fields.len());
+        Roster { source, table, times: Vec::new(), orders: Vec::new(), unkept: Vec::new(), swept: 0 }
     }
 
     pub fn source(&self) -> &Source {
@@ -68,7 +49,7 @@ impl Roster {
     }
 
     pub fn living(&self) -> impl Iterator<Item = usize> {
-        (0..self.len()).filter(|&row| self.alive[row])
+        self.alive().into_iter().zip(0..).filter_map(|(is_alive, row)| is_alive.then_some(row))
     }
 
     pub fn next_expiry(&self) -> Option<Time> {
@@ -80,14 +61,12 @@ impl Roster {
         self.table.push(row);
         self.times.push(order.at);
         self.orders.extend(ranked.then(|| order.clone()));
-        self.alive.push(kept);
-        self.dead += usize::from(!kept);
-        self.index_from(self.len() - 1);
+        self.unkept.extend((!kept).then_some(self.times.len() - 1));
+        self.tidy();
     }
 
     /// Appends those of these rows that pass the filter. `times` has one time for each row of the range.
     pub fn extend(&mut self, from: &Table, rows: Range<usize>, times: &[Time]) {
-        let first = self.len();
         if self.source.filter == Expr::TRUE {
             self.table.extend_from(from, rows);
             self.times.extend(times);
@@ -97,30 +76,36 @@ impl Roster {
             self.table.extend_from(from, rows.into_iter());
             self.times.extend(times);
         }
-        self.alive.resize(self.len(), true);
-        self.index_from(first);
+        self.tidy();
     }
 
-    fn index_from(&mut self, first: usize) {
-        for (key, by_key) in self.source.window.unique().zip(&mut self.by_key) {
-            let rows = first..self.times.len();
-            let replaced = |old: usize| self.dead += usize::from(std::mem::take(&mut self.alive[old]));
+    /// Instants may be hours apart, and memory must follow the living.
+    #[inline]
+    fn tidy(&mut self) {
+        if let Some(&now) = self.times.last()
+            && self.len() > MIN_SWEPT
+            && (self.len() > 3 * self.swept || self.has_expired(self.len() * 2 / 3, now))
+        {
+            self.sweep(now);
+        }
+    }
+
+    /// For each row: whether it is kept, and no later one has displaced it.
+    fn alive(&self) -> Vec<bool> {
+        let mut alive = vec![true; self.len()];
+        self.unkept.iter().for_each(|&row| alive[row] = false);
+        for key in self.source.window.unique().filter(|_| self.swept < self.len()) {
+            let displace = |row: usize| alive[row] = false;
             // The usual key is one column of ids, which needs no evaluation and no copy.
             if let [Expr::Field { field, .. }] = key[..]
                 && let Column::Values(ids) = &self.table.columns[field]
             {
-                index(by_key, &self.hasher, rows, |row| std::slice::from_ref(&ids[row]), replaced);
+                superseded(self.len(), |row| std::slice::from_ref(&ids[row]), displace);
             } else {
-                index(by_key, &self.hasher, rows, |row| Env::new(&At(&self.table, row), 0).key(key), replaced);
+                superseded(self.len(), |row| Env::new(&At(&self.table, row), 0).key(key), displace);
             }
         }
-        // Instants may be hours apart, and memory must follow the living.
-        if let Some(&now) = self.times.last()
-            && self.len() > MIN_SWEPT
-            && (self.dead > self.len() * 2 / 3 || self.has_expired(self.len() * 2 / 3, now))
-        {
-            self.sweep(now);
-        }
+        alive
     }
 
     fn has_expired(&self, row: usize, now: Time) -> bool {
@@ -130,27 +115,17 @@ impl Roster {
     /// Leaves only the rows that are in the window at `now`.
     pub fn sweep(&mut self, now: Time) {
         let expired = self.source.window.time().map_or(0, |time| self.times.partition_point(|&at| at + time <= now));
-        if expired == 0 && self.dead == 0 {
+        if expired == 0 && self.swept == self.len() {
             return;
         }
-        self.alive[..expired].fill(false);
-        let mut kept = 0;
-        let mut renumber = |&alive: &bool| {
-            kept += u32::from(alive);
-            if alive { kept - 1 } else { u32::MAX }
-        };
-        let numbers: Vec<u32> = self.alive.iter().map(&mut renumber).collect();
-        for by_key in &mut self.by_key {
-            by_key.retain(|last| {
-                last.row = numbers[last.row as usize];
-                last.row != u32::MAX
-            });
+        let mut alive = self.alive();
+        alive[..expired].fill(false);
+        if alive.contains(&false) {
+            parallel::each(&mut self.table.columns, alive.len(), |column| column.retain(&alive));
+            retain(&mut self.times, &alive);
+            retain(&mut self.orders, &alive);
         }
-        self.table.columns.iter_mut().for_each(|column| column.retain(&self.alive));
-        retain(&mut self.times, &self.alive);
-        retain(&mut self.orders, &self.alive);
-        self.alive.retain(|&alive| alive);
-        self.dead = 0;
+        (self.unkept, self.swept) = (Vec::new(), self.len());
     }
 
     pub fn clear(&mut self) {
@@ -177,37 +152,9 @@ impl Roster {
     }
 }
 
-/// Makes each row the last of its key, and tells which rows that replaces.
-fn index<K: Deref<Target = [Value]>>(
-    by_key: &mut HashTable<Last>,
-    hasher: &impl BuildHasher,
-    rows: Range<usize>,
-    key: impl Fn(usize) -> K,
-    mut replaced: impl FnMut(usize),
-) {
-    // Hashing ahead keeps the lookups short, so that their cache misses overlap.
-    let hashes: SmallVec<[u32; 1]> = rows.clone().map(|row| hasher.hash_one(&*key(row)) as u32).collect();
-    for (row, hash) in rows.zip(hashes) {
-        let new = Last { hash, row: row as u32 };
-        let same = |last: &Last| last.hash == hash && *key(last.row as usize) == *key(row);
-        match by_key.entry(new.wide_hash(), same, Last::wide_hash) {
-            Slot::Vacant(slot) => drop(slot.insert(new)),
-            Slot::Occupied(slot) => replaced(std::mem::replace(slot.into_mut(), new).row as usize),
-        }
-    }
-}
-
 fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {
     let mut keep = keep.iter();
     values.retain(|_| keep.next() == Some(&true));
-}
-
-impl Last {
-    /// The table takes its buckets from the low bits, and its tags from the high ones.
-    #[inline]
-    fn wide_hash(&self) -> u64 {
-        u64::from(self.hash) << 32 | u64::from(self.hash)
-    }
 }
 
 impl Fields for At<'_> {
@@ -226,5 +173,5 @@ impl Fields for At<'_> {
     }
 }
 
-/// Below this many rows, the dead ones cost less than sweeping them early.
-const MIN_SWEPT: usize = 1_024;
+/// Below this many rows, the dead ones cost less than sweeping them early. Tests have few rows, and must get past it.
+const MIN_SWEPT: usize = if cfg!(debug_assertions) { 32 } else { 16_384 };

@@ -2,13 +2,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::smallvec;
 use throng_model::{Order, Rank, Row, Table, Time};
 
-use super::Entry;
 use super::field::Field;
 use super::metronome::Metronome;
 use super::roster::Roster;
 use super::whole::Whole;
+use super::{Entry, Group};
 use crate::eval::Env;
 use crate::output::{Fired, Output};
 use crate::plan::{Method, Step};
@@ -45,6 +46,8 @@ struct Reader {
 pub struct Firing {
     pub statement: usize,
     pub rows: Vec<(Rank, Row)>,
+    /// In place of the rows, if their reader's aggregates were worked out here.
+    pub folded: Option<Group>,
     pub fired: Fired,
 }
 
@@ -115,7 +118,7 @@ impl Sweep {
         // With the same events, a fused statement that gave no row would give none again.
         let is_settled = |(reader, firing): (&Reader, &Firing)| {
             let must_close = reader.whole.had_any && (self.step.is_batched || reader.step.shares_instants);
-            firing.rows.is_empty() && !must_close && !(occupied && reader.step.changes_with_clock(true))
+            firing.rows.is_empty() && firing.folded.is_none() && !must_close && !(occupied && reader.step.changes_with_clock(true))
         };
         let settled = !self.own.had_any
             && !self.step.changes_with_clock(occupied)
@@ -137,13 +140,15 @@ impl Sweep {
         self.rosters.iter_mut().for_each(|roster| roster.sweep(out.now));
         let field = Field::new(&self.step, &self.rosters, self.area.as_deref());
         for Reader { step, whole } in &mut self.readers {
-            let (rows, fired) = out.divert(|out| field.pass(step, whole, out));
-            firings.push(Firing { statement: step.number, rows, fired });
+            let onward = step.onward.as_ref().filter(|_| out.is_private(step.statement.target));
+            let mut folded = onward.map(|onward| Group::new(smallvec![Entry::missing()], &onward.aggregates, false));
+            let (rows, fired) = out.divert(|out| field.pass(step, whole, folded.as_mut(), out));
+            firings.push(Firing { statement: step.number, rows, folded: folded.filter(|all| all.rows > 0), fired });
         }
         self.readers.retain(|reader| {
             !firings.iter().any(|firing| firing.statement == reader.step.number && firing.fired.is_err())
         });
-        let fired = field.pass(&self.step, &mut self.own, out);
+        let fired = field.pass(&self.step, &mut self.own, None, out);
         if self.step.is_batched {
             self.rosters.iter_mut().for_each(Roster::clear);
         }

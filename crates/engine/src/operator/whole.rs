@@ -2,10 +2,10 @@ use serde::{Deserialize, Serialize};
 use throng_model::{Order, Rank, Row, Value};
 
 use super::empty_aggregates;
-use super::groups::Groups;
+use super::groups::{Group, Groups};
 use super::tuple::{Entries, Tuple, rank_in_section};
 use crate::Overflow;
-use crate::eval::{Env, Fields};
+use crate::eval::{Env, Fields, Key};
 use crate::output::{Fired, Output};
 use crate::plan::Step;
 use crate::state::Share;
@@ -57,6 +57,14 @@ impl Whole {
         out.limits.check_window(self.groups.0[0].rows as usize)
     }
 
+    /// Takes all the events of such a source at once.
+    pub fn add_folded(&mut self, all: Group, out: &Output) -> Result<(), Overflow> {
+        out.limits.check_window(all.rows as usize)?;
+        self.groups.0.insert(Key::new(), all);
+        self.has_any = true;
+        Ok(())
+    }
+
     /// Takes a row of `from` whose aggregates are known already.
     #[inline]
     pub fn add_result(
@@ -70,16 +78,9 @@ impl Whole {
         Ok(())
     }
 
-    /// Takes what [`result`] has given for a row of `from`.
-    #[inline]
-    pub fn add_given(&mut self, step: &Step, told: impl FnOnce() -> Rank, row: Row, out: &mut Output) -> Result<(), Overflow> {
-        self.has_any = true;
-        out.insert(step.statement.target, told, row, &step.statement.columns)
-    }
-
-    /// Takes rows of `from` that gave no result.
-    pub fn add_rejected(&mut self, step: &Step) {
-        self.has_any |= step.is_batched;
+    /// Notes that there were rows of `from`, whose results someone else has emitted, if they had any.
+    pub fn add_answered(&mut self, step: &Step, had_results: bool) {
+        self.has_any |= had_results || step.is_batched;
     }
 
     /// Empty after empty is no firing.
@@ -121,12 +122,6 @@ impl Whole {
     pub fn retain(&mut self, step: &Step, share: Share) {
         self.previous.retain(|witness| share.owns(step, witness));
     }
-}
-
-/// The statement's columns, if `having` holds.
-#[inline]
-pub fn result(step: &Step, env: &Env<impl Fields>) -> Option<Row> {
-    env.holds(&step.statement.having).then(|| env.row(&step.statement.columns))
 }
 
 /// Emits the statement's columns if `having` holds, and says whether it did.

@@ -25,6 +25,7 @@ use crate::Limits;
 use crate::past::Archive;
 pub use distance::{DistanceJoin, Spot, same_points};
 use flow::Flow;
+pub(crate) use fusion::Onward;
 use join::Filings;
 pub use join::{Joining, Joins, OuterProbes, Probe, is_null_when_missing};
 pub use lookup::{Lookup, equalities};
@@ -66,6 +67,10 @@ impl Plan {
         steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
         for step in steps.iter_mut().flatten().filter(|step| optimize && shortcut::folds(step, &program)) {
             step.shortcut = Some(Shortcut::Fold);
+        }
+        for number in 0..steps.len() {
+            let onward = steps[number].as_ref().and_then(|step| fusion::onward(&program, &steps, step));
+            steps[number].iter_mut().zip(onward).for_each(|(step, onward)| step.onward = Some(onward));
         }
         let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
         let filings = filings.into_iter().map(|filings| filings.ways).collect();

@@ -5,7 +5,7 @@ use throng_model::Row;
 use throng_model::calendar::Schedule;
 
 use super::join::{Filings, Joining, Joins, SubqueryPlan};
-use super::{DistanceJoin, Lookup, Pass, Places, Shortcut, Spot, sliding, sweep};
+use super::{DistanceJoin, Lookup, Onward, Pass, Places, Shortcut, Spot, sliding, sweep};
 use crate::Area;
 use crate::pattern::PatternPlan;
 use crate::recognize::{FoldPlan, RecognizePlan};
@@ -40,6 +40,7 @@ pub struct Step {
     /// Whether the events of a stream go straight to its `match_recognize`, and nowhere else.
     pub(crate) only_recognizes: bool,
     pub(crate) shortcut: Option<Shortcut>,
+    pub(crate) onward: Option<Onward>,
     pub(crate) has_departures: bool,
     /// Whether all its sources are batches, each of which is a firing even if it gives no row.
     pub(crate) takes_batches: bool,
@@ -160,6 +161,7 @@ impl Step {
             forgets_idle_keys: forgets_idle_keys(&statement),
             finders: Vec::new(),
             shortcut: None,
+            onward: None,
             recognizing: sources.iter().position(|source| source.recognize.is_some()),
             edges: [None, None],
             own_groupings: (0..statement.aggregates.len())

@@ -36,7 +36,10 @@ impl Instance {
             }
             (Shortcut::Fold, ..) => {
                 let whole = self.whole.as_mut()?;
-                out.part(windows, true, |out| whole.finish(turn.step, out))
+                match arrival.take_folded() {
+                    Some(all) => whole.add_folded(all, out).map(|()| false),
+                    None => out.part(windows, true, |out| whole.finish(turn.step, out)),
+                }
             }
             (Shortcut::Merge { wanted, rest }, Action::Merge(clauses), Some((order, row))) => {
                 let by_key = (out.stores.latest(statement.target)?, &wanted[..], rest);
