@@ -75,6 +75,12 @@ const RESULTS: &[[&str; 3]] = &[
          insert into Out select count(*) as rows, sum(n) as n from M#instant;
          insert into Out2 select id, n, sum(n) as recent from M#length(3)",
     ],
+    [
+        "a, b",
+        "",
+        "insert into C select a, 2 * count(*) as n from J#instant group by a having count(*) > 0 and count(*) + a.v > 2;
+         insert into Out select count(*) as rows, sum(n * a.r) as s, max({1, 2}.sumOf(x => x * n)) as m from C(a.v < 4)#instant where n > 2",
+    ],
     ["a, b", "", "insert into Out select a, count(*) as n from J#instant group by a having current_timestamp % 2000 = 0"],
     [
         "a, b",
