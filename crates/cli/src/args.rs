@@ -20,7 +20,7 @@ use throng_slicing::MAX_SLICES;
 
 use crate::logs;
 
-pub use help::completions;
+pub use help::{completions, manual};
 pub use history::{Export, Import, Query};
 pub use sim::{Attractor, Crowd, Play, Sending, Sim, Waypoint};
 
@@ -133,6 +133,8 @@ pub enum Command {
     },
     /// Print a script with which a shell completes commands and options
     Completions { shell: clap_complete::Shell },
+    /// Write a manual page for each command to a folder
+    Manual { dir: PathBuf },
 }
 
 #[derive(Args)]
@@ -260,7 +262,7 @@ pub struct Input {
     /// How far standard input may be out of order [default: the repository's lateness]
     #[arg(long, value_name = "TIME", value_parser = parse_period)]
     pub lateness: Option<i64>,
-    /// Sort files in this much memory, and beyond it through files in TMPDIR [default: 1GiB, or a quarter of all memory if less]
+    /// Sort files in this much memory, and beyond it through files in TMPDIR [default: 4GiB, or a quarter of all memory if less]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub sort_memory: Option<usize>,
 }

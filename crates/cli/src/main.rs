@@ -93,5 +93,6 @@ fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
         Command::Drain { name } => live::block_on(live::operate::drain(running()?, &name)),
         Command::Health { file, alive } => live::health::check(&file, alive),
         Command::Completions { shell } => Ok(args::completions(shell)?),
+        Command::Manual { dir } => args::manual(&dir),
     }
 }

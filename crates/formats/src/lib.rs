@@ -39,7 +39,6 @@ pub use feeds::{FeedError, Fix, GtfsFeed, NmeaDecoder};
 pub use options::{ColumnMap, ColumnMapError, Options};
 pub use reader::Reader;
 pub use reference::{Container, Sheet};
-pub use sort::DEFAULT_SORT_MEMORY;
 pub use source::{Progress, Source};
 pub use summary::{Effect, Finding, Summary};
 pub use time::TimeReader;

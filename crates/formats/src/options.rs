@@ -14,7 +14,7 @@ pub struct Options {
     pub lateness: i64,
     /// The index of the schema that a table's rows, and JSON objects with no `type`, become.
     pub table_type: usize,
-    /// The bytes in which files' events are sorted, past which they go to disk. By default [`crate::DEFAULT_SORT_MEMORY`].
+    /// The bytes in which files' events are sorted, past which they go to disk. By default 1 GiB.
     pub sort_memory: Option<usize>,
 }
 

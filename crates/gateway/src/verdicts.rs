@@ -69,7 +69,8 @@ mod tests {
         }
         [6, 7].into_iter().for_each(|sequence| verdicts.add(root(7, sequence), false, 20, &mut failed));
         let known = |verdicts: &Verdicts| {
-            let letter = |sequence| verdicts.recall(root(7, sequence)).map_or('-', |on_time| if on_time { 'o' } else { 'l' });
+            let letter =
+                |sequence| verdicts.recall(root(7, sequence)).map_or('-', |on_time| if on_time { 'o' } else { 'l' });
             String::from_iter((0..9).map(letter))
         };
         assert_eq!((known(&verdicts), written.len()), ("oool-lll-".into(), 5));

@@ -66,10 +66,14 @@ mod tests {
     fn being_within_a_distance_is_decided_as_by_measuring_it() {
         let random = &mut ChaCha8Rng::seed_from_u64(1);
         for _ in 0..100_000 {
-            let (lat, lon, step) =
-                (random.random_range(-90.0..90.0), random.random_range(-180.0..180.0), 10_f64.powi(random.random_range(-9..3)));
-            let [other_lat, other_lon] = [(lat, 90.0), (lon, 180.0)]
-                .map(|(at, limit): (f64, f64)| (at + step * f64::from(random.random_range(-2..=2))).clamp(-limit, limit));
+            let (lat, lon, step) = (
+                random.random_range(-90.0..90.0),
+                random.random_range(-180.0..180.0),
+                10_f64.powi(random.random_range(-9..3)),
+            );
+            let [other_lat, other_lon] = [(lat, 90.0), (lon, 180.0)].map(|(at, limit): (f64, f64)| {
+                (at + step * f64::from(random.random_range(-2..=2))).clamp(-limit, limit)
+            });
             let apart = distance(lat, lon, other_lat, other_lon);
             for metres in [apart.next_down(), apart, apart * 0.999, apart * 1.01] {
                 assert_eq!(is_within(lat, lon, other_lat, other_lon, metres), apart <= metres, "{lat} {lon} {step}");

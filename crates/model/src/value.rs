@@ -73,7 +73,9 @@ impl Value {
                 let bits = canonical(*x).to_bits();
                 if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
             }
-            Value::Text(text) => text.bytes().zip((0..8).rev()).map(|(byte, place)| u64::from(byte) << (8 * place)).sum(),
+            Value::Text(text) => {
+                text.bytes().zip((0..8).rev()).map(|(byte, place)| u64::from(byte) << (8 * place)).sum()
+            }
             _ => 0,
         }
     }

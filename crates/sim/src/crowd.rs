@@ -64,7 +64,8 @@ impl Crowd {
         let noise = control.conditions.noise();
         Fleet::run(gateways, control, terms, async move |fleet| {
             let name = |index| format!("n{index}");
-            let senders = (0..self.connections()).map(|index| fleet.add(&name(index))).collect::<Result<Vec<_>, _>>()?;
+            let senders =
+                (0..self.connections()).map(|index| fleet.add(&name(index))).collect::<Result<Vec<_>, _>>()?;
             let carried = |first| (first..self.nodes).step_by(self.connections()).map(|node| (name(node), path(node)));
             let paths = Vec::from_iter((0..self.connections()).map(|first| carried(first).collect()));
             fleet.begin().await;
@@ -102,8 +103,13 @@ impl Crowd {
     }
 
     fn event(self, id: &str, time: Time, Fix { position: (lat, lon), speed, heading }: Fix) -> Event {
-        let numbers =
-            [("lat", Some(lat)), ("lon", Some(lon)), ("accuracy", self.accuracy), ("speed", speed), ("heading", heading)];
+        let numbers = [
+            ("lat", Some(lat)),
+            ("lon", Some(lon)),
+            ("accuracy", self.accuracy),
+            ("speed", speed),
+            ("heading", heading),
+        ];
         let mut fields = Vec::with_capacity(1 + numbers.len());
         fields.push(("id".to_owned(), Value::Text(id.to_owned())));
         fields.extend(numbers.iter().filter_map(|&(name, number)| Some((name.to_owned(), Value::Float(number?)))));
@@ -145,7 +151,13 @@ mod tests {
     #[test]
     fn reports_are_counted_with_the_phases() {
         let period = Duration::from_secs(15);
-        let lasting = |seconds| Crowd { nodes: 3, connections: None, period, duration: Duration::from_secs(seconds), accuracy: None };
+        let lasting = |seconds| Crowd {
+            nodes: 3,
+            connections: None,
+            period,
+            duration: Duration::from_secs(seconds),
+            accuracy: None,
+        };
         assert_eq!([1, 5, 6, 15, 16, 60].map(|seconds| lasting(seconds).reports()), [1, 1, 2, 3, 4, 12]);
     }
 }

@@ -38,7 +38,8 @@ impl Node {
             match receipt {
                 Ok(receipt) => {
                     let sequence = receipt.sequence();
-                    let recorded = kept.map(|event| Box::new(Recorded { client: self.id.clone(), run, sequence, event }));
+                    let recorded =
+                        kept.map(|event| Box::new(Recorded { client: self.id.clone(), run, sequence, event }));
                     awaited.send(Awaited { receipt, recorded, under_way }).ok();
                 }
                 Err(error) => self.tally.settle(|counts| counts.outcome.refuse(error.to_string())),

@@ -134,7 +134,18 @@ mod tests {
     fn spec() -> Waypoint {
         let (period, centre) = (Duration::from_secs(1), (65.0, 180.0));
         let (speed, pause) = (2.0..=9.0, 3 * period..=5 * period);
-        Waypoint { nodes: 1, connections: None, period, duration: period, seed: 1, centre, region: 200.0, speed, pause, accuracy: None }
+        Waypoint {
+            nodes: 1,
+            connections: None,
+            period,
+            duration: period,
+            seed: 1,
+            centre,
+            region: 200.0,
+            speed,
+            pause,
+            accuracy: None,
+        }
     }
 
     fn path(spec: Waypoint, node: usize, periods: usize) -> Vec<Fix> {

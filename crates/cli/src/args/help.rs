@@ -1,7 +1,9 @@
-//! The examples under each `--help`, and `throng completions`.
+//! The examples under each `--help`, `throng completions` and `throng manual`.
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Context;
 use clap::{Command, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
@@ -22,6 +24,12 @@ pub fn completions(shell: Shell) -> io::Result<()> {
     let name = command.get_name().to_owned();
     clap_complete::generate(shell, &mut command, name, &mut script);
     io::stdout().write_all(&script)
+}
+
+pub fn manual(folder: &Path) -> anyhow::Result<()> {
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(with_examples(Arguments::command(), ""), folder));
+    written.with_context(|| format!("cannot write manual pages to {}", folder.display()))
 }
 
 fn with_examples(command: Command, parent: &str) -> Command {

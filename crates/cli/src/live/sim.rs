@@ -28,7 +28,8 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
     let program = Tables::new(&repository).rules(&Choice::default())?.program;
     match sim {
         Sim::Attractor(Attractor { crowd, attractors, square, drift, stay, arrive, sending }) => {
-            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) = (crowd, sending.seed);
+            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) =
+                (crowd, sending.seed);
             let spec = throng_sim::Attractor {
                 nodes,
                 connections,
@@ -49,8 +50,20 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
         }
         Sim::Waypoint(Waypoint { crowd, speed, pause, sending }) => {
-            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) = (crowd, sending.seed);
-            let spec = throng_sim::Waypoint { nodes, connections, period, duration, seed, centre, region, speed, pause, accuracy };
+            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) =
+                (crowd, sending.seed);
+            let spec = throng_sim::Waypoint {
+                nodes,
+                connections,
+                period,
+                duration,
+                seed,
+                centre,
+                region,
+                speed,
+                pause,
+                accuracy,
+            };
             spec.validate()?;
             let send = async |gateways: &[Gateway], control| throng_sim::waypoint(&spec, gateways, control).await;
             simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use throng_epl::{Program, StreamId};
-use throng_formats::{DEFAULT_SORT_MEMORY, Options, Progress, Reader, Source, Summary};
+use throng_formats::{Options, Progress, Reader, Source, Summary};
 use throng_model::report::REPORT_TYPE;
 use throng_repo::{Repository, Storage};
 
@@ -34,9 +34,7 @@ pub fn open(
         strict: input.strict,
         lateness: input.lateness.unwrap_or(repository.settings.link.lateness),
         table_type: declared().find(|&stream| Some(stream) == report).or(declared().min()).or(report).unwrap_or(0),
-        sort_memory: input
-            .sort_memory
-            .or_else(|| Some(DEFAULT_SORT_MEMORY.min(crate::memory::total()? / MEMORY_SHARES))),
+        sort_memory: input.sort_memory.or_else(|| Some(MAX_SORT_MEMORY.min(crate::memory::total()? / MEMORY_SHARES))),
     };
     let source = match Listing::of(input)? {
         None => Source::Stdin,
@@ -140,6 +138,9 @@ fn is_data(path: &Path) -> bool {
 
 /// Sorting takes one of these at most, and leaves the others to the rules and to the system.
 const MEMORY_SHARES: usize = 4;
+
+/// Unless more is asked for. It holds some sixty million reports.
+const MAX_SORT_MEMORY: usize = 4 << 30;
 
 /// Archives by year, month, day and hour need four.
 const MAX_FOLDER_DEPTH: usize = 16;

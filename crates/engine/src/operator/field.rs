@@ -59,7 +59,14 @@ impl<'a> Field<'a> {
         whole.finish(step, out)
     }
 
-    fn feed(&self, step: &Step, pass: &Pass, whole: &mut Whole, onward: Option<&mut Group>, out: &mut Output) -> Result<(), Overflow> {
+    fn feed(
+        &self,
+        step: &Step,
+        pass: &Pass,
+        whole: &mut Whole,
+        onward: Option<&mut Group>,
+        out: &mut Output,
+    ) -> Result<(), Overflow> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
         let anchor = step.anchor();

@@ -72,7 +72,8 @@ impl Candidates {
             Some((key, sort)) if place == 0 || is_first_whole => key.outline() ^ if sort.descending { !0 } else { 0 },
             _ => 0,
         };
-        let mut ranked = parallel::map(0..self.0.len(), |at| ([0, 1].map(|key| outline(&self.0[at].keys, key)), at as u32));
+        let mut ranked =
+            parallel::map(0..self.0.len(), |at| ([0, 1].map(|key| outline(&self.0[at].keys, key)), at as u32));
         parallel::sort_by(&mut ranked, |a, b| {
             a.0.cmp(&b.0).then_with(|| compare(peaks, &self.0[a.1 as usize], &self.0[b.1 as usize]))
         });

@@ -118,7 +118,10 @@ impl Sweep {
         // With the same events, a fused statement that gave no row would give none again.
         let is_settled = |(reader, firing): (&Reader, &Firing)| {
             let must_close = reader.whole.had_any && (self.step.is_batched || reader.step.shares_instants);
-            firing.rows.is_empty() && firing.folded.is_none() && !must_close && !(occupied && reader.step.changes_with_clock(true))
+            firing.rows.is_empty()
+                && firing.folded.is_none()
+                && !must_close
+                && !(occupied && reader.step.changes_with_clock(true))
         };
         let settled = !self.own.had_any
             && !self.step.changes_with_clock(occupied)

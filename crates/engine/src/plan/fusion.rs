@@ -22,8 +22,10 @@ pub fn fuse(program: &Program, steps: &mut [Option<Step>], in_cycle: &[bool]) {
 }
 
 pub fn onward(program: &Program, steps: &[Option<Step>], step: &Step) -> Option<Onward> {
-    let (writer, counts_each) =
-        (&step.statement, matches!(step.method, Method::Fused { pass: Pass { strategy: Strategy::CountEach, .. }, .. }));
+    let (writer, counts_each) = (
+        &step.statement,
+        matches!(step.method, Method::Fused { pass: Pass { strategy: Strategy::CountEach, .. }, .. }),
+    );
     let hears = |other: &&Step| program.statements[other.number].reads().contains(&writer.target);
     let [reader] = Vec::from_iter(steps.iter().flatten().filter(|other| counts_each && hears(other)))[..] else {
         return None;

@@ -115,7 +115,7 @@ fn value_weight(value: &Value) -> usize {
 }
 
 /// About twelve million reports, which is a large city's day.
-pub const DEFAULT_SORT_MEMORY: usize = 1 << 30;
+const DEFAULT_SORT_MEMORY: usize = 1 << 30;
 
 /// Each level keeps fewer files open than this, so that two levels, or 4 TiB, stay within the usual limit of 256.
 const MAX_FAN_IN: usize = 64;

@@ -220,7 +220,16 @@ const GRAMMAR: &[(&str, &[&str])] = &[
 ];
 
 pub const KINDS: [&str; 10] = [
-    "<select>", "<join>", "<subquery>", "<sequence>", "<store>", "<renewal>", "<context>", "<cycle>", "<many>", "<history>",
+    "<select>",
+    "<join>",
+    "<subquery>",
+    "<sequence>",
+    "<store>",
+    "<renewal>",
+    "<context>",
+    "<cycle>",
+    "<many>",
+    "<history>",
 ];
 
 pub fn draw(text: &str, rng: &mut ChaCha8Rng) -> String {
