@@ -1,33 +1,48 @@
 #!/usr/bin/env python3
-"""Times the whole cluster job, from file to results, against SciPy's k-d tree.
+"""Times the whole cluster job, from file to results, against SciPy's k-d tree and a grid join in DuckDB.
 
-The two take turns, and each ratio is that of one such pair, because a machine's speed drifts. The table gives medians,
-and the highest peak of memory. Run this with a Python that has bench/requirements.txt installed.
-It fails if the outputs differ, if Throng is not twice as fast, or if `city` takes it 1 GB.
+Throng and a peer take turns, and each ratio is that of one such pair, because a machine's speed drifts. The
+table gives medians, and the highest peak of memory. Run this with a Python that has bench/requirements.txt
+installed. It fails if the outputs differ, or a target is missed.
 """
 
 import argparse
 import json
 import math
 import sys
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import CHECKOUT, conclude, count, machine, measure, options, print_header, print_row
+from common import CHECKOUT, Command, conclude, count, machine, measure, options, print_header, print_row
 
 WORKLOADS = ("city", "crowd")
-LEAST_RATIO = 2.0
-CITY_BYTES = 10**9
+# By peer and workload.
+LEAST_RATIOS = {"SciPy": {"city": 6, "crowd": 15}, "DuckDB": {"city": 10, "crowd": 10}}
+CITY_BYTES = 500e6
+
+# Of time and of memory, at ten times the size.
+MOST_GROWTH = 12
 
 
 def main() -> list[str]:
     arguments = parse_arguments()
     print(f"{machine()}; scale {arguments.scale:g}; median of {arguments.runs} runs\n")
-    print_header("Workload", "SciPy", "Throng", "Ratio", "Range of ratios", "SciPy memory", "Throng memory", "Outputs")
-    with TemporaryDirectory(prefix="throng-bench-") as folder:
-        return [miss for workload in WORKLOADS for miss in compare(workload, arguments, Path(folder))]
+    print_header("Workload", "Peer", "It", "Throng", "Ratio", "Range", "Its memory", "Throng's", "Outputs")
+    with TemporaryDirectory(prefix="throng-bench-") as name:
+        folder, misses = Path(name), []
+        jobs = {workload: prepare(workload, arguments.scale, arguments, folder) for workload in WORKLOADS}
+        for workload, peer in product(WORKLOADS, arguments.peers):
+            misses += [f"{workload}: {miss}" for miss in compare(workload, peer, jobs[workload], arguments, folder)]
+        print()
+        print_header("Ten times the size", "Time", "Growth", "Memory", "Growth")
+        for workload in WORKLOADS:
+            larger = prepare(workload, 10 * arguments.scale, arguments, folder)
+            misses += [
+                f"{workload}: {miss}" for miss in grow(workload, [jobs[workload], larger], arguments.runs, folder)
+            ]
+    return misses
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--runs", type=count, default=5, help="of each program on each workload (default: 5)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the nodes and the area (default: 1)")
+    parser.add_argument("--peers", nargs="*", choices=LEAST_RATIOS, default=LEAST_RATIOS, help="default: both")
     arguments = parser.parse_args()
     if not 0 < arguments.scale < math.inf:
         parser.error("--scale must be a number above 0")
@@ -50,16 +66,28 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def compare(workload: str, arguments: argparse.Namespace, folder: Path) -> list[str]:
-    """Prints one workload's row, and returns its misses."""
-    reports, repository = folder / f"{workload}.csv", folder / workload
-    measure(
-        [sys.executable, arguments.reference / "workload.py", workload, reports, str(arguments.scale)], folder / "_"
-    )
+def prepare(workload: str, scale: float, arguments: argparse.Namespace, folder: Path) -> Command:
+    """Gives Throng's command, which ends with the file."""
+    reports, repository = folder / f"{workload}-{scale}.csv", folder / f"{workload}-{scale}"
+    measure([sys.executable, arguments.reference / "workload.py", workload, reports, str(scale)], folder / "_")
     # A repository of its own, so that the rules do not depend on the working folder.
     measure([arguments.binary, "init", repository], folder / "_")
-    peer = [sys.executable, arguments.reference / "kdtree.py", reports]
-    throng = [arguments.binary, "run", "--repo", repository, "--input", reports, "--set", "EVERY=5s"]
+    return [arguments.binary, "run", "--repo", repository, "--set", "EVERY=5s", "--input", reports]
+
+
+def grow(workload: str, jobs: list[Command], runs: int, folder: Path) -> list[str]:
+    pairs = [[measure(job, folder / "_") for job in jobs] for _ in range(runs)]
+    time = median(large.seconds / small.seconds for small, large in pairs)
+    memory = median(large.peak_bytes / small.peak_bytes for small, large in pairs)
+    seconds, peak = median(large.seconds for _, large in pairs), max(large.peak_bytes for _, large in pairs)
+    print_row(workload, f"{seconds:.2f} s", f"{time:.1f}", f"{peak / 1e6:.0f} MB", f"{memory:.1f}")
+    return [f"its {cost} grows {by:.1f} times" for cost, by in [("time", time), ("memory", memory)] if by > MOST_GROWTH]
+
+
+def compare(workload: str, name: str, throng: Command, arguments: argparse.Namespace, folder: Path) -> list[str]:
+    """Prints one row, and returns its misses."""
+    program = arguments.reference / "kdtree.py" if name == "SciPy" else CHECKOUT / "bench/grid_join.py"
+    peer, least = [sys.executable, program, throng[-1]], LEAST_RATIOS[name][workload]
     outputs = [(folder / f"peer-{run}.jsonl", folder / f"throng-{run}.jsonl") for run in range(arguments.runs)]
     pairs = [(measure(peer, expected), measure(throng, actual)) for expected, actual in outputs]
     difference = next(filter(None, (first_difference(*pair) for pair in outputs)), None)
@@ -69,6 +97,7 @@ def compare(workload: str, arguments: argparse.Namespace, folder: Path) -> list[
     peaks = [max(cost.peak_bytes for cost in side) for side in sides]
     print_row(
         workload,
+        name,
         *(f"{median(cost.seconds for cost in side):.2f} s" for side in sides),
         f"{median(ratios):.1f}",
         f"{min(ratios):.1f} to {max(ratios):.1f}",
@@ -76,11 +105,11 @@ def compare(workload: str, arguments: argparse.Namespace, folder: Path) -> list[
         "DIFFER" if difference else "equal",
     )
     misses = [difference] if difference else []
-    if median(ratios) < LEAST_RATIO:
-        misses.append(f"{median(ratios):.2f} times as fast as SciPy, where the target is {LEAST_RATIO:g}")
+    if median(ratios) < least:
+        misses.append(f"{median(ratios):.2f} times as fast as {name}, where the target is {least}")
     if workload == "city" and peaks[1] >= CITY_BYTES:
         misses.append(f"{peaks[1] / 1e6:.0f} MB, where the target is under {CITY_BYTES / 1e6:.0f} MB")
-    return [f"{workload}: {miss}" for miss in misses]
+    return misses
 
 
 def first_difference(expected: Path, actual: Path) -> str | None:

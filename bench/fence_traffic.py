@@ -79,7 +79,7 @@ class Region:
 
 def degrees(metres: Numbers) -> Numbers:
     """Longitudes and latitudes, to a centimetre."""
-    return np.round(ORIGIN + metres / METRES_IN_DEGREE, 7)
+    return np.asarray(np.round(ORIGIN + metres / METRES_IN_DEGREE, 7))
 
 
 def write_reports(path: Path, nodes: NDArray[np.int64], times: NDArray[np.int64], fixes: Numbers) -> None:

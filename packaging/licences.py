@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the licences of the crates that the binary is made of. It fails if one of them would not let it be given out."""
+"""Prints the licences of the crates in the binary. It fails if one of them would not let it be given out."""
 
 import ast
 import json

@@ -122,6 +122,20 @@ async fn a_crowd_spreads_over_the_gateways_and_records_what_was_on_time() {
 }
 
 #[tokio::test]
+async fn nodes_that_share_connections_go_the_same_ways() {
+    let station = Station::accepting();
+    let run = async |connections| {
+        let outcome =
+            attractor(&Attractor { connections, ..crowd(10, 50, 2) }, &station.list(), recording()).await.unwrap();
+        let fixes = outcome.recorded.iter().map(|recorded| format!("{:?}", recorded.event.fields));
+        (outcome.connected, outcome.on_time, BTreeSet::from_iter(fixes))
+    };
+    let (apart, together) = (run(None).await, run(Some(3)).await);
+    assert_eq!((apart.0, apart.1), (10, 20));
+    assert_eq!(together, (3, 20, apart.2));
+}
+
+#[tokio::test]
 async fn a_stop_ends_a_long_run_with_its_outcome() {
     let (station, control) = (Station::accepting(), Control::default());
     let (spec, gateways) = (crowd(5, 50, 1_000_000), station.list());

@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn each_bad_field_is_named() {
         type Spoil = fn(&mut Attractor);
-        let cases: [(&str, Spoil); 14] = [
+        let cases: [(&str, Spoil); 15] = [
             ("nodes is 0, but must be 1 to 100000", |spec| spec.nodes = 0),
             ("nodes", |spec| spec.nodes = usize::MAX),
             ("period", |spec| spec.period = Duration::ZERO),
