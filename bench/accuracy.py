@@ -92,7 +92,7 @@ def trial(arguments: argparse.Namespace, network: str, seed: int, counts: dict[s
 def benchmark() -> list[str]:
     parser = options(__doc__)
     parser.add_argument("only", nargs="*", metavar="NETWORK", help="default: all that have a scenario")
-    parser.add_argument("--seeds", type=seeds, default="1001..1020", help="default: 1001..1020; tune on others")
+    parser.add_argument("--seeds", type=seeds, default="2001..2020", help="default: 2001..2020; tune on others")
     parser.add_argument("--sliced", type=int, default=2, help="how many seeds also run in seven slices (default: 2)")
     parser.add_argument("--noise", type=float, default=5, help="in metres (default: 5)")
     parser.add_argument("--loss", type=float, default=0.05, help="default: 0.05")

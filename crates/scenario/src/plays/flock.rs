@@ -9,7 +9,7 @@ pub fn play(stage: &mut Stage) {
     let (heading, speed) = (stage.between(60.0, 120.0), stage.between(1.2, 1.5));
     let at = |time: f64, aside: f64| ahead(ahead((-600.0, 0.0), heading, speed * time), heading + 90.0, aside);
     let lane = |aside: f64| Path::from(0.0, at(0.0, aside)).reach(at(END, aside), END);
-    let (large, small) = (Party::in_disc(stage, "large", 8..10, 9.0), Party::in_disc(stage, "small", 6..8, 9.0));
+    let (large, small) = (tour(stage, "large", 8..10), tour(stage, "small", 6..8));
     let (meet, part, end) = (stage.between(230.0, 250.0), stage.between(440.0, 460.0), stage.between(680.0, 700.0));
     let detour = [(meet - 100.0, 120.0), (meet, 0.0), (part, 0.0), (part + 100.0, -120.0), (END, -120.0)];
     let detour =
@@ -31,5 +31,12 @@ pub fn play(stage: &mut Stage) {
     Party::in_disc(stage, "trio", 3..4, 8.0).follow(stage, END, &lane(-350.0), |_| 1.0);
     Party::in_disc(stage, "standing", 6..9, 8.0).follow(stage, END, &Path::from(0.0, at(100.0, 15.0)), |_| 1.0);
 }
+
+/// Each stands to another side of its middle. So none of them stay together when it widens.
+fn tour(stage: &mut Stage, name: &str, size: std::ops::Range<usize>) -> Party {
+    Party::new(stage, name, size, |stage, number| ahead((0.0, 0.0), GOLDEN_ANGLE * number, stage.between(5.0, 9.0)))
+}
+
+const GOLDEN_ANGLE: f64 = 137.5;
 
 const END: f64 = 870.0;
