@@ -20,12 +20,15 @@ CENTRE = (-22.9711, -43.1822)
 class City:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.url = ""
         self._environment = {
             "THRONG_LINK_LISTEN": free_address(socket.SOCK_DGRAM),
             "THRONG_CONSOLE_LISTEN": free_address(socket.SOCK_STREAM),
             "THRONG_PARAMETERS__clusters__MAX_AGE": "5s",
         }
+
+    @property
+    def url(self) -> str:
+        return f"http://{self._environment['THRONG_CONSOLE_LISTEN']}"
 
     def run(self, *arguments: str) -> str:
         return subprocess.check_output(command(*arguments), cwd=self.folder, env=self._environment, text=True)
@@ -51,8 +54,7 @@ def deploy(folder: Path) -> Iterator[City]:
     city = City(folder)
     city.run("init")
     with city.start("up", "--nodes", "2") as up:
-        assert up.stdout
-        city.url = up.stdout.readline().split("console: ")[1].strip()
+        assert up.stdout and city.url in up.stdout.readline()
         yield city
 
 
