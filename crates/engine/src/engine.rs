@@ -163,10 +163,12 @@ impl Engine {
             if taken[stream].is_multiple_of(Ahead::EVENTS) {
                 let table = &chunk.tables[stream];
                 let ahead = Ahead { table, rows: taken[stream]..table.rows().min(taken[stream] + Ahead::EVENTS) };
-                self.readers[stream].foreseeing.iter().for_each(|&slot| self.slots[slot].operator.foresee(&ahead));
+                self.readers[stream]
+                    .foreseeing
+                    .iter()
+                    .for_each(|&slot| self.slots[slot].operator.foresee(&ahead, &self.stores));
             }
-            let columns = &chunk.tables[stream].columns;
-            let row = Row::reusing(spare.take(), columns.len(), |field| columns[field].get(taken[stream]));
+            let row = chunk.tables[stream].row_reusing(spare.take(), taken[stream]);
             let order = Order::frontier(time);
             if sink.wants(stream) {
                 sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });

@@ -39,10 +39,11 @@ impl Readers {
             for port in plan.program.statements[number].ports() {
                 let Readers { all, foreseeing, need_rows, takes_columns, heeded, .. } = &mut readers[port.stream];
                 all.extend((all.last() != Some(&place)).then_some(place));
-                foreseeing.extend(
-                    (plan.optimized && (step.only_recognizes || matches!(step.method, Method::Sliding(_))))
-                        .then_some(place),
-                );
+                let gains = step.only_recognizes
+                    || matches!(step.method, Method::Sliding(_))
+                    || matches!(step.shortcut, Some(Shortcut::Merge { .. }))
+                        && step.statement.sources[0].hears(port.stream);
+                foreseeing.extend((plan.optimized && gains && foreseeing.last() != Some(&place)).then_some(place));
                 *takes_columns &= matches!(step.method, Method::Sweep(_));
                 *need_rows |= !matches!(step.method, Method::Fused { .. });
                 match (heeded, &step.shortcut) {

@@ -63,6 +63,15 @@ impl Table {
     pub fn row(&self, index: usize) -> Row {
         Row::new(self.columns.iter().map(|column| column.get(index)))
     }
+
+    /// The same, but in the memory of a `spare` row if nobody else holds that.
+    #[inline]
+    pub fn row_reusing(&self, spare: Option<Row>, index: usize) -> Row {
+        let store =
+            |own: &mut [Value]| own.iter_mut().zip(&self.columns).for_each(|(place, from)| from.store(index, place));
+        let mut spare = spare.filter(|row| row.len() == self.columns.len());
+        spare.take_if(|row| row.own(store)).unwrap_or_else(|| self.row(index))
+    }
 }
 
 impl Column {
@@ -73,6 +82,20 @@ impl Column {
             Column::Ints(ints) => Value::Int(ints[index]),
             Column::Floats(floats) => Value::Float(floats[index]),
             Column::Values(values) => values[index].clone(),
+        }
+    }
+
+    /// Puts a value in a place. To move it there whole, just after its parts were stored, would stall the processor.
+    #[inline]
+    fn store(&self, index: usize, place: &mut Value) {
+        match (self, place) {
+            (Column::Nulls(_), Value::Null) => {}
+            (Column::Ints(ints), Value::Int(n)) => *n = ints[index],
+            (Column::Floats(floats), Value::Float(x)) => *x = floats[index],
+            (Column::Values(values), Value::Text(own)) if let Value::Text(text) = &values[index] => {
+                own.clone_from(text)
+            }
+            (_, place) => *place = self.get(index),
         }
     }
 

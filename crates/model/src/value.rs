@@ -167,11 +167,9 @@ impl Row {
     /// The same as `new`, but in the memory of a `spare` row if nobody else holds that.
     #[inline]
     pub fn reusing(spare: Option<Row>, fields: usize, mut value: impl FnMut(usize) -> Value) -> Self {
-        if let Some(mut row) = spare.filter(|row| row.len() == fields) {
-            let refill = |own: &mut [Value]| own.iter_mut().enumerate().for_each(|(field, slot)| *slot = value(field));
-            if row.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| own.slice_mut()).map(refill).is_some()) {
-                return row;
-            }
+        let refill = |own: &mut [Value]| own.iter_mut().enumerate().for_each(|(field, slot)| *slot = value(field));
+        if let Some(row) = spare.filter(|row| row.len() == fields).take_if(|row| row.own(refill)) {
+            return row;
         }
         Row::new((0..fields).map(value))
     }
@@ -179,11 +177,17 @@ impl Row {
     /// Changes its fields: in place, if nobody else holds it.
     #[inline]
     pub fn change(&mut self, mut change: impl FnMut(&mut [Value])) {
-        if self.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| change(own.slice_mut())).is_none()) {
+        if !self.own(&mut change) {
             let mut values = self.to_vec();
             change(&mut values);
             *self = Row::new(values);
         }
+    }
+
+    /// Changes its fields if nobody else holds it, and says whether it did.
+    #[inline]
+    pub(crate) fn own(&mut self, change: impl FnOnce(&mut [Value])) -> bool {
+        self.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| change(own.slice_mut())).is_some())
     }
 }
 

@@ -30,6 +30,13 @@ pub trait Fields {
         None
     }
 
+    /// The same as `field`, if that is a double.
+    #[inline]
+    fn float(&self, source: usize, field: usize) -> Option<f64> {
+        let float = |value: &Value| if let Value::Float(x) = *value { Some(x) } else { None };
+        self.stored(source, field).map_or_else(|| float(&self.field(source, field)), float)
+    }
+
     /// The event as its window holds it, for `prev` and `prior`.
     fn entry(&self, _source: usize) -> Option<&Entry> {
         None

@@ -54,11 +54,15 @@ impl<F: Fields + ?Sized> Env<'_, F> {
         if let [from, to] = &points[..] { Some([end(from)?, end(to)?]) } else { None }
     }
 
-    /// From two fields that lie in memory.
+    /// From two fields.
     #[inline]
     fn position(&self, at: &[Expr]) -> Option<Position> {
+        let degrees = |expr: &Expr| match *expr {
+            Expr::Field { source, field } => self.fields.float(source, field),
+            _ => None,
+        };
         let [lat, lon] = at else { return None };
-        let (&Value::Float(lat), &Value::Float(lon)) = (self.stored(lat)?, self.stored(lon)?) else { return None };
+        let (lat, lon) = (degrees(lat)?, degrees(lon)?);
         Surface::Globe.has([lon, lat]).then_some([lon, lat])
     }
 }

@@ -140,9 +140,9 @@ impl Operator {
     }
 
     /// Changes nothing, but makes these events quicker when they come.
-    pub fn foresee(&self, ahead: &Ahead) {
+    pub fn foresee(&self, ahead: &Ahead, stores: &Stores) {
         match self {
-            Operator::Rule(rule) => rule.foresee(ahead),
+            Operator::Rule(rule) => rule.foresee(ahead, stores),
             Operator::Sliding(sliding) => sliding.foresee(ahead),
             _ => {}
         }

@@ -70,8 +70,11 @@ impl<'a> Field<'a> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
         let anchor = step.anchor();
-        let reaches = [0, 1]
-            .map(|side| self.reaches(side, &join.spots[side].reach, &pass.alone[side], anchor == Some(side), now));
+        let first = self.passing(0, &pass.alone[0], now);
+        let second = (!pass.shared || pass.alone[0] != pass.alone[1]).then(|| self.passing(1, &pass.alone[1], now));
+        let passing = [&first, second.as_ref().unwrap_or(&first)];
+        let reaches =
+            [0, 1].map(|side| self.reaches(side, &join.spots[side].reach, passing[side], anchor == Some(side)));
         let grid =
             Grid::new(Points { lat: &self.lat, lon: &self.lon, probe_reach: &reaches[0], target_reach: &reaches[1] });
         let settle = |a, b| Env::new(&Pair { rosters, starts, points: [a, b], built: &[] }, now).holds(&join.test);
@@ -112,14 +115,20 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// For each event of a source, whether it passes a test.
+    fn passing(&self, side: usize, test: &Expr, now: Time) -> Vec<bool> {
+        let table = self.rosters[side].table();
+        parallel::map(0..self.rosters[side].len(), |row| Env::new(&At(table, row), now).holds(test))
+    }
+
     /// Each point's reach in the role of this source, or NaN if it cannot play it.
-    fn reaches(&self, side: usize, reach: &Expr, alone: &Expr, anchors: bool, now: Time) -> Vec<f64> {
+    fn reaches(&self, side: usize, reach: &Expr, passing: &[bool], anchors: bool) -> Vec<f64> {
         let (roster, start) = (self.rosters[side], self.starts[side]);
         let (own, area) = (roster.numbers(reach), self.area.filter(|_| anchors));
         parallel::map(0..self.lat.len(), |point| {
             let Some(row) = point.checked_sub(start).filter(|&row| row < own.len()) else { return f64::NAN };
             let owned = area.is_none_or(|area| area.owns([self.lat[point], self.lon[point]]));
-            if owned && Env::new(&At(roster.table(), row), now).holds(alone) { own[row] } else { f64::NAN }
+            if owned && passing[row] { own[row] } else { f64::NAN }
         })
     }
 }

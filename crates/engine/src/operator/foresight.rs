@@ -1,15 +1,18 @@
 //! With many keys, most of an event's time goes to waiting for its key's state to come from memory. Reading the states of
 //! the next few events in one tight loop lets those waits overlap.
 
+use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use throng_epl::Expr;
-use throng_model::Table;
+use throng_epl::{Expr, StreamId};
+use throng_model::{Row, Table, Value};
 
 use super::roster::At;
-use crate::eval::Env;
+use crate::eval::{Env, Fields};
+use crate::plan::{Glance, Lookup, Probe};
+use crate::store::Stores;
 
 /// The next events of a stream.
 pub struct Ahead<'a> {
@@ -17,16 +20,47 @@ pub struct Ahead<'a> {
     pub rows: Range<usize>,
 }
 
+/// Something of each of them.
+pub type Each<T> = SmallVec<[T; Ahead::EVENTS]>;
+
 impl Ahead<'_> {
     /// About as many reads as a processor keeps under way.
     pub const EVENTS: usize = 16;
 
     /// The hash of each one's key.
-    pub fn hashes(&self, key: &[Expr], hasher: &impl BuildHasher) -> SmallVec<[u64; Ahead::EVENTS]> {
+    pub fn hashes(&self, key: &[Expr], hasher: &impl BuildHasher) -> Each<u64> {
         let hash = |row| match key {
             [Expr::Field { field, .. }] => hasher.hash_one(&[self.table.columns[*field].get(row)][..]),
             _ => hasher.hash_one(&Env::new(&At(self.table, row), 0).key(key)[..]),
         };
         self.rows.clone().map(hash).collect()
+    }
+
+    /// Reads the rows of a window that they will be merged into, and the shapes that they will be held against.
+    pub fn warm_merge(&self, stores: &Stores, window: StreamId, wanted: &[Expr], glance: Option<&Glance>) {
+        let Some(latest) = stores.latest(window).map(RefCell::borrow) else { return };
+        let places = latest.warm(self.rows.clone().map(|row| Env::new(&At(self.table, row), 0).key(wanted)));
+        let Some(Glance { table, probe: probe @ Probe { lookup: Lookup::Overlap { place, margin, .. }, .. } }) = glance
+        else {
+            return;
+        };
+        let bounds = |(row, held): (usize, &Option<u32>)| {
+            Env::new(&Meeting(At(self.table, row), latest.row((*held)?)), 0).bounds(place, *margin)
+        };
+        stores.warm(*table, probe, &Each::from_iter(self.rows.clone().zip(&places).filter_map(bounds)));
+    }
+}
+
+/// An event that is to come, and the row that it will meet.
+struct Meeting<'a>(At<'a>, &'a Row);
+
+impl Fields for Meeting<'_> {
+    #[inline]
+    fn field(&self, source: usize, field: usize) -> Value {
+        if source == 0 { self.0.field(0, field) } else { self.1[field].clone() }
+    }
+
+    fn event(&self, source: usize) -> Value {
+        if source == 0 { self.0.event(0) } else { Value::Row(self.1.clone()) }
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use throng_model::near::{BoxGrid, MovingGrid};
-use throng_model::{Row, Value};
+use throng_model::{Bounds, Geometry, Row, Value};
 
-use super::{Changes, Entry, Queue};
+use super::{Ahead, Changes, Each, Entry, Queue};
 use crate::eval::{Env, Fields, Key};
 use crate::plan::{Lookup, Probe, Spot};
 
@@ -129,6 +129,19 @@ impl Indexes {
 
     pub fn remove(&mut self, filings: &[Lookup], entry: &Arc<Entry>) {
         self.0.iter_mut().zip(filings).for_each(|(index, lookup)| index.remove(lookup, &entry.row, entry));
+    }
+
+    /// Reads what lookups among shapes will, a step at a time for all of them.
+    pub fn warm(&self, probe: &Probe, bounds: &[Bounds]) {
+        let Index::Boxes(grid, entries) = &self.0[probe.filing] else { return };
+        let entries =
+            Each::from_iter(grid.warm(bounds).iter().take(Ahead::EVENTS).map(|&place| &*entries[place as usize]));
+        let rows = Each::from_iter(entries.iter().map(|entry| &entry.row[..]));
+        let shapes = rows.iter().flat_map(|row| row.iter()).filter_map(|value| match value {
+            Value::Geometry(shape) => Some(shape),
+            _ => None,
+        });
+        Geometry::warm(&Each::from_iter(shapes));
     }
 
     pub fn find(&self, probe: &Probe, known: &Env<impl Fields + ?Sized>) -> Found<'_, Arc<Entry>> {

@@ -36,7 +36,7 @@ mod window;
 
 pub use accumulator::{Accumulator, empty as empty_aggregates};
 pub use dispatch::{Arrival, Held, Operator};
-pub use foresight::Ahead;
+pub use foresight::{Ahead, Each};
 pub use groups::Group;
 pub use index::{Index, Indexes};
 pub use queue::Queue;

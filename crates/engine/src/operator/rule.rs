@@ -12,7 +12,7 @@ use super::scene::Scene;
 use super::{Ahead, Arrival};
 use crate::Area;
 use crate::output::{Fired, Output};
-use crate::plan::Step;
+use crate::plan::{Shortcut, Step};
 use crate::state::Share;
 use crate::store::Stores;
 
@@ -49,9 +49,13 @@ impl Rule {
         }
     }
 
-    pub fn foresee(&self, ahead: &Ahead) {
-        if let Memory::One(instance) = &self.memory {
-            instance.foresee(&self.step, ahead);
+    pub fn foresee(&self, ahead: &Ahead, stores: &Stores) {
+        match (&self.step.shortcut, &self.memory) {
+            (Some(Shortcut::Merge { wanted, glance, .. }), _) => {
+                ahead.warm_merge(stores, self.step.statement.target, wanted, glance.as_ref());
+            }
+            (_, Memory::One(instance)) => instance.foresee(&self.step, ahead),
+            _ => {}
         }
     }
 

@@ -33,7 +33,7 @@ pub(crate) use memory::copied;
 pub use narrowing::{Narrowing, Recall};
 pub use pattern::{PatternKey, pattern_keys};
 pub use places::Places;
-pub(crate) use shortcut::Shortcut;
+pub(crate) use shortcut::{Glance, Shortcut};
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};

@@ -112,15 +112,17 @@ impl Step {
             _ => Finder::None,
         };
         let context = statement.context.as_deref();
+        let subqueries =
+            Vec::from_iter(statement.subqueries.iter().map(|query| SubqueryPlan::new(query, optimize, stores)));
         Step {
             finders: statement.sources.iter().map(finder).collect(),
             edges: [
                 pattern(context.and_then(|context| context.start())),
                 pattern(context.and_then(|context| context.end.as_ref())),
             ],
-            subqueries: statement.subqueries.iter().map(|query| SubqueryPlan::new(query, optimize, stores)).collect(),
             partition_lookups: partition_lookups(statement, optimize),
-            shortcut: Shortcut::of(statement, &method).filter(|_| optimize),
+            shortcut: Shortcut::of(statement, &method, &subqueries).filter(|_| optimize),
+            subqueries,
             ..Step::with_method(number, statement.clone(), distance, method)
         }
     }

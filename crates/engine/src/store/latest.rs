@@ -1,13 +1,15 @@
 //! A named window with `#unique`, and perhaps `#time`, that is looked up only by its key.
 
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::hint::black_box;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 use throng_epl::{Expr, Keep, Window as Spec};
 use throng_model::{Order, Row, Time, Value};
 
-use crate::operator::{Changes, Entry};
+use crate::eval::Key;
+use crate::operator::{Changes, Each, Entry};
 use crate::plan::Lookup;
 
 /// Its rows lie in a list by age, so any of them is replaced in a fixed time, and can be changed where it lies.
@@ -60,8 +62,31 @@ impl Latest {
     /// The place of a key's row. It holds until a row comes or goes.
     #[inline]
     pub fn find(&self, key: &[Value]) -> Option<u32> {
-        let has_key = |&place: &u32| self.key.iter().zip(key).all(|(&field, part)| self.row(place)[field] == *part);
-        self.by_key.find(hash(&self.hasher, key.iter()), has_key).copied()
+        self.by_key.find(hash(&self.hasher, key.iter()), |&place| self.has_key(place, key)).copied()
+    }
+
+    #[inline]
+    fn has_key(&self, place: u32, key: &[Value]) -> bool {
+        self.key.iter().zip(key).all(|(&field, part)| self.row(place)[field] == *part)
+    }
+
+    /// Reads the rows of these keys and their neighbours in the list, a step at a time. Gives their places.
+    pub fn warm(&self, keys: impl Iterator<Item = Key>) -> Each<Option<u32>> {
+        let keys = Each::from_iter(keys);
+        let hashes = Each::from_iter(keys.iter().map(|key| hash(&self.hasher, key.iter())));
+        let mut places = Each::from_iter(hashes.iter().map(|&hash| self.by_key.find(hash, |_| true).copied()));
+        let slots = || places.iter().flatten().map(|&place| &self.slots[place as usize]);
+        black_box(slots().fold(0, |sum, slot| sum ^ slot.order.at ^ i64::from(slot.newer)));
+        let read = |slot: &Slot| {
+            let links = self.slots[slot.older as usize].newer ^ self.slots[slot.newer as usize].older;
+            links as usize ^ slot.row.iter().step_by(3).filter(|value| value.is_null()).count()
+        };
+        black_box(slots().fold(0, |sum, slot| sum ^ slot.row.len()));
+        black_box(slots().map(read).sum::<usize>());
+        for (place, key) in places.iter_mut().zip(&keys) {
+            *place = place.filter(|&place| self.has_key(place, key));
+        }
+        places
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use throng_epl::{Action, Source, StreamId, StreamKind, Window as Spec};
-use throng_model::{Order, Root, Row, Time, Value};
+use throng_model::{Bounds, Order, Root, Row, Time, Value};
 
 use crate::eval::{Env, Fields};
 use crate::operator::{Changes, Clock, Entry, Indexes, Window};
@@ -114,6 +114,11 @@ impl Stores {
             Content::Window(window) if store.spec.batch.is_some() => window.all().iter().try_for_each(visit),
             _ => store.indexes.borrow().find(probe, known).iter().try_for_each(visit),
         }
+    }
+
+    /// Reads the shapes of a reference table that lookups with these bounds will.
+    pub fn warm(&self, table: StreamId, probe: &Probe, bounds: &[Bounds]) {
+        self.all[table].indexes.borrow().warm(probe, bounds);
     }
 
     #[inline]

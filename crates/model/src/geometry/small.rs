@@ -1,5 +1,7 @@
 //! Answers for polygons of few edges, by a look at each. They are those of the tree of edges, to the bit.
 
+use std::hint::black_box;
+
 use super::edges::{Crossing, Edge, Foot, Side};
 use super::{Geometry, Position, Shape, Surface};
 
@@ -30,6 +32,18 @@ impl Shape {
 }
 
 impl Geometry {
+    /// Reads the outer rings of small ones, a step at a time for all of them, so that the cache misses overlap.
+    pub fn warm(shapes: &[&Geometry]) {
+        black_box(shapes.iter().fold(0.0, |sum, shape| sum + shape.0.extent[0][0] + shape.0.shape.radius));
+        let small =
+            || shapes.iter().filter(|shape| shape.0.is_small).filter_map(|shape| shape.0.shape.polygons.first());
+        black_box(small().fold(0, |sum, rings| sum ^ rings.len()));
+        black_box(small().fold(0, |sum, rings| sum ^ rings[0].len()));
+        let read =
+            |ring: &[Position]| [0, 1, 2, 3, 4].map(|part| ring[part * (ring.len() - 1) / 4][1]).iter().sum::<f64>();
+        black_box(small().map(|rings| read(&rings[0])).sum::<f64>());
+    }
+
     /// None unless the shape and the position lie in one patch that is all but flat. There a rough distance rules out most edges.
     pub(super) fn nearest_by_scan(&self, to: Position) -> Option<Foot> {
         let is_close = |corner: &Position| (corner[0] - to[0]).abs().max((corner[1] - to[1]).abs()) < PATCH_DEGREES;

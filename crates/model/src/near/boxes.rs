@@ -1,5 +1,7 @@
 //! The index of shapes that stay where they are.
 
+use std::hint::black_box;
+
 use smallvec::SmallVec;
 
 use crate::Bounds;
@@ -45,12 +47,10 @@ impl BoxGrid {
     /// The numbers, in order, of the boxes that overlap this one. Those that miss it only by the rounding to `f32` come too.
     #[inline]
     pub fn find(&self, bounds: Bounds) -> SmallVec<[u32; 8]> {
-        let Bounds { low, high } = bounds;
-        // Rounding keeps order, so a box that overlaps still does.
-        let (limits, mut found) = ([high[0], high[1], -low[0], -low[1]].map(|limit| limit as f32), SmallVec::new());
+        let (limits, mut found) = (limits(bounds), SmallVec::new());
         let mut search = |boxes: &[(Rounded, u32)]| {
-            for (Rounded(sides), number) in boxes {
-                if (0..4).fold(true, |overlaps, side| overlaps & (sides[side] <= limits[side])) {
+            for (sides, number) in boxes {
+                if sides.overlap(limits) {
                     found.push(*number);
                 }
             }
@@ -69,6 +69,46 @@ impl BoxGrid {
         }
         found
     }
+
+    /// Reads what searches for these will, a step at a time for all of them, so that the cache misses overlap. Gives some
+    /// of the boxes that they will find. It leaves out searches that are wide.
+    pub fn warm(&self, wanted: &[Bounds]) -> SmallVec<[u32; 32]> {
+        let (mut found, Some(layer)) = (SmallVec::new(), self.layers.first()) else { return SmallVec::new() };
+        let mut buckets = SmallVec::<[(usize, usize); 32]>::new();
+        for (search, &bounds) in wanted.iter().enumerate() {
+            let cells = cells(bounds, layer.cells_in_unit);
+            if count(cells) <= FEW_CELLS {
+                layer.each_bucket(cells, |bucket| buckets.push((search, bucket)));
+            }
+        }
+        let start = |bucket: usize| layer.starts[bucket] as usize;
+        black_box(buckets.iter().fold(0, |sum, &(_, bucket)| sum ^ start(bucket)));
+        black_box(
+            buckets.iter().fold(0, |sum, &(_, bucket)| sum ^ layer.boxes.get(start(bucket)).map_or(0, |own| own.1)),
+        );
+        for (search, bucket) in buckets {
+            let limits = limits(wanted[search]);
+            for (sides, number) in &layer.boxes[start(bucket)..start(bucket + 1)] {
+                if sides.overlap(limits) {
+                    found.push(*number);
+                }
+            }
+        }
+        found
+    }
+}
+
+impl Rounded {
+    #[inline]
+    fn overlap(&self, limits: [f32; 4]) -> bool {
+        (0..4).fold(true, |overlaps, side| overlaps & (self.0[side] <= limits[side]))
+    }
+}
+
+/// Rounding keeps order, so a box that overlaps still does.
+#[inline]
+fn limits(Bounds { low, high }: Bounds) -> [f32; 4] {
+    [high[0], high[1], -low[0], -low[1]].map(|limit| limit as f32)
 }
 
 impl Layer {
@@ -133,6 +173,9 @@ fn usual_side(boxes: &[(Bounds, u32)]) -> f64 {
 
 /// A box takes no more memory than this many.
 const MAX_CELLS: u64 = 64;
+
+/// A short step meets no more.
+const FEW_CELLS: u64 = 4;
 
 /// From one layer's cells to the next's. So many layers reach from a metre to beyond the globe.
 const GROWTH: f64 = 16.0;

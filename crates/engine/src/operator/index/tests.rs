@@ -4,7 +4,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use throng_epl::{Expr, Module, SourceFile, check};
-use throng_model::{Geometry, Order, Position, Surface};
+use throng_model::{Order, Position, Surface};
 
 use super::*;
 use crate::eval::fold;

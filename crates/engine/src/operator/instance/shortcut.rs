@@ -41,7 +41,7 @@ impl Instance {
                     None => out.part(windows, true, |out| whole.finish(turn.step, out)),
                 }
             }
-            (Shortcut::Merge { wanted, rest }, Action::Merge(clauses), Some((order, row))) => {
+            (Shortcut::Merge { wanted, rest, .. }, Action::Merge(clauses), Some((order, row))) => {
                 let by_key = (out.stores.latest(statement.target)?, &wanted[..], rest);
                 let merge = |out: &mut Output| merge::merge_by_key(scene, clauses, row, by_key, out);
                 match admits(row) {
