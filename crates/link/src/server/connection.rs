@@ -34,7 +34,7 @@ pub(super) struct Places {
 pub(super) async fn serve(incoming: Box<Incoming>, shared: Arc<Shared>, places: Places) {
     let Places { connection: _place, handshake, mut pass } = places;
     // Boxed, so that the task does not keep the handshake's memory for the life of the connection.
-    let Some((peer, send, receive)) = Box::pin(greet(incoming, &shared)).await else {
+    let Some((peer, mut send, mut receive)) = Box::pin(greet(incoming, &shared)).await else {
         shared.intake.count(Fault::RefusedConnection);
         return;
     };
@@ -44,7 +44,7 @@ pub(super) async fn serve(incoming: Box<Incoming>, shared: Arc<Shared>, places: 
     let (caller, connection, outgoing) = (peer.caller.clone(), peer.connection.clone(), peer.outgoing.clone());
     shared.tell(Arrival::Connected(peer)).await;
     let end = tokio::select! {
-        end = exchange(&caller, &outgoing, send, receive, &shared) => end,
+        end = exchange(&caller, &outgoing, &mut send, &mut receive, &shared) => end,
         _ = connection.closed() => End::Done,
     };
     let ending = match (connection.close_reason(), &end) {
@@ -61,26 +61,29 @@ pub(super) async fn serve(incoming: Box<Incoming>, shared: Arc<Shared>, places: 
 async fn greet(incoming: Box<Incoming>, shared: &Shared) -> Option<(Peer, SendStream, RecvStream)> {
     let deadline = Instant::now() + HELLO_PATIENCE;
     let connection = timeout_at(deadline, incoming.accept().ok()?).await.ok()?.ok()?;
+    // It outlives a refusal. To drop it would finish it, and the client might hear that before the reason.
+    let mut stream = None;
     let greeted = async {
-        let (send, mut receive) = connection.accept_bi().await.map_err(|_| End::Done)?;
-        let Greeting { hello, token, follows, asks } = read_frame(&mut receive, |_| STRANGERS_PAUSE).await?.hello()?;
+        let (_, receive) = stream.insert(connection.accept_bi().await.map_err(|_| End::Done)?);
+        let Greeting { hello, token, follows, asks } = read_frame(receive, |_| STRANGERS_PAUSE).await?.hello()?;
         let grant = shared.access.admit(token.as_ref())?;
         if grant.as_ref().is_some_and(|grant| grant.holder != hello.id) {
             return Err(Denial::OtherHolder.into());
         }
         let caller = Arc::new(Caller { hello, grant, connection: shared.next_connection.fetch_add(1, Relaxed) });
         let outgoing = Arc::new(Outgoing::new(asks));
-        Ok((Peer { caller, follows, connection: connection.clone(), outgoing }, send, receive))
+        Ok(Peer { caller, follows, connection: connection.clone(), outgoing })
     };
     let greeted = timeout_at(deadline, greeted).await.unwrap_or(Err(End::NoHello));
-    greeted.map_err(|end| close(&connection, end, shared)).ok()
+    let peer = greeted.map_err(|end| close(&connection, end, shared)).ok()?;
+    stream.map(|(send, receive)| (peer, send, receive))
 }
 
 async fn exchange(
     caller: &Arc<Caller>,
     outgoing: &Outgoing,
-    mut send: SendStream,
-    mut receive: RecvStream,
+    send: &mut SendStream,
+    receive: &mut RecvStream,
     shared: &Shared,
 ) -> End {
     let (replies, awaited) = mpsc::channel(MAX_UNACKNOWLEDGED_BATCHES);
@@ -88,12 +91,12 @@ async fn exchange(
     // When the reader stops, it drops `replies`, and the writer ends after the verdicts that are still due.
     let reader = async {
         tokio::select! {
-            outcome = read(caller, outgoing, &mut receive, replies, shared) => outcome,
+            outcome = read(caller, outgoing, receive, replies, shared) => outcome,
             _ = closing.wait_for(|closing| *closing) => Ok(()),
         }
     };
     let writer = async {
-        let end = write(&mut send, awaited, outgoing).await;
+        let end = write(send, awaited, outgoing).await;
         // Closing the connection would discard verdicts that are still on their way.
         if send.finish().is_ok() {
             timeout(FLUSH_PATIENCE, send.stopped()).await.ok();
