@@ -52,7 +52,7 @@ impl Rule {
     pub fn foresee(&self, ahead: &Ahead, stores: &Stores) {
         match (&self.step.shortcut, &self.memory) {
             (Some(Shortcut::Merge { wanted, glance, .. }), _) => {
-                ahead.warm_merge(stores, self.step.statement.target, wanted, glance.as_ref());
+                ahead.warm_merge(stores, self.step.statement.target, wanted, glance.as_deref());
             }
             (_, Memory::One(instance)) => instance.foresee(&self.step, ahead),
             _ => {}

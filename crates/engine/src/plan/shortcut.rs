@@ -16,7 +16,7 @@ pub enum Shortcut {
     /// It aggregates all of each firing of a stream that only rules write, and so can take its rows as they come.
     Fold,
     /// It merges a stream into the rows of a store whose key is `wanted`, and that pass the `rest` of its condition.
-    Merge { wanted: Vec<Expr>, rest: Expr, glance: Option<Glance> },
+    Merge { wanted: Vec<Expr>, rest: Expr, glance: Option<Box<Glance>> },
 }
 
 /// A lookup among the shapes of a table that a merge makes for each event which meets a row. Its `place` reads those two.
@@ -46,7 +46,7 @@ impl Shortcut {
                     Some(Shortcut::Merge {
                         wanted: wanted.clone(),
                         rest,
-                        glance: glance(statement, clauses, subqueries),
+                        glance: glance(statement, clauses, subqueries).map(Box::new),
                     })
                 }
                 _ => None,
