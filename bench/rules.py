@@ -2,7 +2,7 @@
 """Measures five kinds of rule on one thread, beside Esper 9 on the same events. docs/benchmarks.md has the method.
 
 It needs `cargo build --release --bins --example rules_driver`, and for Esper a JDK of version 17 or later.
-It fails if the outputs differ, or if Throng is not 1.5 times as fast in half the memory.
+It fails if the outputs differ, or if Throng is not 3 times as fast in a third of the memory.
 """
 
 import argparse
@@ -15,10 +15,26 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import CHECKOUT, Command, binary, child, conclude, count, failed, machine, options, print_header, print_row
+from common import (
+    CHECKOUT,
+    Command,
+    Figure,
+    binary,
+    child,
+    conclude,
+    count,
+    failed,
+    judge,
+    machine,
+    options,
+    print_header,
+    print_row,
+)
 
-LEAST_RATIO = 1.5
-MOST_MEMORY = 0.5
+LEAST_RATIO = 3
+MOST_MEMORY = 1 / 3
+
+DRIVER = CHECKOUT / "target/release/examples/rules_driver"
 
 IDS = 10_000
 ZONES = 1_000
@@ -107,7 +123,7 @@ def main() -> list[str]:
             bench.run(["javac", "-cp", arguments.esper, "-d", folder, CHECKOUT / "bench/drivers/EsperDriver.java"])
             titles += ["Esper", "Esper memory", "Its live heap", "Ratio", "Range of ratios", "Share of memory"]
         print_header(*titles, "Outputs")
-        return [f"{name}: {miss}" for name in arguments.only or WORKLOADS for miss in compare(name, bench)]
+        return [miss for name in arguments.only or WORKLOADS for miss in compare(name, bench)]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -115,7 +131,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--driver",
         type=binary,
-        default=str(CHECKOUT / "target/release/examples/rules_driver"),
+        default=str(DRIVER),
         help="default: target/release/examples/rules_driver",
     )
     parser.add_argument("--esper", metavar="CLASSPATH", help="Esper's jars and theirs; without it, only Throng runs")
@@ -162,7 +178,8 @@ def compare(workload: str, bench: Bench) -> list[str]:
 
     results = ours[0].tallies[0][0]
     equal = set(lines) == {results} and all(run.tallies == ours[0].tallies for run in ours + theirs)
-    misses = [] if equal else ["the outputs differ"]
+    fault = None if equal else "the outputs differ"
+    misses = [f"{workload}: {fault}"] if fault else []
     cells = [workload, f"{results:,}", rate(ours), megabytes(our_bytes), f"{median(seconds):.2f} s"]
     if arguments.esper:
         their_bytes, live_bytes = bench.memory(bench.esper(*TIGHT_HEAP), jar)
@@ -170,16 +187,39 @@ def compare(workload: str, bench: Bench) -> list[str]:
         ratio, share = median(ratios), our_bytes / their_bytes
         cells += [rate(theirs), megabytes(their_bytes), megabytes(live_bytes)]
         cells += [f"{ratio:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}", f"{share:.2f}"]
-        if ratio < LEAST_RATIO:
-            misses.append(f"{ratio:.2f} times as fast as Esper, where the target is {LEAST_RATIO:g}")
-        if share > MOST_MEMORY:
-            misses.append(f"{share:.2f} of Esper's memory, where the target is at most {MOST_MEMORY:g}")
+        rates = {"Throng": millions_a_second(ours), "Esper": millions_a_second(theirs)}
+        sizes = {"Throng": our_bytes / 1e6, "Esper": their_bytes / 1e6}
+        misses = judge(
+            Figure(
+                f"{workload}: speed beside Esper",
+                ratio,
+                "at least",
+                LEAST_RATIO,
+                "times",
+                fault,
+                sides=rates,
+                side_unit="million events a second",
+            ),
+            Figure(
+                f"{workload}: memory beside Esper",
+                100 * share,
+                "at most",
+                100 * MOST_MEMORY,
+                "%",
+                sides=sizes,
+                side_unit="MB at the peak",
+            ),
+        )
     print_row(*cells, "equal" if equal else "DIFFER")
     return misses
 
 
+def millions_a_second(runs: list[Speed]) -> float:
+    return median(run.events_per_second for run in runs) / 1e6
+
+
 def rate(runs: list[Speed]) -> str:
-    return f"{median(run.events_per_second for run in runs) / 1e6:.2f} M/s"
+    return f"{millions_a_second(runs):.2f} M/s"
 
 
 def megabytes(size: int) -> str:
