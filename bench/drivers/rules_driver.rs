@@ -1,7 +1,8 @@
-//! Throng's side of `rules.py`: the engine alone, on one thread. `EsperDriver.java` is its twin.
+//! Throng's side of `rules.py`: the engine alone. `EsperDriver.java` is its twin.
 //!
 //! - `speed RULES EVENTS LAPS` holds the events in memory, and feeds them again for each lap, later in time. After a
 //!   lap it prints the nanoseconds that it took, and the number and the checksum of all results so far.
+//! - `threads RULES EVENTS LAPS THREADS` does the same as `throng run --threads` would, in chunks of a file's size.
 //! - `memory RULES EVENTS` feeds the events as it reads them, and prints the peak of its resident bytes.
 //!
 //! `EVENTS` is a CSV file of `ts,id,speed,zone`. Each rule inserts an id and a double into `Out0`, `Out1` and so on.
@@ -12,10 +13,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use throng_engine::{Engine, Message, Plan, Sink};
+use throng_engine::{Message, Plan, Sink};
 use throng_epl::{Program, StreamId};
 use throng_model::{Chunk, Table, Value};
 use throng_repo::{Choice, Repository};
+use throng_slicing::{Replay, Spread};
 
 /// That of `throng` itself.
 #[global_allocator]
@@ -23,39 +25,45 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (rules, events, laps) = match &arguments[..] {
-        [mode, rules, events, laps] if mode == "speed" => (rules, events, Some(laps.parse()?)),
-        [mode, rules, events] if mode == "memory" => (rules, events, None),
-        _ => bail!("expected `speed RULES EVENTS LAPS` or `memory RULES EVENTS`"),
+    let (rules, events, laps, threads) = match &arguments[..] {
+        [mode, rules, events, laps] if mode == "speed" => (rules, events, Some(laps.parse()?), None),
+        [mode, rules, events, laps, threads] if mode == "threads" => {
+            (rules, events, Some(laps.parse()?), Some(threads.parse()?))
+        }
+        [mode, rules, events] if mode == "memory" => (rules, events, None, None),
+        _ => bail!("expected `speed RULES EVENTS LAPS`, `threads RULES EVENTS LAPS THREADS` or `memory RULES EVENTS`"),
     };
     let rules = Repository::here_or_library()?.rules(&Choice { files: vec![rules.into()], ..Choice::default() })?;
     let mut tally = Tally::new(&rules.program);
-    let chunks = read(events, rules.program.stream_named("Fix").context("the rules declare no `Fix`")?)?;
-    let mut engine = Engine::new(Arc::new(Plan::new(rules.program, &rules.outputs, true)), 0);
+    let stream = rules.program.stream_named("Fix").context("the rules declare no `Fix`")?;
+    let chunks = read(events, stream, threads.map_or(CHUNK_EVENTS, |_| FILE_CHUNK_EVENTS))?;
+    let (plan, spread) =
+        (Plan::new(rules.program, &rules.outputs, true), threads.map_or(Spread::Whole, Spread::Threads));
+    let mut replay = Replay::new(Arc::new(plan), Vec::new(), spread, rules.outputs);
     match laps {
-        Some(laps) => speed(&mut engine, chunks.collect::<Result<_>>()?, laps, &mut tally)?,
-        None => memory(&mut engine, chunks, &mut tally)?,
+        Some(laps) => speed(&mut replay, chunks.collect::<Result<_>>()?, laps, &mut tally)?,
+        None => memory(&mut replay, chunks, &mut tally)?,
     }
-    ensure!(engine.faults().is_empty(), "rules were stopped: {:?}", engine.faults());
+    ensure!(replay.faults().is_empty(), "rules were stopped: {:?}", replay.faults());
     Ok(())
 }
 
-fn speed(engine: &mut Engine, mut chunks: Vec<Chunk>, laps: usize, tally: &mut Tally) -> Result<()> {
+fn speed(replay: &mut Replay, mut chunks: Vec<Chunk>, laps: usize, tally: &mut Tally) -> Result<()> {
     let times = || chunks.iter().flat_map(|chunk| &chunk.times);
     let (first, last) = times().min().zip(times().max()).context("there are no events")?;
     let span = last + 1 - first;
     for _ in 0..laps {
         let began = Instant::now();
-        chunks.iter().for_each(|chunk| engine.feed(chunk, tally));
+        chunks.iter().for_each(|chunk| replay.feed(chunk, tally));
         println!("{} {} {}", began.elapsed().as_nanos(), tally.rows, tally.checksum);
         chunks.iter_mut().flat_map(|chunk| &mut chunk.times).for_each(|time| *time += span);
     }
     Ok(())
 }
 
-fn memory(engine: &mut Engine, chunks: impl Iterator<Item = Result<Chunk>>, tally: &mut Tally) -> Result<()> {
+fn memory(replay: &mut Replay, chunks: impl Iterator<Item = Result<Chunk>>, tally: &mut Tally) -> Result<()> {
     for chunk in chunks {
-        engine.feed(&chunk?, tally);
+        replay.feed(&chunk?, tally);
     }
     let status = fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
@@ -64,12 +72,12 @@ fn memory(engine: &mut Engine, chunks: impl Iterator<Item = Result<Chunk>>, tall
 }
 
 /// Not through `throng_formats`, which holds a whole file in order to sort it.
-fn read(path: &str, stream: StreamId) -> Result<impl Iterator<Item = Result<Chunk>> + use<>> {
+fn read(path: &str, stream: StreamId, events: usize) -> Result<impl Iterator<Item = Result<Chunk>> + use<>> {
     let mut lines = BufReader::new(File::open(path)?).lines().skip(1).peekable();
     Ok(std::iter::from_fn(move || {
         lines.peek()?;
         let mut chunk = Chunk { tables: vec![Table::new(3); stream + 1], ..Chunk::default() };
-        let filled = lines.by_ref().take(CHUNK_EVENTS).try_for_each(|line| push(&mut chunk, stream, &line?));
+        let filled = lines.by_ref().take(events).try_for_each(|line| push(&mut chunk, stream, &line?));
         Some(filled.map(|()| chunk))
     }))
 }
@@ -117,3 +125,4 @@ impl Sink for Tally {
 }
 
 const CHUNK_EVENTS: usize = 1024;
+const FILE_CHUNK_EVENTS: usize = 65_536;

@@ -24,7 +24,7 @@ fn each_is_sliced_and_bounded_and_gives_one_answer_however_it_runs() {
         let run = |way| throng(folder.path(), &format!("run --input input.jsonl {way}"));
         let plain = run("");
         assert!(!plain.lines().is_empty(), "{name}");
-        for way in ["--slices 7", "--no-optimize"] {
+        for way in ["--slices 7", "--threads 2", "--no-optimize"] {
             assert!(run(way).stdout == plain.stdout, "{name} {way}");
         }
     }

@@ -1,7 +1,9 @@
 //! An analyst's round: `init`, edit, `check`, `explain`, `run`.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 
@@ -17,6 +19,41 @@ fn edit(path: &Path, old: &str, new: &str) {
     let text = fs::read_to_string(path).unwrap();
     assert!(text.contains(old));
     fs::write(path, text.replace(old, new)).unwrap();
+}
+
+#[test]
+fn threads_share_rules_that_one_key_divides_and_say_when_none_does() {
+    let events =
+        String::from_iter((0..30_000).map(|n| format!("n{},{},10,20,{}\n", n % 97, 1_700_000_000 + n / 50, n % 7)));
+    let rule =
+        |rest| format!("insert into Out select id, sum(speed) as total from MNLocationReport#time(3 sec) {rest}");
+    let folder = folder(&[
+        ("in.csv", &format!("id,ts,lat,lon,speed\n{events}")),
+        ("keyed.epl", &rule("group by id")),
+        ("global.epl", &rule("")),
+    ]);
+    for (rules, is_shared) in [("keyed", true), ("global", false)] {
+        let [one, three] = [1, 3].map(|threads| {
+            throng(folder.path(), &format!("run --input in.csv --rules {rules}.epl --threads {threads}"))
+        });
+        assert!(one.lines().len() >= 30_000 && one.stdout == three.stdout, "{rules}");
+        assert_eq!(three.stderr.contains("--threads has no effect"), !is_shared, "{}", three.stderr);
+    }
+}
+
+#[test]
+fn a_thread_that_gives_nothing_holds_no_result_up() {
+    let rule = "create schema P(id string, v int);
+        insert into O select a.id as id
+        from pattern[every a=P -> (every timer:interval(1 msec) and not P(id = a.id))] where a.v > 0";
+    let event = |n| json!({"type": "P", "ts": 1, "id": format!("n{n}"), "v": u8::from(n == 0)}).to_string() + "\n";
+    let events = String::from_iter((0..20).map(event)) + r#"{"ts":2000000000}"#;
+    let folder = folder(&[("s.epl", rule), ("s.jsonl", &events)]);
+    let mut run = Command::new(env!("CARGO_BIN_EXE_throng"));
+    let run = run.current_dir(&folder).args(["run", "--rules", "s.epl", "--input", "s.jsonl", "--threads", "2"]);
+    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(run.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(first.contains("n0") && run.wait().unwrap().success(), "{first}");
 }
 
 #[test]
@@ -100,7 +137,7 @@ fn explain_tells_the_stages_the_halo_and_the_rewrites() {
                 "stage 1: keyed by id",
                 "with a halo of 100 m",
                 "builds no pair",
-                "stage 3: global, because it aggregates all",
+                "stage 4: global, because it aggregates all",
             ],
         ),
         (

@@ -23,13 +23,13 @@ fn a_pinned_agent_runs_only_on_its_nodes_and_all_wait_while_none_is_alive() {
     deployment["up"].wait_for_note("waiting for a node named vault-a or vault-b");
     deployment.status_when(|status| has(status, &[("node-1", 0), ("node-2", 0)]) && status["pins"] == pins(&[]));
 
-    // Each node has a slice of the two stages that divide. The third stage is the pinned one.
+    // The pinned stage takes its thinner along, and the other two nodes share the first two stages.
     let first = deployment.start("node --name vault-b");
     assert!(deployment["up"].line().contains("ready"));
     let watch = deployment.watch("ClusterList");
     let sim = deployment.start(&format!("{CROWD} --duration 8s"));
     deployment.status_when(|status| {
-        has(status, &[("node-1", 2), ("node-2", 2), ("vault-b", 3)])
+        has(status, &[("node-1", 2), ("node-2", 2), ("vault-b", 2)])
             && status["pins"] == pins(&["vault-b"])
             && each(status, "gateways", "on_time")[0].as_u64() > Some(400)
     });
@@ -37,7 +37,7 @@ fn a_pinned_agent_runs_only_on_its_nodes_and_all_wait_while_none_is_alive() {
     drop(first);
     deployment.status_when(|status| status["pins"] == pins(&[]));
     let _second = deployment.start("node --name vault-a");
-    deployment.status_when(|status| has(status, &[("node-1", 2), ("node-2", 2), ("vault-a", 3)]));
+    deployment.status_when(|status| has(status, &[("node-1", 2), ("node-2", 2), ("vault-a", 2)]));
     sim.finish();
     assert_equals_replay(&deployment, &watch, "");
 }
@@ -46,6 +46,6 @@ fn a_pinned_agent_runs_only_on_its_nodes_and_all_wait_while_none_is_alive() {
 fn up_is_ready_though_the_pins_leave_a_node_idle() {
     let manifest = manifest("MNsTooClose = ['node-2']\nMNCloseNeighbors = ['node-2']\nClusterList = ['node-2']");
     let deployment = Deployment::up("--nodes 2", &[("networks/clusters/network.toml", &manifest)]);
-    deployment.status_when(|status| has(status, &[("node-1", 0), ("node-2", 3)]));
+    deployment.status_when(|status| has(status, &[("node-1", 0), ("node-2", 4)]));
     deployment.await_status_line("pinned: ClusterList on node-2\n");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_engine::Message;
-use throng_gateway::{Block, Entry, Journal};
+use throng_gateway::{Block, Entry, Intake, Journal};
 use throng_link::Verdict;
 use throng_member::decode;
 use throng_model::{Order, Root, Row, Time, Value};
@@ -125,8 +125,11 @@ fn eras(plans: &[Assignment]) -> Vec<Era> {
 /// The on-time events, and the versions of the table that counted. `opener` is the log that gave the first.
 fn input(world: &World, plan: &Assignment, opener: u64, entries: &[Entry], rules: Digest) -> Vec<Message> {
     let (program, stream) = (world.rules.program(rules), world.rules.table(rules));
-    let mut input: Vec<_> =
-        entries.iter().filter(|entry| entry.late_at.is_none()).filter_map(|entry| entry.message(program)).collect();
+    let mut input: Vec<_> = entries
+        .iter()
+        .filter(|entry| entry.late_at.is_none())
+        .filter_map(|entry| entry.message(&mut Intake::new(program)))
+        .collect();
     for source in &plan.sources {
         let files = &world.hosts[source.log as usize - 1].0.0.borrow().ever_kept;
         let versions: BTreeMap<Time, Row> = files

@@ -133,7 +133,7 @@ impl Process {
                             node.stored(id, Err("it is down".into()))
                         }
                         Errand::Store(id, state) => {
-                            world.store.states.insert(id, state);
+                            world.store.states.insert(id, throng_member::encode(&state));
                             node.stored(id, Ok(()));
                         }
                         errand if now < world.store.down_until => errands.push_back((world.store.down_until, errand)),

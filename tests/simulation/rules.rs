@@ -17,11 +17,13 @@ pub type Outcome = (Order, String, Row);
 
 pub const VERSIONS: u64 = 3;
 
-/// These never change, and some of them never forget.
+/// These never change, and some of them never forget. `Share` hears of `Totals` by a short way and by a long one.
 const LASTING: &str = "
     insert into Totals select id, count(*) as reports, sum(speed) as total from MNLocationReport group by id;
     insert into Surge select a.id as id, b.speed - a.speed as gain
         from pattern [every a=MNLocationReport(speed < 10) -> b=MNLocationReport(id = a.id, speed > 80)];
+    insert into Busy select count(*) as reports from Totals#time(1 sec);
+    insert into Share select t.id as id, b.reports as reports from Totals as t unidirectional, Busy#lastevent as b;
     insert into Traffic select count(*) as reports from MNLocationReport#time(5 sec) output snapshot every 2 sec;
     insert into Limited select r.id as id, l.top as top from MNLocationReport as r, limits as l where r.route = l.route;
 ";

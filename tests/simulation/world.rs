@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use rand::{RngExt, SeedableRng};
 use throng_balancer::{Balancer, Periods};
 use throng_gateway::{Gateway, Limits};
-use throng_link::{Caller, Event, Hello, Value, Verdict};
+use throng_link::{Caller, EncodedEvent, Event, Hello, Value, Verdict};
 use throng_model::{Root, Time};
 use throng_node::Node;
 use throng_slicing::wire::{Assignment, Folder, GatewayState, Member, MemberId, Request, Role};
@@ -222,7 +222,10 @@ impl<'a> World<'a> {
         if !open.is_empty() {
             let (gateway, clock) = open.swap_remove(dice.random_range(0..open.len()));
             client.tried = (client.tried.0 + 1, now + 400);
-            let (hello, events) = (Hello { id: number.to_string(), run: 1 }, client.unacknowledged.make_contiguous());
+            let (hello, events) = (
+                Hello { id: number.to_string(), run: 1 },
+                client.unacknowledged.iter().map(EncodedEvent::new).collect(),
+            );
             gateway.accept(
                 &Caller { hello, grant: None, connection: 0 },
                 client.sequence,

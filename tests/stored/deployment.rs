@@ -124,7 +124,7 @@ impl Deployment {
             while let Some(errand) = node.errands.pop_front() {
                 match errand {
                     Errand::Store(id, state) => {
-                        self.archive.put_state(id, state).await.unwrap();
+                        self.archive.put_state(id, throng_member::encode(&state)).await.unwrap();
                         node.stored(id, Ok(()));
                     }
                     Errand::Fetch { epoch, states } => {

@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use throng_gateway::{Block, Reading, Version};
 use throng_history::{Codec, Keep, archive_log};
-use throng_link::{Caller, Event, Hello, Value};
+use throng_link::{Caller, EncodedEvent, Event, Hello, Value};
 use throng_model::Time;
 use throng_repo::{Choice, Repository};
 use throng_slicing::wire::Folder;
@@ -48,7 +48,7 @@ async fn record() {
         deployment.gateway.accept(
             &Caller { hello: client, grant: None, connection: 0 },
             sequence,
-            &[event],
+            vec![EncodedEvent::new(&event)],
             (),
             deployment.now,
         );

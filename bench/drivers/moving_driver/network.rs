@@ -13,7 +13,7 @@ use throng_member::Archive;
 use throng_model::{Region, Time};
 use throng_moving::{Circle, Need, Place};
 use throng_repo::{Choice, Repository};
-use throng_slicing::Replay;
+use throng_slicing::{Replay, Spread};
 use tokio::runtime::Runtime;
 
 pub struct Network {
@@ -50,7 +50,7 @@ impl Network {
     pub fn process(&mut self, need: Need, now: Time) -> Result<u64> {
         let (began, Circle { centre: Place { lat, lon }, radius }) = (Instant::now(), need.circle);
         let regions = vec![Region::Circle { lat, lon, radius }];
-        let mut replay = Replay::new(self.plan.clone(), Vec::new(), None, self.results.streams.clone());
+        let mut replay = Replay::new(self.plan.clone(), Vec::new(), Spread::Whole, self.results.streams.clone());
         for events in self.history.scan(&Selection { times: need.from..now, regions, ..self.input.clone() })? {
             let events = events?;
             self.events += events.len();

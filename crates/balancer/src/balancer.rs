@@ -178,7 +178,9 @@ impl Judge {
         if self.members.0 != roster.ids() {
             self.members = (roster.ids(), now);
         }
-        self.absences.note(plan, roster, now);
+        if now >= self.grace {
+            self.absences.note(plan, roster, now);
+        }
         if let Some(why) = epoch::breakage(plan, roster) {
             return self.mend(plan, roster, change, why, now);
         }
@@ -227,6 +229,7 @@ impl Judge {
             return;
         }
         if self.restart(&mut next, roster, roster.given(), why, now) {
+            sources::tell_of_joining(plan, &next, roster);
             *plan = next;
         }
     }
@@ -266,6 +269,7 @@ impl Judge {
                     let mut next = plan.clone();
                     sources::admit(&mut next, roster, at);
                     if self.restart(&mut next, roster, roster.given(), "a gateway joins", now) {
+                        sources::tell_of_joining(plan, &next, roster);
                         *plan = next;
                     }
                 }

@@ -82,8 +82,8 @@ fn warn_of_skew(balancer: &Balancer, told: &mut BTreeSet<MemberId>) {
     }
 }
 
-/// Waits end this much too late at most.
-const TICK: Duration = Duration::from_millis(50);
+/// Waits end this much too late at most. Each word from a member wakes it too.
+const TICK: Duration = Duration::from_millis(200);
 
 /// In milliseconds. A gateway's last word may be older than that only if it has been taken for gone.
 const NOTABLE_SKEW: i64 = 5_000;

@@ -125,11 +125,18 @@ pub fn newcomers(plan: &Assignment, roster: &Roster) -> Vec<u64> {
         .collect()
 }
 
+/// Call it when a draft that may have admitted some becomes the plan.
+pub fn tell_of_joining(plan: &Assignment, next: &Assignment, roster: &Roster) {
+    let waiting = newcomers(next, roster);
+    for log in newcomers(plan, roster).into_iter().filter(|log| !waiting.contains(log)) {
+        info!("the gateway {} joins", roster.gateways[&log].1.name.escape_debug());
+    }
+}
+
 /// Opens a span for each newcomer, at a time that no slice has passed. It takes a new epoch.
 pub fn admit(plan: &mut Assignment, roster: &Roster, at: Time) {
     for log in newcomers(plan, roster) {
         let (member, Member { name, .. }, state) = roster.gateways[&log];
-        info!("the gateway {} joins", name.escape_debug());
         if let Some(source) = plan.sources.iter_mut().find(|source| source.log == log) {
             match source.spans.last_mut().filter(|last| last.until >= at) {
                 Some(last) => last.until = Time::MAX,

@@ -102,10 +102,7 @@ fn event(sample: &Sample, catalog: &Catalog) -> Result<Event, String> {
 async fn submit(run: Run, intake: Intake) -> (Run, Vec<Verdict>) {
     loop {
         let hello = Hello { id: SENDER.into(), run: xxhash_rust::xxh3::xxh3_64(&run.writer) };
-        match intake
-            .submit(Caller { hello, grant: None, connection: 0 }, run.first, run.events.clone(), run.bytes)
-            .await
-        {
+        match intake.submit(Caller { hello, grant: None, connection: 0 }, run.first, &run.events, run.bytes).await {
             Some(verdicts) => return (run, verdicts),
             None => sleep(RETRY).await,
         }

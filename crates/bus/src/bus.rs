@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::dds::Transport;
+use crate::limits::{LOOPBACK_SAMPLE_BYTES, SAMPLE_BYTES};
 use crate::protocol::Notice;
 use crate::shared::Shared;
 use crate::worker::Worker;
@@ -30,7 +31,8 @@ impl<S: Serialize + DeserializeOwned, M: Serialize + DeserializeOwned> Bus<S, M>
     /// Joins a deployment as one DDS participant. It does not wait for peers: they arrive as [`Event::State`].
     pub fn join(options: &Options, state: &S) -> Result<Self, Error> {
         let address = Address(rand::random());
-        let shared = Arc::new(Shared::new(address, wire::encode("state", state, MAX_STATE)?));
+        let sample_bytes = if options.interface.is_loopback() { LOOPBACK_SAMPLE_BYTES } else { SAMPLE_BYTES };
+        let shared = Arc::new(Shared::new(address, wire::encode("state", state, MAX_STATE)?, sample_bytes));
         let worker = Worker::new(Arc::clone(&shared), Transport::open(options, address)?);
         let worker = thread::Builder::new().name("bus".into()).spawn(move || worker.run()).map_err(Error::Thread)?;
         Ok(Self { address, shared, worker: Some(worker), strangers: HashSet::new(), types: PhantomData })

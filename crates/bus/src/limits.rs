@@ -58,6 +58,9 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 /// The payload of a full sample. Smaller ones are slow in rustdds; larger ones overrun default socket buffers.
 pub(crate) const SAMPLE_BYTES: usize = 8 << 10;
 
+/// On loopback a sample is one packet, whatever its size.
+pub(crate) const LOOPBACK_SAMPLE_BYTES: usize = 32 << 10;
+
 /// The most samples in flight to one peer: as many as a receipt has bits.
 pub(crate) const MAX_FLIGHT: usize = u64::BITS as usize;
 

@@ -18,9 +18,9 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(address: Address, state: bytes::Bytes) -> Self {
+    pub fn new(address: Address, state: bytes::Bytes, sample_bytes: usize) -> Self {
         Self {
-            exchange: Mutex::new(Exchange::new(address, state)),
+            exchange: Mutex::new(Exchange::new(address, state, sample_bytes)),
             arrivals: Notify::new(),
             worker: OnceLock::new(),
             leaving: AtomicBool::new(false),

@@ -16,7 +16,7 @@ use throng_model::geo::{on_globe, parse_distance};
 use throng_model::time::{PeriodError, parse_period};
 use throng_model::{Geometry, Surface};
 use throng_repo::member_name;
-use throng_slicing::MAX_SLICES;
+use throng_slicing::{MAX_SLICES, MAX_THREADS};
 
 use crate::logs;
 
@@ -299,6 +299,9 @@ pub struct Results {
     /// Run through the real routing and stages, each cut into N slices that divide this input
     #[arg(long, value_name = "N", value_parser = up_to(MAX_SLICES))]
     pub slices: Option<usize>,
+    /// Share the keys among N threads, if one key divides all the rules
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(MAX_THREADS), conflicts_with = "slices")]
+    pub threads: usize,
     /// Also write a web page with a map of the replay and a time slider
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,

@@ -1,4 +1,4 @@
-//! What the system says of memory, in bytes. Only Linux says anything.
+//! This process and its memory. Sizes are in bytes, and only Linux tells any.
 
 use std::fs;
 
@@ -12,6 +12,11 @@ pub fn total() -> Option<usize> {
 /// What this process holds.
 pub fn resident() -> Option<usize> {
     size("/proc/self/status", "VmRSS:")
+}
+
+/// Has the allocator keep freed memory for a while. A checkpoint would otherwise get all its pages anew from the system.
+pub fn keep_between_checkpoints() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10_000);
 }
 
 fn size(file: &str, key: &str) -> Option<usize> {

@@ -2,7 +2,7 @@ use std::fmt;
 use std::mem::replace;
 use std::sync::Arc;
 
-use throng_link::{EncodedEvent, Request, Token};
+use throng_link::{EncodedEvent, Request, Token, WireError};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -43,20 +43,26 @@ impl Client {
     /// [`Error::InvalidEvent`] if it takes more than 32 KiB, nests deeper than 16, or has a name that is empty or
     /// longer than 256 bytes. [`Error::Storage`] if it cannot be written to the folder.
     pub async fn send(&self, event: impl Into<Event>) -> Result<Receipt, Error> {
-        let event = EncodedEvent::new(&event.into().0).map_err(|error| Error::InvalidEvent(error.to_string()))?;
+        self.send_encoded(EncodedEvent::new(&event.into().0)).await
+    }
+
+    /// For Throng's own crates. The link's types are not a stable API.
+    #[doc(hidden)]
+    pub async fn send_encoded(&self, event: Result<EncodedEvent, WireError>) -> Result<Receipt, Error> {
+        let event = event.map_err(|error| Error::InvalidEvent(error.to_string()))?;
         self.shared.room.acquire().await.map_err(|_| Error::Closed)?.forget();
-        let (copy, push) = (event.clone(), |shared: &Shared, event| {
+        let push = |shared: &Shared, event| {
             let receipt = shared.books().outbox.push(event);
             shared.sendable.notify_one();
             receipt
-        });
-        let stored = self.shared.with_journal(move |shared, journal| {
-            journal.push(&copy).map(|()| push(shared, copy)).inspect_err(|_| shared.room.add_permits(1))
-        });
-        match stored {
-            Some(stored) => stored.await,
-            None => Ok(push(&self.shared, event)),
+        };
+        if self.shared.journal.is_none() {
+            return Ok(push(&self.shared, event));
         }
+        let stored = self.shared.with_journal(move |shared, journal| {
+            journal.push(&event).map(|()| push(shared, event)).inspect_err(|_| shared.room.add_permits(1))
+        });
+        stored.ok_or(Error::Closed)?.await
     }
 
     /// Asks for messages from now on, and replaces any earlier interests.

@@ -145,7 +145,7 @@ fn agent(scene: &Scene, Edition { layout, .. }: &Edition, plan: &Assignment, pat
     let slicing = stages.iter().map(|&stage| match layout.stages[stage].kind {
         Kind::Stateless => (0, "stateless"),
         Kind::Keyed(_) | Kind::Tracker { .. } => (1, "keyed"),
-        Kind::Spatial(_) => (2, "spatial"),
+        Kind::Spatial(_) | Kind::Thinner(_) => (2, "spatial"),
         Kind::Global(..) => (3, "global"),
     });
     let owners = || stages.iter().filter_map(|&stage| plan.stages.get(stage)).flat_map(|placement| &placement.owners);

@@ -1,6 +1,7 @@
 //! Where each mobile node last was, and how it came there.
 
 use std::collections::VecDeque;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -42,6 +43,16 @@ impl Positions {
         if let Some(place) = lat.as_f64().zip(lon.as_f64()) {
             self.put(id.clone(), place, schema, at, report);
         }
+    }
+
+    /// Reads a little of these nodes, so that the waits for memory overlap.
+    pub fn foresee<'i>(&self, ids: impl Iterator<Item = &'i Text>) {
+        let places = Vec::from_iter(ids.filter_map(|id| self.places.get(id).copied()));
+        let known = || places.iter().map(|&place| &self.all[place]);
+        black_box(known().map(|node| node.id.len() + node.trail.len() + node.at as usize % 2).sum::<usize>());
+        black_box(
+            known().map(|node| node.report.len() + usize::from(node.trail.back() == Some(&[0; 2]))).sum::<usize>(),
+        );
     }
 
     /// Likewise, where the caller has found the id and the place.

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use throng_courier::Fields;
 use throng_engine::Message;
 use throng_member::Shell;
-use throng_model::Time;
 use throng_model::time::now;
+use throng_model::{Time, Value};
 use throng_slicing::wire::{ConsoleState, Member, Role};
 use throng_slicing::{Directory, Layout, Watch};
 
@@ -143,7 +143,13 @@ impl Keeper<'_> {
 fn look(station: &Station, layout: &Layout, events: &[Message]) {
     let (program, Picture { positions, things, notices }) = (&layout.plan.program, &mut *station.picture());
     let (reports, on_floor) = (reports(program), station.floor_streams(program));
-    for (Message { stream, order, .. }, row) in events.iter().filter_map(|event| Some((event, event.row.as_ref()?))) {
+    for (place, Message { stream, order, row }) in events.iter().enumerate() {
+        if let Some((reports, [id, ..])) = reports.filter(|_| place.is_multiple_of(FORESEEN)) {
+            let next = events[place..].iter().take(FORESEEN).filter(|event| event.stream == reports);
+            let ids = next.filter_map(|event| event.row.as_ref().map(|row| &row[id]));
+            positions.foresee(ids.filter_map(|id| if let Value::Text(id) = id { Some(id) } else { None }));
+        }
+        let Some(row) = row else { continue };
         let schema = &program.streams[*stream].schema;
         if on_floor.contains(stream) {
             floor::take(things, schema, order.at, row);
@@ -154,6 +160,8 @@ fn look(station: &Station, layout: &Layout, events: &[Message]) {
         }
     }
 }
+
+const FORESEEN: usize = 32;
 
 /// In milliseconds.
 const SWEEP_EVERY: i64 = 2_000;

@@ -9,7 +9,7 @@ use throng_engine::{Message, Sink};
 use throng_epl::StreamId;
 use throng_formats::write_event;
 use throng_model::{Chunk, Row, Schema, Table, Time, Value};
-use throng_slicing::Replay;
+use throng_slicing::{Replay, Spread};
 use utoipa::ToSchema;
 
 use crate::planned::Planned;
@@ -57,7 +57,8 @@ pub fn run(planned: &Planned, input: &[Item], until: Time) -> Results {
     if results.from.is_none() {
         return results;
     }
-    let mut replay = Replay::new(planned.plan.clone(), planned.tables.rows.clone(), None, planned.emitted.clone());
+    let mut replay =
+        Replay::new(planned.plan.clone(), planned.tables.rows.clone(), Spread::Whole, planned.emitted.clone());
     let mut sink = Collector { planned, results, bytes: 0, deadline: Instant::now() + LONGEST };
     replay.feed(&chunk, &mut sink);
     let overrun = (Instant::now() > sink.deadline).then(|| format!("the trial was stopped after {LONGEST:?}"));

@@ -2,10 +2,10 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use throng_epl::{StreamId, StreamKind};
-use throng_model::{Chunk, Order, Row, Table, Time};
+use throng_model::{Chunk, Order, Phase, Root, Row, Table, Time};
 
 use crate::agenda::{Agenda, News, Task};
-use crate::operator::{Ahead, Arrival, Firing, Operator};
+use crate::operator::{Ahead, Arrival, Coming, Firing, Operator};
 use crate::output::{Fired, Output, Way};
 use crate::ranker::Ranker;
 use crate::readers::Readers;
@@ -57,8 +57,18 @@ pub trait Area: Send + Sync {
 enum Ranking {
     /// One engine runs everything, so events need no true order.
     None,
+    /// It runs everything for some keys. All that an input event causes happens here, so only timers need true orders.
+    Strand,
     Alone,
     AmongSlices,
+}
+
+impl Ranking {
+    /// Whether what this causes gets its true order.
+    #[inline]
+    fn applies_to(self, cause: &Order) -> bool {
+        self != Ranking::None && (self != Ranking::Strand || cause.phase == Phase::Timer)
+    }
 }
 
 struct Slot {
@@ -86,6 +96,11 @@ impl Engine {
         let statements: Vec<_> = plan.running().map(|(number, _)| number).collect();
         let part = Part { statements, silent: None, divides: false, area: None };
         Engine { ranking: Ranking::None, ..Engine::for_part(plan, part, start) }
+    }
+
+    /// Likewise, for a share of the keys by which all its state divides.
+    pub fn for_strand(plan: Arc<Plan>, start: Time) -> Self {
+        Engine { ranking: Ranking::Strand, ..Engine::new(plan, start) }
     }
 
     pub fn for_part(plan: Arc<Plan>, part: Part, start: Time) -> Self {
@@ -148,6 +163,11 @@ impl Engine {
 
     /// Takes input for the whole plan.
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
+        self.feed_share(chunk, &[], sink);
+    }
+
+    /// Takes a strand's input. The events' `numbers` rise through all strands, and become the origins of their results.
+    pub fn feed_share(&mut self, chunk: &Chunk, numbers: &[u64], sink: &mut impl Sink) {
         let mut taken = vec![0_usize; chunk.tables.len()];
         let (mut next, mut spare, passing) = (0, None, self.passing(chunk, sink));
         while let Some(&time) = chunk.times.get(next) {
@@ -161,15 +181,11 @@ impl Engine {
                 return;
             }
             if taken[stream].is_multiple_of(Ahead::EVENTS) {
-                let table = &chunk.tables[stream];
-                let ahead = Ahead { table, rows: taken[stream]..table.rows().min(taken[stream] + Ahead::EVENTS) };
-                self.readers[stream]
-                    .foreseeing
-                    .iter()
-                    .for_each(|&slot| self.slots[slot].operator.foresee(&ahead, &self.stores));
+                let (table, first) = (&chunk.tables[stream], taken[stream]);
+                self.foresee(stream, (first..table.rows()).map(|row| Coming::InColumns(table, row)));
             }
             let row = chunk.tables[stream].row_reusing(spare.take(), taken[stream]);
-            let order = Order::frontier(time);
+            let order = Order::input(time, Root { origin: numbers.get(next).copied().unwrap_or(0), sequence: 0 });
             if sink.wants(stream) {
                 sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });
             }
@@ -218,6 +234,23 @@ impl Engine {
         }
         self.clock = times.last().copied().unwrap_or(self.clock);
         run
+    }
+
+    #[inline]
+    fn foresee<'e>(&self, stream: StreamId, events: impl Iterator<Item = Coming<'e>>) {
+        let slots = &self.readers[stream].foreseeing;
+        if !slots.is_empty() {
+            let ahead = Ahead(events.take(Ahead::EVENTS).collect());
+            slots.iter().for_each(|&slot| self.slots[slot].operator.foresee(&ahead, &self.stores));
+        }
+    }
+
+    /// The same as to `push` each, but quicker.
+    pub fn push_all(&mut self, messages: &[Message], sink: &mut impl Sink) {
+        for run in messages.chunk_by(|a, b| a.stream == b.stream).flat_map(|run| run.chunks(Ahead::EVENTS)) {
+            self.foresee(run[0].stream, run[1..].iter().filter_map(|message| message.row.as_ref()).map(Coming::Row));
+            run.iter().for_each(|message| self.push(message, sink));
+        }
     }
 
     /// Takes a message for one slice. Messages must come in order.
@@ -281,7 +314,7 @@ impl Engine {
     }
 
     fn dispatch(&mut self, task: &mut Task, sink: &mut dyn Sink) {
-        if self.ranking == Ranking::None {
+        if !self.ranking.applies_to(&task.order) {
             task.order.root.sequence = self.agenda.number();
         }
         let Task { stream, ref order, ref news, generation } = *task;
@@ -332,8 +365,9 @@ impl Engine {
             stores: &self.stores,
             failure: &failure,
             wanted: self.readers[target].need_rows || is_kept || !silent && sink.wants(target),
-            ranker: (self.ranking != Ranking::None)
-                .then(|| Ranker::new(cause.shared && self.ranking == Ranking::AmongSlices)),
+            ranker: (self.ranking.applies_to(cause.order))
+                .then(|| Ranker::new(cause.shared && self.ranking != Ranking::Alone)),
+            keeps_orders: self.ranking != Ranking::None,
             cause: cause.order,
             way: Way {
                 plan,

@@ -22,6 +22,7 @@ mod store;
 pub use engine::{Area, Engine, Part};
 pub use limits::{Fault, Limits, Overflow};
 pub use message::{Message, Sink};
+pub use operator::At;
 pub use past::{Past, Search};
 pub use plan::Plan;
 pub use state::{Holder, State};

@@ -22,8 +22,10 @@ pub struct Output<'a> {
     pub failure: &'a OnceCell<Overflow>,
     /// Whether anybody reads the statement's rows. It may turn false in the middle of a firing.
     pub wanted: bool,
-    /// Absent in one engine that runs everything, as it never merges.
+    /// Absent where this firing's rows are never merged with another engine's.
     pub ranker: Option<Ranker>,
+    /// Whether a later firing may need the orders of events to rank its rows.
+    pub keeps_orders: bool,
     pub cause: &'a Order,
     pub way: Way<'a>,
 }

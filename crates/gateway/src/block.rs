@@ -1,14 +1,15 @@
 //! What a gateway writes to its log.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use throng_engine::Message;
 use throng_epl::Program;
-use throng_link::{EncodedEvent, Event};
+use throng_link::EncodedEvent;
 use throng_member::{decode, encode};
-use throng_model::{Order, Root, Row, Time, system};
+use throng_model::{Order, Root, Row, Text, Time, system};
 use throng_store::history::{self, Shapes};
 
-use crate::intake::{Admitted, admit, loosened};
+use crate::intake::{Intake, loose_field};
 
 /// What one commit writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -27,9 +28,9 @@ pub struct Entry {
     /// When it came, if that was too late.
     pub late_at: Option<Time>,
     pub root: Root,
-    pub client: String,
-    #[serde(with = "serde_bytes")]
-    event: Vec<u8>,
+    pub client: Text,
+    #[serde(with = "as_bytes")]
+    event: EncodedEvent,
 }
 
 impl Block {
@@ -43,9 +44,10 @@ impl Block {
 
     /// The events in these bytes as history keeps them, with a `LateEvent` for each that was late.
     pub fn events(bytes: &[u8], shapes: &mut Shapes) -> Option<Vec<history::Event>> {
-        let mut events = Vec::new();
-        for entry in Block::from_bytes(bytes)?.entries {
-            let event = entry.stored(shapes)?;
+        let entries = Block::from_bytes(bytes)?.entries;
+        let mut events = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let event = entry.stored(shapes);
             events.extend(entry.late_at.map(|at| shapes.notice(&event, at)));
             events.push(event);
         }
@@ -56,7 +58,7 @@ impl Block {
     pub fn without(bytes: &[u8], id: &str) -> Option<Vec<u8>> {
         let (mut block, mut shapes) = (Block::from_bytes(bytes)?, Shapes::default());
         let count = block.entries.len();
-        block.entries.retain(|entry| entry.stored(&mut shapes).and_then(|it| it.subject()).is_none_or(|it| it != id));
+        block.entries.retain(|entry| entry.stored(&mut shapes).subject().is_none_or(|it| it != id));
         (block.entries.len() < count).then(|| block.to_bytes())
     }
 
@@ -67,9 +69,8 @@ impl Block {
 }
 
 impl Entry {
-    pub(crate) fn new(client: &str, root: Root, event: &Event, late_at: Option<Time>) -> Result<Self, String> {
-        let bytes = EncodedEvent::new(event).map_err(|error| error.to_string())?.as_bytes().to_vec();
-        Ok(Entry { stamped: event.time, late_at, root, client: client.to_owned(), event: bytes })
+    pub(crate) fn new(client: Text, root: Root, event: EncodedEvent, late_at: Option<Time>) -> Self {
+        Entry { stamped: event.time(), late_at, root, client, event }
     }
 
     /// When the rules get it, or its `LateEvent`.
@@ -79,33 +80,47 @@ impl Entry {
 
     /// Roughly its bytes.
     pub fn weight(&self) -> usize {
-        size_of::<Self>() + self.client.len() + self.event.len()
+        size_of::<Self>() + self.client.len() + self.event.as_bytes().len()
     }
 
     /// The event itself, if these rules take it.
-    pub fn message(&self, program: &Program) -> Option<Message> {
-        let Admitted { stream, row, .. } =
-            admit(program, &self.client, &EncodedEvent::decode(&self.event).ok()?).ok()?;
-        Some(Message { stream, order: Order::input(self.stamped, self.root), row: Some(row) })
+    pub fn message(&self, intake: &mut Intake) -> Option<Message> {
+        let admitted = intake.admit(&self.client, &self.event).ok()?;
+        Some(Message {
+            stream: admitted.stream,
+            order: Order::input(self.stamped, self.root),
+            row: Some(admitted.row()),
+        })
     }
 
     /// Its `LateEvent`, if these rules have that type.
     pub fn late_message(&self, program: &Program, at: Time) -> Option<Message> {
         let (stream, mut shapes) = (program.stream_named(system::LATE)?, Shapes::default());
-        let late = self.stored(&mut shapes)?;
+        let late = self.stored(&mut shapes);
         let row = shapes.notice(&late, at).row(&program.streams[stream].schema);
         Some(Message { stream, order: Order::input(at, self.root), row: Some(row) })
     }
 
-    fn stored(&self, shapes: &mut Shapes) -> Option<history::Event> {
-        let Event { kind, fields, .. } = EncodedEvent::decode(&self.event).ok()?;
-        Some(history::Event {
-            at: self.stamped,
-            root: self.root,
-            late_at: self.late_at,
-            sender: self.client.as_str().into(),
-            shape: shapes.get(&kind, fields.iter().map(|(name, _)| name.as_str()), true),
-            values: Row::new(fields.iter().map(|(_, value)| loosened(value))),
-        })
+    fn stored(&self, shapes: &mut Shapes) -> history::Event {
+        let mut names = SmallVec::<[&[u8]; 16]>::new();
+        let values = Row::new(self.event.fields().map(|(name, value)| {
+            names.push(name);
+            loose_field(value)
+        }));
+        let (shape, sender) = (shapes.get(self.event.kind(), names.iter().copied(), true), self.client.clone());
+        history::Event { at: self.stamped, root: self.root, late_at: self.late_at, sender, shape, values }
+    }
+}
+
+mod as_bytes {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+    use throng_link::EncodedEvent;
+
+    pub fn serialize<S: Serializer>(event: &EncodedEvent, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(event.as_bytes())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<EncodedEvent, D::Error> {
+        EncodedEvent::from_bytes(<&[u8]>::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use throng_link::{Access, Delivery, Dismissal, EncodedEvent, Ending, Interests, Peer, Receipt, Value};
+use throng_link::{Access, Delivery, Dismissal, EncodedEvent, Ending, Field, Interests, Peer, Receipt, Value};
 use throng_model::report::{REPORT_TYPE, check_fix};
 use throng_model::{Root, Time};
 use throng_moving::{Fix, Place};
@@ -88,11 +88,13 @@ impl Edge {
 
     /// Notes where a client says that it is itself.
     pub fn locate(&mut self, Delivery { caller, events, .. }: &Delivery) {
-        let fix = events.iter().rev().filter(|event| event.kind == REPORT_TYPE).find_map(|report| {
-            let field = |wanted: &str| report.fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-            let (lat, lon) = (field("lat")?.as_f64()?, field("lon")?.as_f64()?);
-            let is_own = !matches!(field("id"), Some(Value::Text(id)) if *id != caller.hello.id);
-            (is_own && check_fix(lat, lon).is_ok()).then_some(Fix { at: report.time, place: Place { lat, lon } })
+        let fix = events.iter().flatten().rev().filter(|it| it.kind() == REPORT_TYPE.as_bytes()).find_map(|report| {
+            let field = |wanted: &str| report.fields().find(|(name, _)| *name == wanted.as_bytes()).map(|(_, it)| it);
+            if matches!(field("id"), Some(Field::Text(id)) if id != caller.hello.id) {
+                return None;
+            }
+            let (lat, lon) = (Value::from(field("lat")?).as_f64()?, Value::from(field("lon")?).as_f64()?);
+            check_fix(lat, lon).is_ok().then(|| Fix { at: report.time(), place: Place { lat, lon } })
         });
         if let Some((fix, client)) = fix.zip(self.roll.clients.get_mut(&caller.connection)) {
             client.fix = Some(fix);

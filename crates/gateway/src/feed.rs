@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use throng_link::{Event, Verdict};
+use throng_link::{EncodedEvent, Event, Verdict};
 use throng_member::Shell;
 use throng_model::Root;
 use throng_model::time::now;
@@ -46,7 +46,7 @@ pub async fn serve_feed<S: Source>(
             }
             () = shell.next(&mut gateway.directory) => {}
             Some((events, reply)) = feed.submissions.recv(), if is_open => {
-                let rooted = events.iter().map(|(number, event)| (event, Root::of_client(&feed.sender, 0, *number)));
+                let rooted = events.iter().map(|(number, event)| (EncodedEvent::new(event), Root::of_client(&feed.sender, 0, *number)));
                 gateway.accept_from(&feed.sender, None, rooted, reply, now());
             }
         }

@@ -1,14 +1,14 @@
 use throng_epl::StreamId;
-use throng_link::{Caller, Event, Grant, Hello, Verdict};
+use throng_link::{Brought, Caller, EncodedEvent, Event, Grant, Hello, Verdict};
 use throng_model::time::format_period;
-use throng_model::{Root, Time};
+use throng_model::{Root, Text, Time};
 use throng_slicing::Directory;
 use throng_slicing::wire::{Assignment, Batch, Digest, GatewayState, Member, Origin, Role, Source, Standing};
 use throng_store::log::{Error, Position};
 use tracing::error;
 
 use crate::block::{Block, Entry};
-use crate::intake::{Refusal, SYSTEM, admit, check_subject};
+use crate::intake::{Intake, Refusal, SYSTEM, check_subject};
 use crate::ledger::{Ledger, MEMORY};
 use crate::sender::Sender;
 use crate::tables::{Reading, Tables};
@@ -36,6 +36,8 @@ pub struct Gateway<D, J> {
     unreadable: Option<String>,
     /// After a failure, when to write again.
     next_try: Time,
+    /// When any gateway last had a client or an event, or the epoch changed; and that epoch.
+    stirred: (Time, u64),
 }
 
 /// Periods are in milliseconds, and sizes in bytes.
@@ -90,6 +92,7 @@ impl<D, J: Journal> Gateway<D, J> {
                 sender,
                 unreadable,
                 next_try,
+                stirred: (Time::MAX, 0),
             }),
             Err,
         )
@@ -152,52 +155,70 @@ impl<D, J: Journal> Gateway<D, J> {
 
     /// When the watermark will next move. It steps on round times, so that it passes an instant as soon as it may.
     pub fn next_tick(&self, now: Time) -> Time {
-        now + TICK - (now - self.limits.lateness).rem_euclid(TICK)
+        now + self.pace(now) - (now - self.limits.lateness).rem_euclid(self.pace(now))
     }
 
     pub fn tick(&mut self, now: Time) {
         // A source that is drained takes nothing more, and time need not wait minutes for that.
         let lateness =
             if self.state.source.is_some() && self.state.drained.is_some() { 0 } else { self.limits.lateness };
-        self.ledger.advance(self.next_tick(now) - TICK - lateness);
+        self.ledger.advance(now - (now - self.limits.lateness).rem_euclid(TICK) - lateness);
+        let (me, others) = (self.directory.me(), self.directory.peers.values().filter_map(Member::gateway));
+        let is_busy = |state: &GatewayState| state.connections > 0 || state.backlog > 0;
+        let has_work = self.ledger.horizon > self.ledger.watermark || me.leaving || me.epoch != self.stirred.1;
+        if has_work || others.chain([&self.state]).any(is_busy) {
+            self.stirred = (now, me.epoch);
+        }
+    }
+
+    /// The milliseconds between watermarks.
+    fn pace(&self, now: Time) -> i64 {
+        if now.saturating_sub(self.stirred.0) > REST_AFTER { TICK_AT_REST } else { TICK }
     }
 
     /// Judges a client's events. `committed` gives the verdicts back, once they may be told. If it is not open, the
     /// delivery is dropped, and the client tries again.
-    pub fn accept(&mut self, caller: &Caller, first_sequence: u64, events: &[Event], delivery: D, now: Time) {
+    pub fn accept(&mut self, caller: &Caller, first_sequence: u64, events: Vec<Brought>, delivery: D, now: Time) {
         let Hello { id, run } = &caller.hello;
-        let roots = (0..).map(|place| Root::of_client(id, *run, first_sequence.wrapping_add(place)));
-        self.accept_from(id, caller.grant.as_ref(), events.iter().zip(roots), delivery, now);
+        let first = Root::of_client(id, *run, first_sequence);
+        let roots = (0..).map(|place| Root { sequence: first_sequence.wrapping_add(place), ..first });
+        self.accept_from(id, caller.grant.as_ref(), events.into_iter().zip(roots), delivery, now);
     }
 
     /// Like `accept`, for a sender that gives each event its root.
-    pub fn accept_from<'a>(
+    pub fn accept_from(
         &mut self,
         sender: &str,
         grant: Option<&Grant>,
-        events: impl Iterator<Item = (&'a Event, Root)>,
+        events: impl Iterator<Item = (Brought, Root)>,
         delivery: D,
         now: Time,
     ) {
         self.align();
+        if self.pace(now) != TICK {
+            self.tick(now);
+        }
         let rules =
             self.directory.assignment().filter(|_| self.is_open()).map(|assignment| assignment.latest_era().rules);
         let Some(layout) = rules.and_then(|rules| self.directory.layout(rules)).cloned() else { return };
-        let mut judge = |event: &Event, root| {
+        let (mut intake, client) = (Intake::new(&layout.plan.program), Text::from(sender));
+        let mut judge = |event: Brought, root| {
             if let Some(on_time) = self.ledger.recall(root) {
                 self.repeats += 1;
                 return Ok(on_time);
             }
-            let admitted = check_time(event.time, now, self.limits.max_ahead)
-                .and_then(|()| grant.iter().try_for_each(|grant| check_subject(grant, event)))
-                .and_then(|()| admit(&layout.plan.program, sender, event))
-                .map_err(|refusal| refusal.to_string());
-            let late_at = (event.time < self.ledger.watermark).then(|| now.max(self.ledger.watermark));
-            let judged = admitted.and_then(|admitted| Ok((admitted, Entry::new(sender, root, event, late_at)?)));
-            let (admitted, entry) = judged.inspect_err(|_| self.state.refused += 1)?;
+            let mut admit = |event: &EncodedEvent| {
+                check_time(event.time(), now, self.limits.max_ahead)?;
+                grant.iter().try_for_each(|grant| check_subject(grant, event))?;
+                intake.admit(sender, event).map(|admitted| admitted.dropped_fields)
+            };
+            let judged = (event.map_err(|error| error.to_string()))
+                .and_then(|event| Ok((admit(&event).map_err(|refusal| refusal.to_string())?, event)));
+            let (dropped_fields, event) = judged.inspect_err(|_| self.state.refused += 1)?;
+            let late_at = (event.time() < self.ledger.watermark).then(|| now.max(self.ledger.watermark));
             *(if late_at.is_some() { &mut self.state.late } else { &mut self.state.on_time }) += 1;
-            self.state.dropped_fields += admitted.dropped_fields;
-            self.ledger.add(entry);
+            self.state.dropped_fields += dropped_fields;
+            self.ledger.add(Entry::new(client.clone(), root, event, late_at));
             Ok(late_at.is_none())
         };
         let verdicts = events.map(|(event, root)| match judge(event, root) {
@@ -214,7 +235,9 @@ impl<D, J: Journal> Gateway<D, J> {
         self.align();
         let time = now.max(self.ledger.watermark);
         if self.is_open() && time < deadline {
-            let entry = |(root, event)| Entry::new(SYSTEM, root, &Event { time, ..event }, None);
+            let entry = |(root, event)| {
+                EncodedEvent::new(&Event { time, ..event }).map(|it| Entry::new(SYSTEM.into(), root, it, None))
+            };
             events.into_iter().flat_map(entry).for_each(|entry| self.ledger.add(entry));
         }
     }
@@ -244,7 +267,7 @@ impl<D, J: Journal> Gateway<D, J> {
         if self.tables.postpone(self.ledger.watermark) {
             self.ledger.hold(self.ledger.watermark);
         }
-        let block = self.ledger.commit(self.tables.have_news())?;
+        let block = self.ledger.commit(self.tables.have_news(), self.pace(now) + TICK)?;
         Some(Commit { files: self.tables.commit(self.needed()), block })
     }
 
@@ -342,6 +365,10 @@ fn check_time(time: Time, now: Time, max_ahead: i64) -> Result<(), Refusal> {
 
 /// Milliseconds between watermarks. Each costs a message to every slice downstream.
 const TICK: i64 = 50;
+
+/// In their place, once no gateway has had anything to do for some time.
+const TICK_AT_REST: i64 = 500;
+const REST_AFTER: i64 = 5_000;
 
 /// Milliseconds between tries of a disk that failed.
 const RETRY: i64 = 500;

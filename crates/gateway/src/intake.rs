@@ -1,16 +1,37 @@
 //! Checks what a mobile node sends against its declared type.
 
 use throng_epl::{Program, StreamId};
-use throng_link::{Event, Grant, Value as Sent};
+use throng_link::{EncodedEvent, Field, Grant, Value as Sent};
 use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
 use throng_model::{Row, Schema, Type, Value, loose, nearest_name, system};
 
-#[derive(Debug, PartialEq)]
-pub struct Admitted {
+/// Gives events their types under one version of the rules. Keep it for a run of events, as most have one type.
+pub struct Intake<'a> {
+    program: &'a Program,
+    /// Of the last event.
+    form: Option<Form<'a>>,
+    fields: Vec<Value>,
+}
+
+/// An event as the rules get it.
+pub struct Admitted<'a> {
     pub stream: StreamId,
-    pub row: Row,
+    fields: &'a mut Vec<Value>,
     /// Fields that the type lacks or that have another type. The event stays, as it would from a file.
     pub dropped_fields: u64,
+}
+
+/// A type, with the places of the fields that a gateway fills in or checks.
+#[derive(Clone, Copy)]
+struct Form<'a> {
+    stream: StreamId,
+    schema: &'a Schema,
+    is_system: bool,
+    is_report: bool,
+    ts: Option<usize>,
+    sender: Option<usize>,
+    id: Option<usize>,
+    position: Option<(usize, usize)>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -34,64 +55,103 @@ pub enum Refusal {
 /// The sender of what Throng itself publishes. No client has this id.
 pub const SYSTEM: &str = "";
 
-/// The field `ts` is always the event's time, `sender` the sender's id, and `id` likewise unless the event has one.
-pub fn admit(program: &Program, sender: &str, event: &Event) -> Result<Admitted, Refusal> {
-    let is_allowed = |name: &&str| sender == SYSTEM || !system::ALL.contains(name);
-    let (stream, schema) = (program.input_schemas().enumerate())
-        .find(|(_, schema)| schema.name == event.kind && is_allowed(&schema.name.as_str()))
-        .ok_or_else(|| {
-            let known = program.input_schemas().map(|schema| schema.name.as_str()).filter(is_allowed);
-            Refusal::UnknownType(nearest_name(&event.kind, known).map(str::to_owned))
+impl<'a> Intake<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Intake { program, form: None, fields: Vec::new() }
+    }
+
+    /// The field `ts` is always the event's time, `sender` the sender's id, and `id` likewise unless the event has one.
+    pub fn admit(&mut self, sender: &str, event: &EncodedEvent) -> Result<Admitted<'_>, Refusal> {
+        let form = self.form(event.kind(), sender == SYSTEM)?;
+        let (fields, declared, mut dropped_fields, mut has_id) = (&mut self.fields, &form.schema.fields, 0, false);
+        fields.clear();
+        fields.resize_with(declared.len(), Value::default);
+        for (name, value) in event.fields() {
+            has_id |= name == b"id" && !matches!(value, Field::Null);
+            // Names are too short for `memcmp` to pay.
+            let is_named = |own: &[u8]| own.len() == name.len() && own.iter().zip(name).all(|(a, b)| a == b);
+            match declared.iter().position(|field| is_named(field.name.as_bytes())) {
+                Some(place) => {
+                    fields[place] = loose::fit(&loose_field(value), &declared[place].ty, &mut dropped_fields)
+                }
+                None => dropped_fields += 1,
+            }
+        }
+        if let Some(ts) = form.ts {
+            fields[ts] = Value::Int(event.time());
+        }
+        for place in form.sender.into_iter().chain(form.id.filter(|_| !has_id)) {
+            fields[place] = sender.into();
+        }
+        if form.is_report {
+            let is_id = |id: &Value| matches!(id, Value::Text(id) if (1..=MAX_ID_BYTES).contains(&id.len()));
+            if form.id.is_some_and(|id| !is_id(&fields[id])) {
+                return Err(Refusal::BadId);
+            }
+            if let Some((lat, lon)) = form.position {
+                let (lat, lon) = fields[lat].as_f64().zip(fields[lon].as_f64()).ok_or(Refusal::NoPosition)?;
+                check_fix(lat, lon).map_err(Refusal::BadFix)?;
+            }
+        }
+        Ok(Admitted { stream: form.stream, fields, dropped_fields })
+    }
+
+    fn form(&mut self, kind: &[u8], may_be_system: bool) -> Result<Form<'a>, Refusal> {
+        let is_it = |form: &Form| form.schema.name.as_bytes() == kind && (may_be_system || !form.is_system);
+        if let Some(form) = self.form.filter(is_it) {
+            return Ok(form);
+        }
+        let is_allowed = |(_, schema): &(_, &Schema)| may_be_system || !system::ALL.contains(&schema.name.as_str());
+        let allowed = || self.program.input_schemas().map(|schema| &**schema).enumerate().filter(is_allowed);
+        let (stream, schema) = allowed().find(|(_, schema)| schema.name.as_bytes() == kind).ok_or_else(|| {
+            let known = allowed().map(|(_, schema)| schema.name.as_str());
+            Refusal::UnknownType(nearest_name(&String::from_utf8_lossy(kind), known).map(str::to_owned))
         })?;
-    let mut dropped_fields = 0;
-    let mut fields = record(schema, &event.fields, &mut dropped_fields);
-    let named = |name: &str, ty: Type| schema.position(name).filter(|&place| schema.fields[place].ty == ty);
-    if let Some(ts) = named("ts", Type::Long) {
-        fields[ts] = Value::Int(event.time);
+        let named = |name: &str, ty: Type| schema.position(name).filter(|&place| schema.fields[place].ty == ty);
+        Ok(*self.form.insert(Form {
+            stream,
+            schema,
+            is_system: system::ALL.contains(&schema.name.as_str()),
+            is_report: schema.name == REPORT_TYPE,
+            ts: named("ts", Type::Long),
+            sender: named("sender", Type::String),
+            id: named("id", Type::String),
+            position: schema.position("lat").zip(schema.position("lon")),
+        }))
     }
-    if let Some(place) = named("sender", Type::String) {
-        fields[place] = sender.into();
+}
+
+impl Admitted<'_> {
+    pub fn row(self) -> Row {
+        Row::new(self.fields.drain(..))
     }
-    let id = named("id", Type::String);
-    if let Some(id) = id.filter(|_| !event.fields.iter().any(|(name, value)| name == "id" && *value != Sent::Null)) {
-        fields[id] = sender.into();
-    }
-    if schema.name == REPORT_TYPE {
-        if id.is_some_and(|id| !matches!(&fields[id], Value::Text(id) if (1..=MAX_ID_BYTES).contains(&id.len()))) {
-            return Err(Refusal::BadId);
-        }
-        if let Some((lat, lon)) = schema.position("lat").zip(schema.position("lon")) {
-            let (lat, lon) = fields[lat].as_f64().zip(fields[lon].as_f64()).ok_or(Refusal::NoPosition)?;
-            check_fix(lat, lon).map_err(Refusal::BadFix)?;
-        }
-    }
-    Ok(Admitted { stream, row: Row::new(fields), dropped_fields })
 }
 
 /// It looks at every field that any version of the rules could take for the subject.
-pub fn check_subject(grant: &Grant, event: &Event) -> Result<(), Refusal> {
-    let is_covered = |subject: &Sent| match subject {
-        Sent::Null => true,
-        Sent::Text(id) => grant.speaks_for(id),
-        Sent::Int(id) => grant.speaks_for(&id.to_string()),
+pub fn check_subject(grant: &Grant, event: &EncodedEvent) -> Result<(), Refusal> {
+    let is_covered = |subject: Field| match subject {
+        Field::Null => true,
+        Field::Text(id) => grant.speaks_for(id),
+        Field::Int(id) => grant.speaks_for(&id.to_string()),
         _ => false,
     };
-    let mut subjects = event.fields.iter().filter(|(name, _)| name == "id");
+    let mut subjects = event.fields().filter(|(name, _)| name == b"id");
     subjects.all(|(_, subject)| is_covered(subject)).then_some(()).ok_or(Refusal::OtherSubject)
 }
 
-fn record(schema: &Schema, sent: &[(String, Sent)], dropped: &mut u64) -> Vec<Value> {
-    let mut fields = vec![Value::Null; schema.fields.len()];
-    for (name, value) in sent {
-        match schema.position(name) {
-            Some(place) => fields[place] = loose::fit(&loosened(value), &schema.fields[place].ty, dropped),
-            None => *dropped += 1,
-        }
+#[inline]
+pub fn loose_field(field: Field) -> Value {
+    match field {
+        Field::Null => Value::Null,
+        Field::Bool(b) => Value::Bool(b),
+        Field::Int(n) => Value::Int(n),
+        Field::Float(x) => Value::Float(x),
+        Field::Text(text) => text.into(),
+        Field::Nested(value) => loosened(&value),
     }
-    fields
 }
 
-pub fn loosened(value: &Sent) -> Value {
+fn loosened(value: &Sent) -> Value {
     match value {
         Sent::Null => Value::Null,
         Sent::Bool(b) => Value::Bool(*b),

@@ -92,13 +92,13 @@ impl<D> Ledger<D> {
         self.verdicts.forget_before(self.watermark.saturating_sub(MEMORY));
     }
 
-    /// The next block to write, unless one is being written or there is no need.
-    pub fn commit(&mut self, is_wanted: bool) -> Option<Block> {
+    /// The next block to write, unless one is being written or there is no need. Its lease covers the next `step`.
+    pub fn commit(&mut self, is_wanted: bool, step: i64) -> Option<Block> {
         let is_wanted = is_wanted || self.waiting.bytes > 0 || self.lease < self.watermark + RENEWAL;
         if self.writing.is_some() || !is_wanted {
             return None;
         }
-        let (mut pile, lease) = (std::mem::take(&mut self.waiting), self.watermark + LEASE);
+        let (mut pile, lease) = (std::mem::take(&mut self.waiting), self.watermark + LEASE.max(step));
         let entries = std::mem::take(&mut pile.entries);
         self.writing = Some((pile, lease));
         Some(Block { watermark: self.watermark, lease, entries })
@@ -130,8 +130,8 @@ impl<D> Default for Pile<D> {
     }
 }
 
-/// How far a lease runs ahead of the watermark, and how little may be left of it. An idle gateway writes four times a
-/// second, and one that restarts within a lease takes some events for late that were nearly so.
+/// How far a lease runs ahead of the watermark, and how little may be left of it. An idle gateway writes up to four times
+/// a second, and one that restarts within a lease takes some events for late that were nearly so.
 const LEASE: i64 = 400;
 const RENEWAL: i64 = 150;
 

@@ -23,7 +23,7 @@ mod versions;
 pub use block::{Block, Entry};
 pub use feed::{Feed, serve_feed};
 pub use gateway::{Commit, Gateway, Limits, Opened};
-pub use intake::{Admitted, Refusal, admit};
+pub use intake::{Admitted, Intake, Refusal};
 pub use queries::Offer;
 pub use refresh::Source;
 pub use shell::{Failure, Front, Owed, Provisions, Tender, serve};

@@ -138,7 +138,7 @@ fn take(arrival: Arrival, gateway: &mut Gateway<Owed, Reader>, edge: &mut Edge) 
         Arrival::Events(mut delivery) => {
             edge.locate(&delivery);
             let (caller, events) = (delivery.caller.clone(), std::mem::take(&mut delivery.events));
-            gateway.accept(&caller, delivery.first_sequence, &events, Owed::Client(delivery), now());
+            gateway.accept(&caller, delivery.first_sequence, events, Owed::Client(delivery), now());
         }
         Arrival::Interests { connection, interests } => edge.listen(connection, interests),
         Arrival::Receipts { connection, receipts } => edge.take_receipts(connection, &receipts),

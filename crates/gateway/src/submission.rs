@@ -10,13 +10,9 @@ use crate::{Gateway, Journal, Owed};
 /// Members trust each other, so it asks for no token.
 pub fn take<J: Journal>(gateway: &mut Gateway<Owed, J>, from: MemberId, note: Note, now: Time) {
     let Note::Submit { sender, run, events } = note else { return };
-    match events.iter().map(|event| EncodedEvent::decode(event)).collect::<Result<Vec<_>, _>>() {
-        Ok(events) => {
-            let caller = Caller { hello: Hello { id: sender, run }, grant: None, connection: 0 };
-            gateway.accept(&caller, 0, &events, Owed::Member(from, run), now);
-        }
-        Err(_) => gateway.state.refused += events.len() as u64,
-    }
+    let caller = Caller { hello: Hello { id: sender, run }, grant: None, connection: 0 };
+    let events = events.iter().map(|event| EncodedEvent::from_bytes(event)).collect();
+    gateway.accept(&caller, 0, events, Owed::Member(from, run), now);
 }
 
 /// A member that gets no answer submits again.

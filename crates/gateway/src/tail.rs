@@ -19,8 +19,8 @@ pub struct Tail {
     complete: Time,
     /// Entries that are due before this have been given, or are not wanted.
     given: Time,
-    /// By the time at which they are due, as they were logged.
-    pending: BTreeMap<Time, Vec<Entry>>,
+    /// By the time at which they are due, as they were logged, and with their weight.
+    pending: BTreeMap<Time, (Vec<Entry>, usize)>,
     pending_bytes: usize,
 }
 
@@ -59,22 +59,29 @@ impl Tail {
 
     fn add(&mut self, block: Block, source: &Source) {
         self.complete = self.complete.max(block.watermark);
-        for mut entry in block.entries {
-            if let Some(gap) = source.gap_at(entry.due()) {
-                entry.late_at = Some(gap.end);
+        let mut entries = block.entries.into_iter();
+        while let Some(logged) = entries.as_slice().first().map(Entry::due) {
+            let count = entries.as_slice().iter().take_while(|entry| entry.due() == logged).count();
+            let late_at = source.gap_at(logged).map(|gap| gap.end);
+            let (run, due) = (entries.by_ref().take(count), late_at.unwrap_or(logged));
+            if due < self.given || !source.covers(due) {
+                run.for_each(drop);
+                continue;
             }
-            if entry.due() >= self.given && source.covers(entry.due()) {
-                self.pending_bytes += entry.weight();
-                self.pending.entry(entry.due()).or_default().push(entry);
-            }
+            let (pile, bytes) = self.pending.entry(due).or_default();
+            pile.extend(run.map(|mut entry| {
+                entry.late_at = late_at.or(entry.late_at);
+                (*bytes, self.pending_bytes) = (*bytes + entry.weight(), self.pending_bytes + entry.weight());
+                entry
+            }));
         }
     }
 
     /// Where a step that goes up to `until` should end instead, so as not to be too large.
     pub fn step_end(&self, until: Time) -> Time {
         let mut bytes = 0;
-        let last = self.pending.range(..until).find(|(_, entries)| {
-            bytes += entries.iter().map(Entry::weight).sum::<usize>() as u64;
+        let last = self.pending.range(..until).find(|(_, (_, weight))| {
+            bytes += *weight as u64;
             bytes > BYTES_PER_STEP
         });
         last.map_or(until, |(at, _)| at + 1)
@@ -84,9 +91,9 @@ impl Tail {
     pub fn take(&mut self, until: Time) -> impl Iterator<Item = Entry> + use<> {
         let later = self.pending.split_off(&until);
         let due = std::mem::replace(&mut self.pending, later);
-        self.pending_bytes -= due.values().flatten().map(Entry::weight).sum::<usize>();
+        self.pending_bytes -= due.values().map(|(_, bytes)| bytes).sum::<usize>();
         self.given = until;
-        due.into_values().flat_map(|mut entries| {
+        due.into_values().flat_map(|(mut entries, _)| {
             if !entries.is_sorted_by(|a, b| a.root < b.root) {
                 entries.reverse();
                 entries.sort_by_key(|entry| entry.root);

@@ -9,6 +9,8 @@ pub struct Verdicts {
     runs: BTreeMap<Root, Run>,
     /// The same, oldest first, each with the watermark at which it began.
     by_age: VecDeque<(Time, Root)>,
+    /// The run that was last added to. Its count in `runs` is out of date.
+    growing: Option<Growing>,
 }
 
 /// Events of one origin that follow each other, and have one verdict.
@@ -18,38 +20,62 @@ struct Run {
     on_time: bool,
 }
 
+struct Growing {
+    first: Root,
+    run: Run,
+    /// Where the next run begins.
+    next: Option<Root>,
+}
+
 impl Verdicts {
     pub fn recall(&self, root: Root) -> Option<bool> {
-        let (first, run) = self.runs.range(..=root).next_back()?;
+        let (first, run) = match &self.growing {
+            Some(growing) if growing.may_hold(root) => (&growing.first, &growing.run),
+            _ => self.runs.range(..=root).next_back()?,
+        };
         (first.origin == root.origin && root.sequence - first.sequence < run.count).then_some(run.on_time)
     }
 
     /// `firsts` gathers the runs that may be withdrawn together. Only the last of those grows.
     pub fn add(&mut self, root: Root, on_time: bool, watermark: Time, firsts: &mut Vec<Root>) {
-        if let Some(first) = firsts.last().filter(|first| first.origin == root.origin)
-            && let Some(run) = self.runs.get_mut(first)
-            && run.on_time == on_time
-            && first.sequence.checked_add(run.count) == Some(root.sequence)
+        if let Some(Growing { first, run, .. }) = self.growing.as_mut().filter(|growing| growing.may_hold(root))
+            && firsts.last() == Some(first)
+            && (first.origin, run.on_time) == (root.origin, on_time)
+            && root.sequence - first.sequence == run.count
         {
             return run.count += 1;
         }
-        firsts.push(root);
-        self.runs.insert(root, Run { count: 1, on_time });
         self.by_age.push_back((watermark, root));
         self.forget_before(Time::MIN);
+        let run = Run { count: 1, on_time };
+        firsts.push(root);
+        self.runs.insert(root, run);
+        self.growing = Some(Growing { first: root, run, next: self.runs.range(root..).nth(1).map(|(next, _)| *next) });
     }
 
     pub fn withdraw(&mut self, firsts: impl Iterator<Item = Root>) {
+        self.settle();
         firsts.for_each(|first| _ = self.runs.remove(&first));
     }
 
     pub fn forget_before(&mut self, time: Time) {
+        self.settle();
         while let Some(&(came, first)) = self.by_age.front()
             && (came < time || self.by_age.len() > MAX_RUNS)
         {
             self.runs.remove(&first);
             self.by_age.pop_front();
         }
+    }
+
+    fn settle(&mut self) {
+        self.runs.extend(self.growing.take().map(|growing| (growing.first, growing.run)));
+    }
+}
+
+impl Growing {
+    fn may_hold(&self, root: Root) -> bool {
+        self.first <= root && self.next.is_none_or(|next| root < next)
     }
 }
 
@@ -58,6 +84,9 @@ const MAX_RUNS: usize = 1_000_000;
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
     use super::*;
 
     #[test]
@@ -79,5 +108,21 @@ mod tests {
         assert_eq!(known(&verdicts), "oool-l---");
         verdicts.forget_before(11);
         assert_eq!(known(&verdicts), "---------");
+    }
+
+    #[test]
+    fn it_recalls_what_a_plain_map_does() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let (mut verdicts, mut firsts, mut plain) = (Verdicts::default(), Vec::new(), BTreeMap::new());
+        for _ in 0..2_000 {
+            let (origin, first, on_time) = (rng.random_range(0..4), rng.random_range(0..3_000), rng.random());
+            for root in (first..first + rng.random_range(1..12)).map(|sequence| Root { origin, sequence }) {
+                assert_eq!(verdicts.recall(root), plain.get(&root).copied());
+                plain.entry(root).or_insert_with(|| {
+                    verdicts.add(root, on_time, 0, &mut firsts);
+                    on_time
+                });
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use throng_engine::{Fault, Message, Past, Plan, Search, Sink};
 use throng_epl::StreamId;
 use throng_model::{Chunk, Order, Region, Row, Time};
-use throng_slicing::{Layout, Replay};
+use throng_slicing::{Layout, Replay, Spread};
 use throng_store::history::{Event, Selection};
 
 use crate::{Fittings, History, chunks, input_of, lock};
@@ -135,7 +135,7 @@ impl Behind {
         let input = hybrid.input(input_of(&plan, &[stream]), from..self.start);
         let (making, tables) = ([&self.making[..], &[stream]].concat(), self.tables.clone());
         let plan = Behind { hybrid: hybrid.clone(), plan, tables, start: from, making }.into_plan().map_err(stopped)?;
-        let mut replay = Replay::new(plan, self.tables.clone(), None, Vec::new());
+        let mut replay = Replay::new(plan, self.tables.clone(), Spread::Whole, Vec::new());
         let (mut made, mut has_begun) =
             (Made { hybrid, stream, since: times.start, take: Some(take), count: 0 }, false);
         hybrid.scan(&input, |events| {

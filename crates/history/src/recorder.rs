@@ -96,7 +96,8 @@ impl Recorder {
 fn write(history: &History, host: &str, shared: &Arc<Mutex<Shared>>) {
     let (mut last, mut declared) = (Instant::now(), HashMap::<String, Instant>::new());
     loop {
-        std::thread::sleep(GLANCE);
+        let is_idle = lock(shared).waiting.is_empty();
+        std::thread::sleep(if is_idle { IDLE_GLANCE } else { GLANCE });
         let (is_last, mut state) = (Arc::strong_count(shared) == 1, lock(shared));
         if !is_last && (!state.is_urgent && last.elapsed() < PERIOD || history.folder.is_held()) {
             continue;
@@ -149,6 +150,7 @@ fn store(history: &History, events: &[Event]) -> Result<(), Error> {
 /// A result can be read from history within this.
 const PERIOD: Duration = Duration::from_secs(1);
 const GLANCE: Duration = Duration::from_millis(25);
+const IDLE_GLANCE: Duration = Duration::from_millis(250);
 
 /// Checkpoints wait for it.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);

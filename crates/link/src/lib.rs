@@ -23,12 +23,12 @@ pub use event::{Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, 
 pub use identity::{Certificate, Fingerprint, FingerprintError, Identity, IdentityError};
 pub use query::{Answer, Mark, Query, Request, Route, Switch};
 pub use server::{
-    Arrival, BindError, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Fault, Intake, Pass, Peer, Quotas,
-    Server, Turnstile, host_of,
+    Arrival, BindError, Brought, Bucket, Caller, Counters, Delivery, Dismissal, Ending, Fault, Intake, Pass, Peer,
+    Quotas, Server, Turnstile, host_of,
 };
 pub use session::{LinkError, Reader, Session, Writer};
 pub use tls::{Authority, Trust};
-pub use wire::{Ack, Batch, Downward, EncodedEvent, WireError};
+pub use wire::{Ack, Batch, Downward, EncodedEvent, Field, WireError};
 
 /// In milliseconds since the Unix epoch.
 fn now() -> i64 {

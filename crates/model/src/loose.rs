@@ -37,17 +37,24 @@ pub fn mentions(value: &Value, id: &str) -> bool {
 /// Gives it a type. What has no place there becomes null, and is counted as `dropped`.
 ///
 /// It takes just what a file could hold, so that a record of the live input replays to the same results.
+#[inline]
 pub fn fit(value: &Value, ty: &Type, dropped: &mut u64) -> Value {
+    match (value, ty) {
+        (Value::Float(x), Type::Double) if x.is_finite() => Value::Float(*x),
+        (Value::Text(text), Type::String) => Value::Text(text.clone()),
+        _ => fit_other(value, ty, dropped),
+    }
+}
+
+fn fit_other(value: &Value, ty: &Type, dropped: &mut u64) -> Value {
     match (value, ty) {
         (Value::Null, _)
         | (Value::Bool(_), Type::Bool)
         | (Value::Int(_), Type::Long)
-        | (Value::Text(_), Type::String)
         | (Value::Geometry(_), Type::Geometry) => value.clone(),
         (Value::Int(n), Type::Int) if i32::try_from(*n).is_ok() => Value::Int(*n),
         (Value::Int(n), Type::Double) => Value::Float(*n as f64),
         (Value::Int(n), Type::String) => n.to_string().as_str().into(),
-        (Value::Float(x), Type::Double) if x.is_finite() => Value::Float(*x),
         (Value::Text(text), Type::Geometry) if let Ok(shape) = Geometry::parse(text, Surface::Globe) => {
             Value::Geometry(shape)
         }

@@ -1,4 +1,8 @@
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::Time;
 
@@ -15,8 +19,13 @@ pub struct Order {
     depth: u16,
     /// For each of them: its number, then the rank of the row within its firing. A path is a prefix of another of the
     /// same depth only if that one overtakes, so the bytes compare as the steps do.
-    path: Box<[u8]>,
+    path: Path,
 }
+
+/// Most are empty. To hand `memcmp` or `memcpy` the pointer of an empty one costs some processors a hundred cycles.
+#[derive(Debug, Default, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Path(Box<[u8]>);
 
 /// What set things in motion at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,7 +47,7 @@ pub struct Root {
 /// A row's place within one firing of a statement, told by the events that made it and not by counting rows, because no
 /// slice sees all the rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Rank(Vec<u8>);
+pub struct Rank(SmallVec<[u8; 64]>);
 
 /// What overtakes, in turn. The numbers lie above those of all statements.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +69,7 @@ impl Root {
 impl Order {
     #[inline]
     pub fn input(at: Time, root: Root) -> Self {
-        Order { at, phase: Phase::Input, root, depth: 0, path: Box::default() }
+        Order { at, phase: Phase::Input, root, depth: 0, path: Path::default() }
     }
 
     /// Where a frontier lies: after the timers at this time and all that they cause, and before its first input.
@@ -87,50 +96,108 @@ impl Order {
     /// Stands in for a true order where one process runs everything, and can simply count.
     #[inline]
     pub fn numbered(&self, sequence: u64) -> Self {
-        Order { at: self.at, phase: self.phase, root: Root { sequence, ..self.root }, depth: 0, path: Box::default() }
+        Order { at: self.at, phase: self.phase, root: Root { sequence, ..self.root }, depth: 0, path: Path::default() }
     }
 
     /// The order of what follows this event at once, before the events that are already waiting.
     pub fn overtaking(&self, lane: Lane, statement: u16, rank: &Rank) -> Self {
-        let path = [&self.path, &(lane as u16).to_be_bytes()[..], &statement.to_be_bytes(), &rank.0].concat().into();
+        let path = self.path.then([&(lane as u16).to_be_bytes(), &statement.to_be_bytes(), &rank.0]);
         Order { path, ..*self }
     }
 
     /// The order of a row that a statement emits in answer to this event or timer.
     pub fn derive(&self, statement: u16, rank: &Rank) -> Self {
-        let path = [&self.path, &statement.to_be_bytes()[..], &rank.0].concat().into();
+        let path = self.path.then([&statement.to_be_bytes(), &rank.0]);
         Order { depth: self.depth.saturating_add(1), path, ..*self }
+    }
+}
+
+impl Path {
+    #[inline]
+    fn bytes(&self) -> Option<&[u8]> {
+        Some(&*self.0).filter(|bytes| !bytes.is_empty())
+    }
+
+    fn then<const N: usize>(&self, more: [&[u8]; N]) -> Path {
+        let mut bytes = Vec::with_capacity(self.0.len() + more.iter().map(|part| part.len()).sum::<usize>());
+        self.bytes().into_iter().chain(more).for_each(|part| bytes.extend_from_slice(part));
+        Path(bytes.into())
+    }
+}
+
+impl Clone for Path {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.bytes().map_or_else(Path::default, |bytes| Path(bytes.into()))
+    }
+}
+
+impl PartialEq for Path {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl PartialOrd for Path {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Path {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.bytes().cmp(&other.bytes())
+    }
+}
+
+impl Hash for Path {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
     }
 }
 
 impl Rank {
     /// The rows of a firing come section by section. All ranks of one section must list the same number of events.
     pub fn new<'a>(section: &[u8], events: impl IntoIterator<Item = &'a Order>) -> Self {
-        let mut bytes = section.to_vec();
+        let mut rank = Rank::default().with(section);
         for order in events {
-            bytes.extend((order.at as u64 ^ 1 << 63).to_be_bytes());
-            bytes.push(order.phase as u8);
-            bytes.extend(order.root.origin.to_be_bytes());
-            bytes.extend(order.root.sequence.to_be_bytes());
-            bytes.extend(order.depth.to_be_bytes());
-            bytes.extend(&order.path);
+            let mut head = [0; 27];
+            head[..8].copy_from_slice(&(order.at as u64 ^ 1 << 63).to_be_bytes());
+            head[8] = order.phase as u8;
+            head[9..17].copy_from_slice(&order.root.origin.to_be_bytes());
+            head[17..25].copy_from_slice(&order.root.sequence.to_be_bytes());
+            head[25..].copy_from_slice(&order.depth.to_be_bytes());
+            rank.0.extend_from_slice(&head);
+            order.path.bytes().into_iter().for_each(|path| rank.0.extend_from_slice(path));
         }
-        Rank(bytes)
+        rank
     }
 
     /// A place within this one.
+    #[inline]
     pub fn then(&self, inner: &Rank) -> Self {
-        Rank([&self.0[..], &inner.0].concat())
+        self.with(&inner.0)
     }
 
     /// One of the rows that share this place.
+    #[inline]
     pub fn counted(&self, count: u32) -> Self {
-        Rank([&self.0[..], &count.to_be_bytes()].concat())
+        self.with(&count.to_be_bytes())
     }
 
     /// The rank of the mark that closes a firing of a stream, after all its rows.
     pub fn last(stream: usize) -> Self {
-        Rank(vec![u8::MAX]).counted(stream as u32)
+        Rank::default().with(&[u8::MAX]).counted(stream as u32)
+    }
+
+    #[inline]
+    fn with(&self, more: &[u8]) -> Self {
+        let mut bytes = SmallVec::from_slice(&self.0);
+        bytes.extend_from_slice(more);
+        Rank(bytes)
     }
 }
 

@@ -85,6 +85,12 @@ impl Column {
         }
     }
 
+    /// The same, where it lies in memory as it is.
+    #[inline]
+    pub fn stored(&self, index: usize) -> Option<&Value> {
+        if let Column::Values(values) = self { values.get(index) } else { None }
+    }
+
     /// Puts a value in a place. To move it there whole, just after its parts were stored, would stall the processor.
     #[inline]
     fn store(&self, index: usize, place: &mut Value) {

@@ -54,10 +54,11 @@ impl Value {
     }
 
     /// Roughly the bytes that it takes, in memory or on the wire.
+    #[inline]
     pub fn weight(&self) -> usize {
         let held = match self {
             Value::Text(text) => text.len(),
-            Value::Row(row) => row.iter().map(Value::weight).sum(),
+            Value::Row(row) => row.weight(),
             Value::Geometry(geometry) => geometry.weight(),
             _ => 0,
         };
@@ -77,6 +78,25 @@ impl Value {
                 text.bytes().zip((0..8).rev()).map(|(byte, place)| u64::from(byte) << (8 * place)).sum()
             }
             _ => 0,
+        }
+    }
+
+    fn equals_otherwise(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Value::Row(a), Value::Row(b)) => a == b,
+            (Value::Null, other) | (other, Value::Null) => other.is_null(),
+            _ => self.cmp(other).is_eq(),
+        }
+    }
+
+    fn hash_otherwise<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Null => state.write_u64(u64::MAX),
+            Value::Bool(b) => state.write_u64(u64::from(*b)),
+            Value::Float(x) => state.write_u64(canonical(*x).to_bits()),
+            Value::Row(row) => row.iter().for_each(|value| value.hash(state)),
+            Value::Geometry(geometry) => geometry.hash(state),
+            Value::Int(_) | Value::Text(_) => self.hash(state),
         }
     }
 
@@ -101,16 +121,25 @@ impl From<&str> for Value {
 }
 
 impl PartialEq for Value {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Value::Text(a), Value::Text(b)) => a == b,
+            (Value::Text(a), Value::Text(b)) => are_same(a.as_bytes(), b.as_bytes()),
             (Value::Int(a), Value::Int(b)) => a == b,
-            (Value::Row(a), Value::Row(b)) => a == b,
-            (Value::Null, other) | (other, Value::Null) => other.is_null(),
-            _ => self.cmp(other).is_eq(),
+            _ => self.equals_otherwise(other),
         }
     }
+}
+
+/// Ids are too short for `memcmp` to pay.
+#[inline(always)]
+fn are_same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            4..8 => (a.first_chunk::<4>(), a.last_chunk::<4>()) == (b.first_chunk(), b.last_chunk()),
+            8..=16 => (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk()),
+            _ => a == b,
+        }
 }
 
 impl Eq for Value {}
@@ -139,16 +168,12 @@ impl Ord for Value {
 
 /// Writes only bytes and fixed-width integers, so that [`StableHasher`] gives one result on every host.
 impl Hash for Value {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
-            Value::Null => state.write_u64(u64::MAX),
-            Value::Bool(b) => state.write_u64(u64::from(*b)),
-            Value::Int(n) => state.write_u64(*n as u64),
-            Value::Float(x) => state.write_u64(canonical(*x).to_bits()),
             Value::Text(text) => state.write(text.as_bytes()),
-            Value::Row(row) => row.iter().for_each(|value| value.hash(state)),
-            Value::Geometry(geometry) => geometry.hash(state),
+            Value::Int(n) => state.write_u64(*n as u64),
+            _ => self.hash_otherwise(state),
         }
     }
 }
@@ -172,6 +197,11 @@ impl Row {
             return row;
         }
         Row::new((0..fields).map(value))
+    }
+
+    #[inline(never)]
+    fn weight(&self) -> usize {
+        self.iter().map(Value::weight).sum()
     }
 
     /// Changes its fields: in place, if nobody else holds it.
@@ -266,6 +296,15 @@ mod tests {
         for (a, b) in [(0.0, -0.0), (f64::NAN, -f64::NAN)] {
             assert_eq!(Value::Float(a), Value::Float(b));
             assert_eq!(stable(&Value::Float(a)), stable(&Value::Float(b)));
+        }
+    }
+
+    #[test]
+    fn texts_are_equal_only_if_every_byte_is() {
+        for length in 0..20 {
+            let text = |odd| Value::Text((0..length).map(|place| if place == odd { 'b' } else { 'a' }).collect());
+            assert_eq!(text(length), text(length));
+            (0..length).for_each(|odd| assert_ne!(text(odd), text(length)));
         }
     }
 

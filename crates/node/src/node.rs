@@ -1,10 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use throng_engine::Message;
-use throng_member::{StateId, encode};
+use throng_member::StateId;
 use throng_model::Time;
 use throng_slicing::wire::{Assignment, Batch, GraphCounts, Member, NodeState, Origin, Role, SliceId, Target};
-use throng_slicing::{Directory, Meter, Slice};
+use throng_slicing::{Directory, Meter, Saved, Slice};
 
 use crate::recovery::{Heirloom, Recovery};
 
@@ -31,8 +31,8 @@ pub struct Node<P> {
 pub enum Errand {
     /// To be answered with `fetched`.
     Fetch { epoch: u64, states: BTreeSet<StateId> },
-    /// To be answered with `stored`.
-    Store(StateId, Vec<u8>),
+    /// To be answered with `stored`. The slice need not wait while it is encoded.
+    Store(StateId, Box<Saved>),
 }
 
 /// What belongs to one epoch.
@@ -164,11 +164,17 @@ impl<P> Node<P> {
         let Some((assignment, router)) = self.directory.running() else { return false };
         let mut busy = false;
         for (&id, running) in &mut self.run.slices {
-            let (began, reached, mut batches) = (processor(), running.slice.reached(), Vec::new());
-            let held = self.held.iter_mut().filter(|((epoch, to, _), _)| (*epoch, *to) == (assignment.epoch, id));
-            held.for_each(|(_, queue)| busy |= running.take_in(id, queue, &mut batches));
             // A cut that is missed holds nobody up, as the balancer may be unable to withdraw it.
             let cut = assignment.cut.filter(|_| running.saved != assignment.cut && self.run.missed != assignment.cut);
+            let held = self.held.range_mut((assignment.epoch, id, Origin::Gateway(0))..);
+            let mut held = held.take_while(|((epoch, to, _), _)| (*epoch, *to) == (assignment.epoch, id)).peekable();
+            let reached = running.slice.reached();
+            let can_step = running.slice.inbox.frontier() > reached || running.heirloom.is_some();
+            if held.peek().is_none() && !can_step && cut.is_none_or(|at| at > reached) {
+                continue;
+            }
+            let (began, mut batches) = (processor(), Vec::new());
+            held.for_each(|(_, queue)| busy |= running.take_in(id, queue, &mut batches));
             let mut messages = Vec::new();
             if !self.directory.is_blocked(&running.slice.outbox) {
                 self.directory.tap(&mut running.slice.outbox);
@@ -178,7 +184,7 @@ impl<P> Node<P> {
             running.meter.add(&running.slice, &messages, worked - began);
             match cut {
                 Some(at) if at == running.slice.reached() => {
-                    let state = encode(&running.slice.save());
+                    let state = Box::new(running.slice.save());
                     self.errands.push_back(Errand::Store(StateId { epoch: assignment.epoch, at, slice: id }, state));
                     (running.saved, running.save_micros, busy) = (Some(at), processor() - worked, true);
                 }

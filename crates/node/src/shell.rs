@@ -4,10 +4,11 @@ use std::time::Duration;
 use nix::time::ClockId;
 use throng_bus::{Error, Permit};
 use throng_history::History;
-use throng_member::{Archive, Shell, StateId, StoreError};
+use throng_member::{Archive, Shell, StateId, StoreError, encode};
 use throng_model::time::now;
+use throng_slicing::Saved;
 use throng_slicing::wire::Note;
-use tokio::task::{JoinSet, yield_now};
+use tokio::task::{JoinSet, spawn_blocking, yield_now};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
@@ -16,7 +17,7 @@ use crate::{Errand, Node, Offer};
 
 enum Done {
     Fetched { epoch: u64, wanted: BTreeSet<StateId>, states: Result<BTreeMap<StateId, Vec<u8>>, StoreError> },
-    Stored(StateId, Result<(), StoreError>),
+    Stored(StateId, Result<(), String>),
 }
 
 /// Runs until it has handed its slices over, or the bus fails. It measures the thread that it is polled on.
@@ -40,9 +41,7 @@ pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: Hi
             let archive = shell.archive.clone();
             match errand {
                 Errand::Fetch { epoch, states } => errands.spawn(fetch(archive, epoch, states, Duration::ZERO)),
-                Errand::Store(id, state) => {
-                    errands.spawn(async move { Done::Stored(id, archive.put_state(id, state).await) })
-                }
+                Errand::Store(id, state) => errands.spawn(store(archive, id, state)),
             };
         }
         if std::mem::replace(&mut logged, node.faults.len()) < node.faults.len() {
@@ -81,7 +80,7 @@ fn take_demands(graphs: &mut Graphs, shell: &mut Shell<Offer>) {
 fn finish(node: &mut Node<Permit>, done: Done, errands: &mut JoinSet<Done>, archive: &Archive) {
     let before = node.trouble.clone();
     match done {
-        Done::Stored(id, outcome) => node.stored(id, outcome.map_err(|error| error.to_string())),
+        Done::Stored(id, outcome) => node.stored(id, outcome),
         Done::Fetched { epoch, .. } if epoch != node.directory.me().epoch => {}
         Done::Fetched { epoch, wanted, states: Err(error) } if !error.is_loss() => {
             node.trouble = Some(format!("cannot read a checkpoint, and keeps trying: {error}"));
@@ -92,6 +91,14 @@ fn finish(node: &mut Node<Permit>, done: Done, errands: &mut JoinSet<Done>, arch
     if let Some(trouble) = node.trouble.as_ref().filter(|_| node.trouble != before) {
         warn!("{trouble}");
     }
+}
+
+async fn store(archive: Archive, id: StateId, state: Box<Saved>) -> Done {
+    let stored = async {
+        let bytes = spawn_blocking(move || encode(&state)).await.map_err(|error| error.to_string())?;
+        archive.put_state(id, bytes).await.map_err(|error| error.to_string())
+    };
+    Done::Stored(id, stored.await)
 }
 
 async fn fetch(archive: Archive, epoch: u64, wanted: BTreeSet<StateId>, delay: Duration) -> Done {

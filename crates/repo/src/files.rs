@@ -203,7 +203,12 @@ pub fn toml_fault(file: &SourceFile, error: &toml::de::Error) -> Error {
     let (message, range) = (error.message(), error.span().unwrap_or(0..0));
     let mut words = quoted(message);
     let nearest = words.next().filter(|_| message.starts_with("unknown")).and_then(|word| nearest_name(word, words));
-    fault(file, range, message.to_owned(), nearest.map(|name| format!("did you mean `{name}`?")))
+    let before = file.text.get(..range.start).unwrap_or_default();
+    let line = file.text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+    let odd_space = line.chars().find(|letter| letter.is_whitespace() && !letter.is_ascii());
+    let odd_space =
+        odd_space.map(|space| format!("this line has U+{:04X}, which only looks like a space", space as u32));
+    fault(file, range, message.to_owned(), nearest.map(|name| format!("did you mean `{name}`?")).or(odd_space))
 }
 
 /// Serde quotes an unknown word first, and then the known ones.

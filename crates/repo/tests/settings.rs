@@ -115,6 +115,12 @@ fn faults_in_the_environment_name_the_variable() {
 }
 
 #[test]
+fn a_space_that_is_none_is_named() {
+    let error = with("version\u{a0}= 1", &[]).err().unwrap().to_string();
+    assert!(error.contains("U+00A0"), "{error}");
+}
+
+#[test]
 fn other_variables_are_ignored() {
     let names = "LOG REPO NAME SEEDS BLESS VERSION TEST_POSTGRES_PORT GATEWAY_PORT BALANCER BALANCER_PORT \
         BALANCER_SERVICE_HOST BALANCER_SERVICE_PORT BALANCER_SERVICE_PORT_DDS BALANCER_PORT_7400_UDP \

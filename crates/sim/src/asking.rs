@@ -38,7 +38,7 @@ pub(crate) async fn count_answers(mut answers: Answers, tally: Arc<Tally>) {
         match answer {
             Ok(Answer::Result(_)) => answered.results += 1,
             Ok(Answer::Switch(switch)) if switch.previous_until.is_some() => {
-                answered.delays.add(switch.delay);
+                answered.delays.add(switch.delay, 1);
                 answered.prepared += u64::from(switch.prepared);
                 answered.completeness += switch.completeness;
                 answered.effectiveness += switch.effectiveness;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use throng_link::{Brought, EncodedEvent, Field};
 use throng_model::Time;
 use throng_model::geo::on_globe;
 use throng_model::report::REPORT_TYPE;
@@ -16,7 +17,7 @@ use crate::fleet::Fleet;
 use crate::node::Node;
 use crate::noise::blur;
 use crate::tokens::Terms;
-use crate::{Control, Error, Event, Gateway, MAX_RECORDED, Outcome, Value};
+use crate::{Control, Error, Gateway, MAX_RECORDED, Outcome};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Crowd {
@@ -91,18 +92,22 @@ impl Crowd {
             sleep_until(start + due).await;
             let (time, mut events) = (now(), Vec::with_capacity(paths.len()));
             for (id, path) in &mut paths {
-                let mut event = self.event(id, time, path());
-                if let Some(noise) = noise {
-                    blur(noise, &mut event, id, due.as_millis() as i64);
-                }
-                events.push(event);
+                let event = self.event(id, time, path());
+                events.push(match noise {
+                    None => event,
+                    Some(noise) => event.and_then(|event| {
+                        let mut event = event.event();
+                        blur(noise, &mut event, id, due.as_millis() as i64);
+                        EncodedEvent::new(&event)
+                    }),
+                });
             }
             sender.report(events).await;
             due += self.period;
         }
     }
 
-    fn event(self, id: &str, time: Time, Fix { position: (lat, lon), speed, heading }: Fix) -> Event {
+    fn event(self, id: &str, time: Time, Fix { position: (lat, lon), speed, heading }: Fix) -> Brought {
         let numbers = [
             ("lat", Some(lat)),
             ("lon", Some(lon)),
@@ -110,10 +115,8 @@ impl Crowd {
             ("speed", speed),
             ("heading", heading),
         ];
-        let mut fields = Vec::with_capacity(1 + numbers.len());
-        fields.push(("id".to_owned(), Value::Text(id.to_owned())));
-        fields.extend(numbers.iter().filter_map(|&(name, number)| Some((name.to_owned(), Value::Float(number?)))));
-        Event { kind: REPORT_TYPE.to_owned(), time, fields }
+        let numbers = numbers.into_iter().filter_map(|(name, number)| Some((name, Field::Float(number?))));
+        EncodedEvent::of(REPORT_TYPE, time, std::iter::once(("id", Field::Text(id))).chain(numbers))
     }
 
     fn connections(self) -> usize {

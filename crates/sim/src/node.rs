@@ -1,14 +1,18 @@
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
 
 use throng_client::{Client, LinkState, Receipt, Verdict};
+use throng_link::{Brought, EncodedEvent};
 use throng_model::time::now;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::unconstrained;
 use tokio::time::{Instant, sleep};
 
-use crate::tally::Tally;
+use crate::tally::{Counts, Tally};
 use crate::tokens::Terms;
-use crate::{Event, Recorded, Tokens};
+use crate::{Recorded, Tokens};
 
 /// A client whose reports and connections are counted.
 pub(crate) struct Node {
@@ -26,14 +30,16 @@ struct Awaited {
 
 impl Node {
     /// Waits only for room in the outbox. Each verdict is counted when it comes.
-    pub async fn report(&self, events: impl IntoIterator<Item = Event>) {
+    pub async fn report(&self, events: impl IntoIterator<Item = Brought>) {
         let (began, run, (awaited, receipts)) = (Instant::now(), self.client.run(), unbounded_channel());
         // It ends with the client at the latest.
         tokio::spawn(count_verdicts(receipts, self.tally.clone(), began));
+        let mut is_suspended = None;
         for event in events {
-            let kept = self.tally.record.then(|| event.clone());
-            let receipt = self.client.send(event).await;
-            let under_way = u64::from(receipt.is_ok() && self.client.state() != LinkState::Suspended);
+            let kept = event.as_ref().ok().filter(|_| self.tally.record).map(EncodedEvent::event);
+            let receipt = self.client.send_encoded(event).await;
+            let is_suspended = *is_suspended.get_or_insert_with(|| self.client.state() == LinkState::Suspended);
+            let under_way = u64::from(receipt.is_ok() && !is_suspended);
             self.tally.send(under_way);
             match receipt {
                 Ok(receipt) => {
@@ -42,7 +48,7 @@ impl Node {
                         kept.map(|event| Box::new(Recorded { client: self.id.clone(), run, sequence, event }));
                     awaited.send(Awaited { receipt, recorded, under_way }).ok();
                 }
-                Err(error) => self.tally.settle(|counts| counts.outcome.refuse(error.to_string())),
+                Err(error) => self.tally.settle(1, |counts| counts.outcome.refuse(error.to_string())),
             }
         }
     }
@@ -65,7 +71,7 @@ impl Node {
             match (state, attached.take()) {
                 (LinkState::Connected(gateway), before) => {
                     if let Some(since) = lost.take() {
-                        links.reconnecting.add(Instant::now() - since);
+                        links.reconnecting.add(Instant::now() - since, 1);
                         links.last_reconnection_at = Some(now());
                     } else if before.is_some_and(|before| before.address() != gateway.address()) {
                         (links.moves, links.last_move_at) = (links.moves + 1, Some(now()));
@@ -92,22 +98,35 @@ impl Node {
     }
 }
 
-/// The client's outbox bounds how many are awaited.
+/// The client's outbox bounds how many are awaited. Verdicts come in batches, and are counted so.
 async fn count_verdicts(mut awaited: UnboundedReceiver<Awaited>, tally: Arc<Tally>, began: Instant) {
-    while let Some(Awaited { receipt, recorded, under_way }) = awaited.recv().await {
-        let Ok(verdict) = receipt.await else { return };
-        tally.settle(|counts| {
-            counts.under_way -= under_way;
-            let outcome = &mut counts.outcome;
-            outcome.acknowledging.add(began.elapsed());
-            match verdict {
-                Verdict::OnTime => {
-                    outcome.on_time += 1;
-                    outcome.recorded.extend(recorded.map(|recorded| *recorded));
+    let (mut next, mut settled) = (None, Vec::new());
+    while let Some(mut first) = if next.is_some() { next.take() } else { awaited.recv().await } {
+        let Ok(verdict) = (&mut first.receipt).await else { return };
+        settled.push((first, verdict));
+        while let Ok(mut later) = awaited.try_recv() {
+            match pin!(unconstrained(&mut later.receipt)).poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(Ok(verdict)) => settled.push((later, verdict)),
+                Poll::Ready(Err(_)) => break,
+                Poll::Pending => {
+                    next = Some(later);
+                    break;
                 }
-                Verdict::Late => outcome.late += 1,
-                Verdict::Refused { reason, .. } => outcome.refuse(reason),
-                other => outcome.refuse(format!("{other:?}")),
+            }
+        }
+        tally.settle(settled.len() as u64, |Counts { under_way, outcome, .. }| {
+            outcome.acknowledging.add(began.elapsed(), settled.len() as u64);
+            for (event, verdict) in settled.drain(..) {
+                *under_way -= event.under_way;
+                match verdict {
+                    Verdict::OnTime => {
+                        outcome.on_time += 1;
+                        outcome.recorded.extend(event.recorded.map(|recorded| *recorded));
+                    }
+                    Verdict::Late => outcome.late += 1,
+                    Verdict::Refused { reason, .. } => outcome.refuse(reason),
+                    other => outcome.refuse(format!("{other:?}")),
+                }
             }
         });
     }

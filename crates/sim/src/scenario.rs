@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use serde_json::Value as Json;
+use throng_link::EncodedEvent;
 use throng_model::time::now;
 use throng_scenario::Scenario;
 use tokio::time::sleep;
@@ -42,7 +43,7 @@ pub async fn scenario(
                 sleep(wait).await;
             }
             fleet.tally.until(|counts| counts.under_way < MAX_UNACKNOWLEDGED).await;
-            node.report([event]).await;
+            node.report([EncodedEvent::new(&event)]).await;
         }
         Ok(())
     })

@@ -69,11 +69,11 @@ impl Tally {
         counts.under_way += under_way;
     }
 
-    pub fn settle(&self, verdict: impl FnOnce(&mut Counts)) {
-        self.progress.acked.fetch_add(1, Relaxed);
+    pub fn settle(&self, events: u64, verdicts: impl FnOnce(&mut Counts)) {
+        self.progress.acked.fetch_add(events, Relaxed);
         self.update(|counts| {
-            counts.outcome.acked += 1;
-            verdict(counts);
+            counts.outcome.acked += events;
+            verdicts(counts);
         });
     }
 
@@ -111,7 +111,7 @@ mod tests {
             sleep(Duration::from_secs(100)).await;
             tally.counts().outcome.sent = 2;
             sleep(Duration::from_secs(20)).await;
-            tally.settle(|counts| counts.outcome.late += 1);
+            tally.settle(1, |counts| counts.outcome.late += 1);
         };
         tokio::join!(gateway, tally.silence(Duration::from_secs(30)));
         assert_eq!(start.elapsed().as_secs(), 150);

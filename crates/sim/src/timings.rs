@@ -6,10 +6,10 @@ use std::time::Duration;
 pub struct Timings(BTreeMap<Duration, u64>);
 
 impl Timings {
-    pub(crate) fn add(&mut self, duration: Duration) {
+    pub(crate) fn add(&mut self, duration: Duration, times: u64) {
         let micros = duration.as_micros() as u64;
         let grain = 10_u64.pow(micros.max(1).ilog10().saturating_sub(2));
-        *self.0.entry(Duration::from_micros(micros.next_multiple_of(grain))).or_default() += 1;
+        *self.0.entry(Duration::from_micros(micros.next_multiple_of(grain))).or_default() += times;
     }
 
     pub fn count(&self) -> u64 {
@@ -34,7 +34,7 @@ mod tests {
     fn percentiles_are_rounded_up_to_three_digits() {
         let mut timings = Timings::default();
         assert_eq!(timings.percentile(50), None);
-        (0..=100_001).for_each(|micros| timings.add(Duration::from_micros(micros)));
+        (0..=100_001).for_each(|micros| timings.add(Duration::from_micros(micros), 1));
         let micros = [0, 50, 99, 100].map(|percent| timings.percentile(percent).unwrap().as_micros());
         assert_eq!((micros, timings.0.len()), ([0, 50_000, 99_100, 101_000], 2_802));
     }

@@ -84,6 +84,8 @@ struct Leg {
     /// In seconds, as is `pause`.
     travel: f64,
     pause: f64,
+    /// When it was last worked out, and what it was.
+    heading: Option<(f64, f64)>,
 }
 
 impl Traveller {
@@ -106,7 +108,13 @@ impl Traveller {
         };
         let (here, moves) = (after(*elapsed), *elapsed < leg.travel);
         let speed = if moves { (leg.speed * 100.0).round() / 100.0 } else { 0.0 };
-        let heading = moves.then(|| (bearing(here, after(*elapsed + 1.0)) * 10.0).round() % 3_600.0 / 10.0);
+        let heading = moves.then(|| match leg.heading {
+            Some((since, heading)) if (*elapsed - since) * leg.speed < STRAIGHT => heading,
+            _ => (bearing(here, after(*elapsed + 1.0)) * 10.0).round() % 3_600.0 / 10.0,
+        });
+        if leg.heading.is_none_or(|(since, _)| (*elapsed - since) * leg.speed >= STRAIGHT) {
+            leg.heading = heading.map(|heading| (*elapsed, heading));
+        }
         *elapsed += spec.period.as_secs_f64();
         Fix { position: (round(here.0), round(here.1)), speed: Some(speed), heading }
     }
@@ -116,9 +124,12 @@ impl Leg {
     fn new(from: Offset, spec: &Waypoint, random: &mut ChaCha8Rng) -> Self {
         let (to, speed) = (within(spec.region, random), random.random_range(spec.speed.clone()));
         let pause = random.random_range(spec.pause.clone()).as_secs_f64();
-        Leg { from, to, speed, travel: (to.0 - from.0).hypot(to.1 - from.1) / speed, pause }
+        Leg { from, to, speed, travel: (to.0 - from.0).hypot(to.1 - from.1) / speed, pause, heading: None }
     }
 }
+
+/// Over so many metres a heading turns by under a tenth of a degree, but near the poles.
+const STRAIGHT: f64 = 100.0;
 
 /// How often a node may cross the region in one period. It bounds the work for one report.
 const MAX_CROSSINGS: f64 = 1_000.0;

@@ -38,12 +38,14 @@ impl Station {
             while let Some(arrival) = server.next(true).await {
                 let Arrival::Events(mut delivery) = arrival else { continue };
                 let (client, run) = (Arc::<str>::from(&*delivery.caller.hello.id), delivery.caller.hello.run);
-                let verdicts = (delivery.first_sequence..).zip(delivery.events.drain(..)).map(|(sequence, event)| {
-                    let recorded = Recorded { client: client.clone(), run, sequence, event };
-                    let verdict = judge(&recorded);
-                    its_log.lock().unwrap().push((recorded, now()));
-                    verdict
-                });
+                let verdicts = (delivery.first_sequence..)
+                    .zip(delivery.events.drain(..).map(|it| it.unwrap().event()))
+                    .map(|(sequence, event)| {
+                        let recorded = Recorded { client: client.clone(), run, sequence, event };
+                        let verdict = judge(&recorded);
+                        its_log.lock().unwrap().push((recorded, now()));
+                        verdict
+                    });
                 let verdicts = verdicts.collect();
                 delivery.acknowledge(verdicts);
             }

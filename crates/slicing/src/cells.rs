@@ -45,6 +45,11 @@ impl Cells {
         on_globe(lat, lon).then(|| code(self.square(lon, 180.0), self.square(lat, 90.0)))
     }
 
+    /// The first code of a position's cell.
+    pub(crate) fn code_of_cell(&self, position: [f64; 2]) -> Option<u64> {
+        self.code(position).map(|code| code >> (2 * FINE_LEVELS) << (2 * FINE_LEVELS))
+    }
+
     /// Which square of the finest level an angle in ±`range` falls in. It never decreases as the angle grows.
     fn square(&self, degrees: f64, range: f64) -> u32 {
         let squares = 1u32 << (self.level + FINE_LEVELS);

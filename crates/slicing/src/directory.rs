@@ -215,7 +215,7 @@ impl Directory {
         for batch in batches {
             // A slice must never get what comes after a hole. A watcher is told where its stream begins again, and a
             // gateway that missed a receipt knows that itself.
-            let (to, lane) = assignment.address(batch.to);
+            let (to, lane) = assignment.address(batch.from, batch.to);
             if !matches!(batch.to, Target::Slice(_)) || !self.me.lost.contains(&to) {
                 self.mail.post((to, lane), batch);
             }
@@ -225,7 +225,7 @@ impl Directory {
     /// Whether a slice that this outbox feeds has not taken all that it was sent. Watchers hold nobody up.
     pub fn is_blocked(&self, outbox: &Outbox) -> bool {
         let Some(assignment) = &self.assignment else { return true };
-        let mut lanes = outbox.receivers().map(|slice| assignment.address(Target::Slice(slice)));
+        let mut lanes = outbox.receivers().map(|slice| assignment.address(outbox.from, Target::Slice(slice)));
         lanes.any(|lane| self.mail.waiting(lane) > 0 || self.me.lost.contains(&lane.0))
     }
 

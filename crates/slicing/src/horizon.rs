@@ -24,9 +24,8 @@ impl Layout {
         let (plan, streams) = (&self.plan, &self.plan.program.streams);
         let mut by_stream: Vec<_> = (0..streams.len()).map(|stream| (!self.is_kept(stream)).then_some(0)).collect();
         let mut horizons = vec![None; plan.steps.len()];
-        // By stream: whether the clock fires it. The last firing of any other may stay in an `#instant` for good.
-        let mut clocked: Vec<_> = streams.iter().map(|stream| !stream.declared).collect();
-        for &number in self.stages.iter().flat_map(|stage| stage.setters.iter().chain(&stage.statements)) {
+        let clocked = self.clocked();
+        for number in self.placed() {
             let statement = &plan.program.statements[number];
             let lasts =
                 |store: usize| !matches!(streams[store].kind, StreamKind::Reference) && !plan.writers(store).is_empty();
@@ -34,17 +33,29 @@ impl Layout {
             let is_endless = plan.is_in_cycle(number)
                 || statement.stores().into_iter().any(lasts)
                 || statement.all_sources().any(lingers);
-            let is_clocked = is_clocked(statement, &clocked);
             let before = statement.ports().iter().try_fold(0i64, |most, port| Some(most.max(by_stream[port.stream]?)));
             let own = of_statement(statement).filter(|_| !is_endless);
             let through = before.zip(own).map(|(before, own)| before.saturating_add(own));
             for target in statement.targets() {
                 by_stream[target] = by_stream[target].zip(through).map(|(others, own)| others.max(own));
-                clocked[target] &= is_clocked;
             }
             horizons[number] = through;
         }
         horizons
+    }
+
+    /// By stream: whether the clock fires it. The last firing of any other may stay in an `#instant` for good.
+    pub(crate) fn clocked(&self) -> Vec<bool> {
+        let mut clocked: Vec<_> = self.plan.program.streams.iter().map(|stream| !stream.declared).collect();
+        for statement in self.placed().map(|number| &self.plan.program.statements[number]) {
+            let is_clocked = is_clocked(statement, &clocked);
+            statement.targets().for_each(|target| clocked[target] &= is_clocked);
+        }
+        clocked
+    }
+
+    fn placed(&self) -> impl Iterator<Item = usize> {
+        self.stages.iter().flat_map(|stage| stage.setters.iter().chain(&stage.statements)).copied()
     }
 
     fn is_kept(&self, stream: StreamId) -> bool {

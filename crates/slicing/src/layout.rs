@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use globset::Glob;
-use throng_engine::plan::{Method, Spot, Step, same_points};
+use throng_engine::plan::{Method, Spot, Step, Thinning, same_points};
 use throng_engine::{Holder, Plan};
 use throng_epl::{Expr, Origin, Source, StreamId, StreamKind};
 
 use crate::keys::{self, Keys};
 use crate::units::{Unit, units};
-use crate::{Cells, spatial};
+use crate::{Cells, Thinner, spatial};
 
 /// A plan cut into stages by what their state needs. Each stage comes after all that feed it.
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub struct Stage {
     pub silent: Option<usize>,
     /// The statements that set the variables which it reads. Each slice runs a copy of them.
     pub setters: Vec<usize>,
-    /// A tracker has one.
+    /// A tracker or a thinner has one.
     pub inputs: Vec<Input>,
     /// The processing nodes that its statements are pinned to, by name. With none, any may run it.
     pub nodes: Vec<String>,
@@ -46,6 +46,7 @@ pub enum Kind {
         source: Box<Source>,
     },
     Spatial(Cells),
+    Thinner(Box<Thinner>),
     /// With the statement that makes it so.
     Global(usize, WhyGlobal),
 }
@@ -89,6 +90,8 @@ pub enum Route {
     ByPosition(Spot),
     /// Likewise, but by way of the stage's trackers.
     Tracked(Spot),
+    /// To the one slice, by way of the stage's thinner.
+    Thinned,
 }
 
 impl Layout {
@@ -119,17 +122,7 @@ impl Layout {
     fn place(&mut self, unit: &Unit) -> usize {
         let plan = self.plan.clone();
         let steps: Vec<&Step> = unit.members.iter().flat_map(|&number| plan.steps[number].as_deref()).collect();
-        let mut internal: Vec<_> = steps.iter().flat_map(|step| step.statement.targets()).collect();
-        let read: Vec<_> = unit
-            .members
-            .iter()
-            .chain(&unit.setters)
-            .flat_map(|&number| plan.program.statements[number].reads())
-            .collect();
-        internal.retain(|stream| {
-            read.contains(stream)
-                || !matches!(plan.program.streams[*stream].kind, StreamKind::Events | StreamKind::Inlet)
-        });
+        let (read, internal) = (unit.reads(&plan), unit.internal(&plan));
         let lone = Some(steps[0]).filter(|_| steps.len() == 1 && internal.is_empty());
         if let Some(stage) = lone.and_then(|step| self.neighbour(step)) {
             self.stages[stage].statements.extend(&unit.members);
@@ -145,6 +138,9 @@ impl Layout {
         };
         let heard = steps[0].statement.all_sources().filter(|source| !matches!(source.origin, Origin::Store(_)));
         self.add_trackers(heard, &inputs);
+        if let (Kind::Global(..), Some(step), [input]) = (&kind, lone, &mut inputs[..]) {
+            self.add_thinner(step, input);
+        }
         let setters = unit.setters.iter().flat_map(|&number| &plan.steps[number]);
         inputs.extend(setters.flat_map(|step| self::inputs(step, |_| Route::Everywhere)));
         let tables = read.iter().filter(|&&stream| plan.program.streams[stream].kind == StreamKind::Reference);
@@ -201,14 +197,23 @@ impl Layout {
             }
         }
         let serves = self.stages.len() + tracked.len();
-        self.stages.extend(tracked.into_iter().map(|(source, input, spot, key)| Stage {
-            kind: Kind::Tracker { serves, spot: Box::new(spot.clone()), source: Box::new(source.clone()) },
-            statements: Vec::new(),
-            silent: None,
-            setters: Vec::new(),
-            nodes: Vec::new(),
-            inputs: vec![Input { route: Route::ByKey(key.clone()), ..input.clone() }],
+        self.stages.extend(tracked.into_iter().map(|(source, input, spot, key)| {
+            let kind = Kind::Tracker { serves, spot: Box::new(spot.clone()), source: Box::new(source.clone()) };
+            Stage::auxiliary(kind, Input { route: Route::ByKey(key.clone()), ..input.clone() })
         }));
+    }
+
+    /// Adds one for the global stage that will come next, if that suits and its rows come from several slices at
+    /// once. What an event fires is too small to thin.
+    fn add_thinner(&mut self, step: &Step, input: &mut Input) {
+        let is_divided = |stage: usize| !matches!(self.stages[stage].kind, Kind::Global(..));
+        let pays = || self.emitters(input.stream).into_iter().any(is_divided) && self.clocked()[input.stream];
+        if let Some(thinning) = Thinning::of(step).filter(|_| pays()) {
+            let own = Input { route: Route::ByPosition(thinning.spot.clone()), ..input.clone() };
+            let kind = Kind::Thinner(Box::new(Thinner::new(self.stages.len() + 1, thinning)));
+            self.stages.push(Stage::auxiliary(kind, own));
+            input.route = Route::Thinned;
+        }
     }
 
     /// Whether the rules have reference tables.
@@ -233,13 +238,12 @@ impl Layout {
 
     /// The stages that send to this one.
     pub fn feeders(&self, stage: usize) -> Vec<usize> {
-        let trackers = (0..stage)
-            .filter(|&other| matches!(self.stages[other].kind, Kind::Tracker { serves, .. } if serves == stage));
+        let auxiliaries = (0..stage).filter(|&other| self.stages[other].kind.serves() == Some(stage));
         let mut stages: Vec<_> = self.stages[stage]
             .direct_inputs()
             .flat_map(|i| self.emitters(i.stream))
             .filter(|&other| other != stage)
-            .chain(trackers)
+            .chain(auxiliaries)
             .collect();
         stages.sort_unstable();
         stages.dedup();
@@ -253,9 +257,39 @@ impl Layout {
     }
 }
 
+impl Kind {
+    /// The stage whose input passes through this one, which runs no statements.
+    pub(crate) fn serves(&self) -> Option<usize> {
+        match self {
+            Kind::Tracker { serves, .. } => Some(*serves),
+            Kind::Thinner(thinner) => Some(thinner.serves),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn cells(&self) -> Option<Cells> {
+        match self {
+            Kind::Spatial(cells) => Some(*cells),
+            Kind::Thinner(thinner) => Some(thinner.cells),
+            _ => None,
+        }
+    }
+}
+
 impl Stage {
+    fn auxiliary(kind: Kind, input: Input) -> Self {
+        Stage {
+            kind,
+            statements: Vec::new(),
+            silent: None,
+            setters: Vec::new(),
+            nodes: Vec::new(),
+            inputs: vec![input],
+        }
+    }
+
     pub(crate) fn direct_inputs(&self) -> impl Iterator<Item = &Input> {
-        self.inputs.iter().filter(|input| !matches!(input.route, Route::Tracked(_)))
+        self.inputs.iter().filter(|input| !matches!(input.route, Route::Tracked(_) | Route::Thinned))
     }
 }
 

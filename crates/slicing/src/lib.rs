@@ -20,7 +20,9 @@ mod replay;
 mod router;
 mod slice;
 mod spatial;
+mod strands;
 mod succession;
+mod thinner;
 mod tracker;
 mod units;
 mod watch;
@@ -35,10 +37,12 @@ pub use mail::Mail;
 pub use meter::Meter;
 pub use outbox::Outbox;
 pub use policy::{Placed, Worker, place};
-pub use replay::Replay;
+pub use replay::{Replay, Spread};
 pub use router::Router;
 pub use slice::{Saved, Slice};
+pub use strands::{MAX_THREADS, has_common_key};
 pub use succession::Succession;
+pub use thinner::Thinner;
 pub use watch::{Seen, Watch};
 
 /// The most slices in one stage. Each slice sends its progress to each slice of the next stage.

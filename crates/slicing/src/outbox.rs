@@ -12,7 +12,7 @@ use crate::wire::{Batch, MemberId, Origin, SliceId, Target};
 pub struct Outbox {
     router: Arc<Router>,
     epoch: u64,
-    from: Origin,
+    pub(crate) from: Origin,
     /// As last sent.
     frontier: Time,
     slices: BTreeMap<SliceId, Pile>,
@@ -35,6 +35,7 @@ struct Tap {
 enum TapState {
     Open,
     Overflowed,
+    /// Also where none of its streams is emitted.
     Closed,
 }
 
@@ -67,11 +68,12 @@ impl Outbox {
     pub(crate) fn tap(&mut self, watcher: MemberId, streams: &Arc<[StreamId]>, not_before: Time, allowance: usize) {
         if let Some(tap) = self.taps.get_mut(&watcher) {
             tap.allowance = allowance;
-        } else if self.router.senders_of(streams).contains(&self.from) {
-            let since = not_before.max(self.frontier);
-            let tap = Tap { streams: streams.clone(), since, pile: Pile::default(), allowance, state: TapState::Open };
-            self.taps.insert(watcher, tap);
-            self.newly_tapped = true;
+        } else {
+            let (since, is_sender) =
+                (not_before.max(self.frontier), self.router.senders_of(streams).contains(&self.from));
+            let state = if is_sender { TapState::Open } else { TapState::Closed };
+            self.taps.insert(watcher, Tap { streams: streams.clone(), since, pile: Pile::default(), allowance, state });
+            self.newly_tapped |= is_sender;
         }
     }
 

@@ -116,12 +116,9 @@ fn water_level(mut levels: Vec<f64>, mut load: f64) -> f64 {
 }
 
 impl Layout {
-    /// The nodes that a stage is pinned to, if any. A tracker stays with the stage that it serves.
+    /// The nodes that a stage is pinned to, if any. A tracker or a thinner stays with the stage that it serves.
     pub fn pins<'a>(&'a self, stage: &'a Stage) -> &'a [String] {
-        match stage.kind {
-            Kind::Tracker { serves, .. } => &self.stages[serves].nodes,
-            _ => &stage.nodes,
-        }
+        &stage.kind.serves().map_or(stage, |served| &self.stages[served]).nodes
     }
 
     /// The pinned stages that have none of their nodes. While there is one, no assignment can be made.

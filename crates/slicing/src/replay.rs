@@ -4,29 +4,40 @@ use throng_engine::{Engine, Fault, Plan, Sink};
 use throng_epl::StreamId;
 use throng_model::{Chunk, Row, Table, Time, Value};
 
+use crate::strands::Strands;
 use crate::{Layout, Local, TooManyResults};
 
-/// Runs a plan in one thread, from the first time of its input.
+/// Runs a plan in one process, from the first time of its input.
 pub struct Replay {
     plan: Arc<Plan>,
     tables: Vec<(StreamId, Row)>,
-    slices: Option<usize>,
+    spread: Spread,
     wanted: Vec<StreamId>,
     runner: Option<Runner>,
     /// The time of the last event, unless a clock came after it.
     open_end: Option<Time>,
 }
 
+/// How the work is divided. No result depends on it.
+#[derive(Clone, Copy)]
+pub enum Spread {
+    Whole,
+    /// Through the real routing, with each stage cut into this many.
+    Slices(usize),
+    /// Among this many, if the rules have a common key.
+    Threads(usize),
+}
+
 enum Runner {
     Whole(Box<Engine>),
     Sliced(Box<Local>),
+    Stranded(Strands),
 }
 
 impl Replay {
-    /// `tables` are the rows of its reference tables. With `slices`, it goes through the real routing, and gives the
-    /// streams that are `wanted`.
-    pub fn new(plan: Arc<Plan>, tables: Vec<(StreamId, Row)>, slices: Option<usize>, wanted: Vec<StreamId>) -> Self {
-        Replay { plan, tables, slices, wanted, runner: None, open_end: None }
+    /// `tables` are the rows of its reference tables. If it is spread, it gives only the streams that are `wanted`.
+    pub fn new(plan: Arc<Plan>, tables: Vec<(StreamId, Row)>, spread: Spread, wanted: Vec<StreamId>) -> Self {
+        Replay { plan, tables, spread, wanted, runner: None, open_end: None }
     }
 
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
@@ -42,6 +53,7 @@ impl Replay {
             None => Vec::new(),
             Some(Runner::Whole(engine)) => engine.faults().to_vec(),
             Some(Runner::Sliced(local)) => local.faults().cloned().collect(),
+            Some(Runner::Stranded(strands)) => strands.faults().cloned().collect(),
         }
     }
 
@@ -54,7 +66,9 @@ impl Replay {
         let mut faults = match runner {
             Runner::Whole(engine) => engine.faults().to_vec(),
             Runner::Sliced(local) => local.finish(sink)?,
+            Runner::Stranded(strands) => strands.faults().cloned().collect(),
         };
+        faults.sort_by_key(|fault| fault.statement);
         faults.dedup();
         Ok(faults)
     }
@@ -68,9 +82,14 @@ impl Replay {
             versions.types.push(stream as u32);
             versions.tables[stream].push(&[Value::Row(rows)]);
         }
-        let mut runner = match self.slices {
-            None => Runner::Whole(Box::new(Engine::new(plan, at))),
-            Some(count) => Runner::Sliced(Box::new(Local::new(Arc::new(Layout::new(plan)), count, wanted, at))),
+        let mut runner = match self.spread {
+            Spread::Slices(count) => {
+                Runner::Sliced(Box::new(Local::new(Arc::new(Layout::new(plan)), count, wanted, at)))
+            }
+            Spread::Threads(count @ 2..) if let Some(strands) = Strands::new(&plan, count, &wanted, at) => {
+                Runner::Stranded(strands)
+            }
+            _ => Runner::Whole(Box::new(Engine::new(plan, at))),
         };
         runner.feed(&versions, sink);
         runner
@@ -82,6 +101,7 @@ impl Runner {
         match self {
             Runner::Whole(engine) => engine.feed(chunk, sink),
             Runner::Sliced(local) => local.feed(chunk, sink),
+            Runner::Stranded(strands) => strands.feed(chunk, sink),
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use throng_engine::Message;
 use throng_engine::eval::Env;
-use throng_engine::{Area, Message};
 use throng_epl::StreamId;
 use throng_model::Row;
 
@@ -78,7 +78,7 @@ impl Router {
     /// Adds the slices of a stage that keep an event which comes by this route.
     fn holders(&self, stage: usize, route: &Route, row: &Row, found: &mut Slices) {
         let slice = match route {
-            Route::Everywhere => return *found = (0..self.cuts[stage].slices()).collect(),
+            Route::Everywhere | Route::Thinned => return *found = (0..self.cuts[stage].slices()).collect(),
             Route::ByKey(key) => self.cuts[stage].slice_of(keys::code(&Env::new(row, 0).key(key))),
             Route::ByPosition(spot) | Route::Tracked(spot) => return self.near(stage, spot.position(row), found),
         };
@@ -93,13 +93,15 @@ impl Router {
         let code = match (&stage.inputs.iter().find(|input| input.stream == message.stream)?.route, &stage.kind) {
             (Route::ByKey(key), _) => keys::code(&Env::new(row, 0).key(key)),
             (Route::ByPosition(spot) | Route::Tracked(spot), Kind::Spatial(cells)) => cells.code(spot.position(row))?,
+            // With so wide a halo, to divide a cell would only double its work.
+            (Route::ByPosition(spot), Kind::Thinner(thinner)) => thinner.cells.code_of_cell(spot.position(row))?,
             _ => return None,
         };
         (self.slice_of(id.stage as usize, code) == id.slice).then_some(code)
     }
 
     pub(crate) fn near(&self, stage: usize, position: [f64; 2], found: &mut Slices) {
-        if let Kind::Spatial(cells) = &self.layout.stages[stage].kind {
+        if let Some(cells) = self.layout.stages[stage].kind.cells() {
             cells.slices_near(&self.cuts[stage], position, found);
         }
     }
@@ -108,8 +110,8 @@ impl Router {
         self.cuts[stage].slice_of(code)
     }
 
-    pub(crate) fn area(&self, SliceId { stage, slice }: SliceId) -> Option<Arc<dyn Area>> {
-        let Kind::Spatial(cells) = self.layout.stages[stage as usize].kind else { return None };
-        Some(Arc::new(Region { cells, cuts: self.cuts[stage as usize].clone(), slice }))
+    pub(crate) fn region(&self, SliceId { stage, slice }: SliceId) -> Option<Region> {
+        let cells = self.layout.stages[stage as usize].kind.cells()?;
+        Some(Region { cells, cuts: self.cuts[stage as usize].clone(), slice })
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use throng_engine::eval::Env;
-use throng_engine::{Engine, Fault, Holder, Message, Overflow, Part, Plan, State};
+use throng_engine::{Area, Engine, Fault, Holder, Message, Overflow, Part, Plan, State};
 use throng_model::{Row, Time};
 
 use crate::tracker::{Beat, Tracker};
@@ -23,6 +23,7 @@ pub(crate) enum Work {
     Tracking(Tracker),
     /// A tracker that passed its limit.
     Stopped(Fault),
+    Thinning,
 }
 
 /// The state of a slice, or of a whole stage.
@@ -32,12 +33,14 @@ pub enum Saved {
     Tracking(Tracker),
     /// Of a tracker that passed its limit.
     Stopped(Fault),
+    Thinning,
 }
 
 impl Slice {
     pub fn new(router: Arc<Router>, epoch: u64, id: SliceId, start: Time) -> Self {
         let work = match router.layout.stages[id.stage as usize].kind {
             Kind::Tracker { .. } => Work::Tracking(Tracker::default()),
+            Kind::Thinner(_) => Work::Thinning,
             _ => Work::Rules(Box::new(Engine::for_part(router.layout.plan.clone(), part(&router, id), start))),
         };
         Slice::around(work, router, epoch, id, start)
@@ -71,7 +74,7 @@ impl Slice {
                 if std::mem::take(&mut self.outbox.newly_tapped) {
                     engine.wake();
                 }
-                messages.iter().for_each(|message| engine.push(message, &mut self.outbox));
+                engine.push_all(&messages, &mut self.outbox);
                 engine.advance(frontier, &mut self.outbox);
             }
             (Work::Tracking(tracker), Some(beat)) => {
@@ -81,6 +84,14 @@ impl Slice {
                 if tracker.len() > limit {
                     let statement = layout.stages[beat.serves].statements[0];
                     self.work = Work::Stopped(Fault { statement, cause: Overflow::Window(limit) });
+                }
+            }
+            (Work::Thinning, _) => {
+                if let Kind::Thinner(thinner) = &layout.stages[self.id.stage as usize].kind
+                    && let Some(region) = self.router.region(self.id)
+                {
+                    let served = SliceId { stage: thinner.serves as u32, slice: 0 };
+                    thinner.thin(&region, &messages, |message| self.outbox.send(served, message));
                 }
             }
             _ => {}
@@ -102,7 +113,7 @@ impl Slice {
     pub fn faults(&self) -> &[Fault] {
         match &self.work {
             Work::Rules(engine) => engine.faults(),
-            Work::Tracking(_) => &[],
+            Work::Tracking(_) | Work::Thinning => &[],
             Work::Stopped(fault) => std::slice::from_ref(fault),
         }
     }
@@ -113,6 +124,7 @@ impl Slice {
             Work::Rules(engine) => Saved::Rules(engine.save()),
             Work::Tracking(tracker) => Saved::Tracking(tracker.clone()),
             Work::Stopped(fault) => Saved::Stopped(fault.clone()),
+            Work::Thinning => Saved::Thinning,
         }
     }
 
@@ -129,6 +141,7 @@ impl Work {
         let (number, plan) = (id.stage as usize, router.layout.plan.clone());
         match whole {
             Saved::Stopped(fault) => Work::Stopped(fault),
+            Saved::Thinning => Work::Thinning,
             Saved::Tracking(mut tracker) => {
                 tracker.retain(|code| router.slice_of(number, code) == id.slice);
                 Work::Tracking(tracker)
@@ -151,7 +164,7 @@ impl Saved {
         match (&mut self, other) {
             (Saved::Rules(state), Saved::Rules(other)) => state.merge(plan, other),
             (Saved::Tracking(tracker), Saved::Tracking(other)) => tracker.merge(other),
-            (Saved::Stopped(_), _) => {}
+            (Saved::Stopped(_) | Saved::Thinning, _) => {}
             (_, stopped @ Saved::Stopped(_)) => return stopped,
             _ => unreachable!("the slices of one stage do one kind of work"),
         }
@@ -162,7 +175,8 @@ impl Saved {
 fn part(router: &Router, id: SliceId) -> Part {
     let stage = &router.layout.stages[id.stage as usize];
     let statements = [&stage.statements[..], &stage.setters].concat();
-    Part { statements, silent: stage.silent, divides: !matches!(stage.kind, Kind::Global(..)), area: router.area(id) }
+    let area = router.region(id).map(|region| Arc::new(region) as Arc<dyn Area>);
+    Part { statements, silent: stage.silent, divides: !matches!(stage.kind, Kind::Global(..)), area }
 }
 
 fn beat(stage: &Stage) -> Option<Beat<'_>> {

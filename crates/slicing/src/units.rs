@@ -3,13 +3,37 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use throng_engine::Plan;
-use throng_epl::StreamKind;
+use throng_epl::{StreamId, StreamKind};
 
 /// Statements that share a named window or a table, or that feed each other.
 pub struct Unit {
     pub members: Vec<usize>,
     /// The other statements that set the variables which it reads. Each of its slices runs a copy of them.
     pub setters: Vec<usize>,
+}
+
+impl Unit {
+    /// All the statements of a plan.
+    pub fn whole(plan: &Plan) -> Unit {
+        let mut members: Vec<_> = units(plan).into_iter().flat_map(|unit| unit.members).collect();
+        members.sort_unstable();
+        Unit { setters: setters(plan, &members), members }
+    }
+
+    pub fn reads(&self, plan: &Plan) -> Vec<StreamId> {
+        self.members.iter().chain(&self.setters).flat_map(|&number| plan.program.statements[number].reads()).collect()
+    }
+
+    /// The stores that it writes, and the streams that it both writes and reads.
+    pub fn internal(&self, plan: &Plan) -> Vec<StreamId> {
+        let (steps, read) = (self.members.iter().flat_map(|&number| &plan.steps[number]), self.reads(plan));
+        let is_kept =
+            |stream: StreamId| !matches!(plan.program.streams[stream].kind, StreamKind::Events | StreamKind::Inlet);
+        steps
+            .flat_map(|step| step.statement.targets())
+            .filter(|stream| read.contains(stream) || is_kept(*stream))
+            .collect()
+    }
 }
 
 /// In the order of their first statements.

@@ -90,7 +90,7 @@ impl Desk {
             let id = grant.as_ref().map_or(&fix.id, |grant| &grant.holder).clone();
             let caller = Caller { hello: Hello { id, run: fix.digest() }, grant: grant.clone(), connection: 0 };
             let intake = self.intake.clone();
-            async move { intake.submit(caller, 0, vec![fix.into_event()], bytes).await }
+            async move { intake.submit(caller, 0, &[fix.into_event()], bytes).await }
         }));
         let mut verdicts = Vec::new();
         while let Some(submitted) = submissions.join_next().await {

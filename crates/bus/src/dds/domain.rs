@@ -2,11 +2,8 @@
 
 use std::fmt::Write;
 use std::net::{Ipv4Addr, UdpSocket};
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use futures_core::Stream;
 use rustdds::dds::CreateResult;
 use rustdds::{DomainParticipant, DomainParticipantBuilder};
 
@@ -54,19 +51,6 @@ fn check(options: &Options) -> Result<(), Error> {
         Some(folder) => security::check(folder),
         #[cfg(not(feature = "dds-security"))]
         Some(_) => Err(Error::SecurityNotBuilt),
-    }
-}
-
-/// Whether both of rustdds's threads still run. Each ends for good when a signal interrupts its wait, as stopping and
-/// continuing the process does, and shows it only by dropping its end of a channel, such as a writer's `statuses`.
-pub(super) fn is_running(dds: &DomainParticipant, statuses: impl Stream) -> bool {
-    let mut statuses = pin!(statuses);
-    loop {
-        match statuses.as_mut().poll_next(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(Some(_)) => {}
-            Poll::Ready(None) => return false,
-            Poll::Pending => return dds.assert_liveliness().is_ok(),
-        }
     }
 }
 

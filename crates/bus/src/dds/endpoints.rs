@@ -28,12 +28,13 @@ impl<const MUTABLE: bool> Endpoints<MUTABLE> {
         Endpoints { readers: BTreeMap::new(), writers: BTreeMap::new(), prefix }
     }
 
-    /// Makes those that it lacks, and closes all other writers. It may deadlock.
-    pub fn align(&mut self, dds: &DomainParticipant, written: Vec<Topic>, read: Vec<Topic>) -> CreateResult<()> {
+    /// Makes those that it lacks, and closes all other writers. Says how many changed. It may deadlock.
+    pub fn align(&mut self, dds: &DomainParticipant, written: Vec<Topic>, read: Vec<Topic>) -> CreateResult<usize> {
         let create = |Topic { name, type_name }: &Topic, qos: &QosPolicies| {
             dds.create_topic(format!("{}{name}", self.prefix), type_name.clone(), qos, TopicKind::NoKey)
         };
-        self.writers.retain(|name, _| written.iter().any(|topic| topic.name == *name));
+        let closed = self.writers.extract_if(.., |name, _| !written.iter().any(|topic| topic.name == *name)).count();
+        let kept = self.writers.len() + self.readers.len();
         // Writers come first, so that the one for answers is known by the time that a request can be sent.
         for topic in written {
             if let Entry::Vacant(place) = self.writers.entry(topic.name.clone()) {
@@ -48,7 +49,7 @@ impl<const MUTABLE: bool> Endpoints<MUTABLE> {
                 self.readers.insert(topic.name.into(), reader);
             }
         }
-        Ok(())
+        Ok(closed + self.writers.len() + self.readers.len() - kept)
     }
 
     pub fn visitors(&self, dds: &DomainParticipant) -> Vec<Visitor> {

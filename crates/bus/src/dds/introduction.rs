@@ -120,7 +120,7 @@ fn first_port(domain: u16) -> u16 {
     7400 + 250 * domain
 }
 
-fn discovery_port(domain: u16, id: u16) -> u16 {
+pub(super) fn discovery_port(domain: u16, id: u16) -> u16 {
     first_port(domain) + 10 + 2 * id
 }
 

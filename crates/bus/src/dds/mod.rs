@@ -10,6 +10,7 @@ mod raw;
 #[cfg(feature = "dds-security")]
 mod security;
 mod transport;
+mod upkeep;
 mod watchdog;
 
 pub use domain::topic_prefix;

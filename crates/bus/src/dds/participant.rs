@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use super::contacts::Call;
 use super::domain::{self, CONNECT_PATIENCE, topic_prefix};
 use super::introduction::{self, Introduction};
+use super::upkeep::Upkeep;
 use super::watchdog;
 use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
 use crate::wire::{Beacon, Inbox, Received, Sample, VERSION, Versioned};
@@ -39,6 +40,7 @@ pub(super) struct Participant {
     /// Kept for each inbox's next owner.
     inbox_writers: HashMap<Inbox, DataWriter<Versioned<Sample>>>,
     publisher: Publisher,
+    upkeep: Upkeep,
     /// Last, so that it is dropped after its readers and writers.
     dds: DomainParticipant,
 }
@@ -91,12 +93,13 @@ impl Participant {
             inbox_reader: subscriber.create_simple_datareader_no_key(&own_inbox, Some(qos(INBOX_SAMPLES)))?,
             inbox_writers: HashMap::new(),
             publisher,
+            upkeep: Upkeep::new(options),
             dds,
         })
     }
 
-    pub fn is_running(&self) -> bool {
-        domain::is_running(&self.dds, self.beacon_writer.as_async_status_stream())
+    pub fn is_running(&mut self) -> bool {
+        self.upkeep.check(&self.dds, self.beacon_writer.as_async_status_stream())
     }
 
     /// Makes sure that there is a writer for an inbox. After an error the participant may be deadlocked.
@@ -107,6 +110,7 @@ impl Participant {
             let create = move || publisher.create_datawriter_no_key(&topic, Some(writer_qos(WRITER_SAMPLES)));
             let writer = watchdog::within(CONNECT_PATIENCE, create)?;
             self.inbox_writers.insert(inbox, writer);
+            self.upkeep.changed(1);
         }
         Ok(())
     }

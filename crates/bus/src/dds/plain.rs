@@ -10,6 +10,7 @@ use rustdds::{DomainParticipant, DomainParticipantStatusEvent, GUID, RTPSEntity,
 use super::domain::{self, CONNECT_PATIENCE, topic_prefix};
 use super::endpoints::Endpoints;
 use super::participant::{Prefix, lease_expired, prefix};
+use super::upkeep::Upkeep;
 use super::watchdog;
 use crate::limits::MAX_DEPARTURES;
 use crate::{Error, Options, Sample, Topic, Visitor};
@@ -23,6 +24,7 @@ pub(crate) struct Plain<const MUTABLE: bool> {
     /// The participants whose lease ran out. rustdds will not match their readers and writers again.
     expired: HashSet<Prefix>,
     departures: usize,
+    upkeep: Upkeep,
     secure: bool,
     /// Whether a reader or writer has matched since this was last cleared.
     pub matched: bool,
@@ -46,9 +48,10 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
     pub fn open(options: &Options, written: Vec<Topic>, read: Vec<Topic>) -> Result<Self, Error> {
         domain::join(options, move |dds, options| {
             let mut endpoints = Endpoints::new(topic_prefix(&options.deployment) + "/");
-            endpoints.align(&dds, written, read)?;
+            let mut upkeep = Upkeep::new(options);
+            upkeep.changed(endpoints.align(&dds, written, read)?);
             let (expired, secure) = (HashSet::new(), options.security.is_some());
-            Ok(Self { endpoints, expired, departures: 0, secure, matched: false, has_news: true, dds })
+            Ok(Self { endpoints, expired, departures: 0, upkeep, secure, matched: false, has_news: true, dds })
         })
     }
 
@@ -60,7 +63,11 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
 
     /// If that fails the participant may be deadlocked, and is given up.
     pub fn equipped(mut self, written: Vec<Topic>, read: Vec<Topic>) -> Option<Self> {
-        watchdog::within(CONNECT_PATIENCE, move || self.endpoints.align(&self.dds, written, read).map(|()| self))
+        let equip = move || {
+            self.upkeep.changed(self.endpoints.align(&self.dds, written, read)?);
+            Ok(self)
+        };
+        watchdog::within(CONNECT_PATIENCE, equip)
             .inspect_err(|error| tracing::warn!("cannot make a reader or writer for DDS programs: {error}"))
             .ok()
     }
@@ -68,6 +75,7 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
     /// Forgets what its readers have not confirmed.
     pub fn close_writer(&mut self, topic: &str) {
         self.endpoints.writers.remove(topic);
+        self.upkeep.changed(1);
     }
 
     pub fn visitors(&self) -> Vec<Visitor> {
@@ -146,9 +154,9 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
         (self.departures >= MAX_DEPARTURES).then_some("to free what rustdds keeps of departed participants")
     }
 
-    pub fn is_running(&self) -> bool {
+    pub fn is_running(&mut self) -> bool {
         let writer = self.endpoints.writers.values().next();
-        writer.is_none_or(|writer| domain::is_running(&self.dds, writer.as_async_status_stream()))
+        writer.is_none_or(|writer| self.upkeep.check(&self.dds, writer.as_async_status_stream()))
     }
 }
 

@@ -147,7 +147,7 @@ impl Transport {
         }
         if self.check_at <= now {
             self.check_at = now + HEARTBEAT;
-            if self.participant.as_ref().is_some_and(|participant| !participant.is_running()) {
+            if self.participant.as_mut().is_some_and(|participant| !participant.is_running()) {
                 self.discard_participant("a signal has stopped rustdds's threads");
             }
         }

@@ -15,6 +15,7 @@ use crate::{Address, Counters, Error, Lane};
 pub(crate) struct Exchange {
     address: Address,
     state: Bytes,
+    sample_bytes: usize,
     sessions: BTreeMap<Address, Session>,
     last_session: u64,
     /// The lanes from this process to itself.
@@ -27,8 +28,9 @@ pub(crate) struct Exchange {
 
 /// What the application does.
 impl Exchange {
-    pub fn new(address: Address, state: Bytes) -> Self {
+    pub fn new(address: Address, state: Bytes, sample_bytes: usize) -> Self {
         Self {
+            sample_bytes,
             address,
             state,
             sessions: BTreeMap::new(),
@@ -163,7 +165,10 @@ impl Exchange {
         self.wants_poll = false;
         // Each peer has as many peers as we do, so together we stay within its inbox.
         let flight = (INBOX_SAMPLES / 2 / self.sessions.len().max(1)).clamp(MIN_WINDOW, MAX_FLIGHT);
-        let deadlines = self.sessions.values_mut().map(|session| session.poll(now, flight, &mut self.counters, out));
+        let deadlines = self
+            .sessions
+            .values_mut()
+            .map(|session| session.poll(now, flight, self.sample_bytes, &mut self.counters, out));
         deadlines.fold(now + HEARTBEAT, Ord::min)
     }
 

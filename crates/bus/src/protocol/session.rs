@@ -6,7 +6,7 @@ use super::Uptime;
 use super::lanes::{Lanes, Outcome, Violation};
 use super::notices::Notices;
 use super::repair::{REPLY_DELAY, Receiver, Sender};
-use crate::limits::{HEARTBEAT, SAMPLE_BYTES};
+use crate::limits::HEARTBEAT;
 use crate::wire::{Payload, Sample};
 use crate::{Address, Counters, Lane, PEER_TIMEOUT};
 
@@ -127,14 +127,22 @@ impl Session {
         }
     }
 
-    /// Appends the samples that are due, keeping at most `flight` payloads unconfirmed. Returns when to poll again.
-    pub fn poll(&mut self, now: Uptime, flight: usize, counters: &mut Counters, out: &mut Vec<Sample>) -> Uptime {
+    /// Appends the samples that are due, keeping at most `flight` payloads of so many `bytes` unconfirmed. Returns when
+    /// to poll again.
+    pub fn poll(
+        &mut self,
+        now: Uptime,
+        flight: usize,
+        bytes: usize,
+        counters: &mut Counters,
+        out: &mut Vec<Sample>,
+    ) -> Uptime {
         let reply_due = self.reply_at.is_some_and(|at| at <= now);
         let mut payloads = Vec::new();
         if self.open {
             payloads = self.sender.repairs(now);
             counters.repaired += payloads.len() as u64;
-            payloads.extend(self.sender.fresh(now, flight, || self.lanes.fill(SAMPLE_BYTES, reply_due)));
+            payloads.extend(self.sender.fresh(now, flight, || self.lanes.fill(bytes, reply_due)));
         }
         if self.ask_at.is_some_and(|at| at <= now) {
             self.ask_at = Some(now + ASKING_PAUSE);

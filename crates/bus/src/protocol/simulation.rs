@@ -52,7 +52,7 @@ struct View {
 impl World {
     fn new(seed: u64, loss: f64) -> Self {
         let process = |index| Process {
-            exchange: Exchange::new(Address(index), pack(&[0], 8)),
+            exchange: Exchange::new(Address(index), pack(&[0], 8), crate::limits::SAMPLE_BYTES),
             uptime: Uptime::ZERO,
             poll_at: Uptime::ZERO,
             suspended_until: Duration::ZERO,

@@ -119,7 +119,7 @@ impl<const MUTABLE: bool> Worker<MUTABLE> {
         let now = self.clock.uptime;
         if self.check_at <= now {
             self.check_at = now + HEARTBEAT;
-            if self.participant.as_ref().is_some_and(|participant| !participant.is_running()) {
+            if self.participant.as_mut().is_some_and(|participant| !participant.is_running()) {
                 fault = Some("a signal has stopped rustdds's threads");
             }
         }

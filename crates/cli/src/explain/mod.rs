@@ -23,11 +23,13 @@ pub fn explain(repository: &Repository, planning: &Planning) -> Result<()> {
             say!("  pinned to {}; all rules wait while no such node is alive", pins.join(", "))?;
         }
         say!("  reads {}", slicing::inputs(program, stage))?;
-        if let Kind::Tracker { serves, .. } = stage.kind {
-            say!(
+        match &stage.kind {
+            Kind::Tracker { serves, .. } => say!(
                 "  sends each event to the slices of stage {} that hold it, or held the one that it replaces",
                 serves + 1
-            )?;
+            )?,
+            Kind::Thinner(thinner) => say!("  sends stage {} only the rows that may be peaks", thinner.serves + 1)?,
+            _ => {}
         }
         for (statement, step) in plan.running() {
             if stage.setters.contains(&statement) {

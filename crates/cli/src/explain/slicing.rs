@@ -3,7 +3,7 @@
 use throng_engine::Holder;
 use throng_epl::{Expr, Program, StreamId};
 use throng_model::geo::METRES_PER_DEGREE;
-use throng_slicing::{Growth, Kind, Layout, Route, Stage, WhyGlobal};
+use throng_slicing::{Cells, Growth, Kind, Layout, Route, Stage, WhyGlobal};
 
 pub fn describe(layout: &Layout, stage: &Stage) -> String {
     let program = &layout.plan.program;
@@ -22,13 +22,8 @@ pub fn describe(layout: &Layout, stage: &Stage) -> String {
             });
             keyed(program, &keys.collect::<Vec<_>>())
         }
-        (Kind::Spatial(cells), _) => {
-            let height = cells.height() * METRES_PER_DEGREE / 1_000.0;
-            format!(
-                "spatial, in cells of latitude and longitude {height:.1} km high, with a halo of {:.0} m",
-                cells.halo.ceil()
-            )
-        }
+        (Kind::Spatial(cells), _) => spatial(cells),
+        (Kind::Thinner(thinner), _) => spatial(&thinner.cells),
         (Kind::Global(statement, why), _)
             if stage
                 .statements
@@ -40,6 +35,11 @@ pub fn describe(layout: &Layout, stage: &Stage) -> String {
         }
         (Kind::Global(_, why), _) => format!("global, because {}", reason(*why)),
     }
+}
+
+fn spatial(cells: &Cells) -> String {
+    let (height, halo) = (cells.height() * METRES_PER_DEGREE / 1_000.0, cells.halo.ceil());
+    format!("spatial, in cells of latitude and longitude {height:.1} km high, with a halo of {halo:.0} m")
 }
 
 /// Streams are named only if their keys are spelled differently.

@@ -28,9 +28,11 @@ use super::sink::Storing;
 use super::{courier, edits, health, running};
 use crate::args::Role;
 use crate::logs;
+use crate::memory;
 use crate::signal::{Interrupt, Interrupts};
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
+    memory::keep_between_checkpoints();
     let mut life = Life::begin(role)?;
     let offer = |Edition { repository, moving, .. }| Offer {
         networks: moving,

@@ -18,7 +18,7 @@ use throng_epl::StreamId;
 use throng_formats::{Reader, Summary};
 use throng_model::{Chunk, Row, Time};
 use throng_repo::Repository;
-use throng_slicing::Replay;
+use throng_slicing::{Replay, Spread, has_common_key};
 
 use crate::args::{Input, Planning, Results, Run};
 use crate::progress::Progress;
@@ -84,6 +84,10 @@ pub fn execute<S: Supply>(
     let planned = Planned::new(rules, &job.planning.emit, &stored, !job.planning.no_optimize)?;
     let tables = tables.for_replay(&planned)?;
     tables.iter().flat_map(|table| &table.notes).for_each(|line| note!("{line}"));
+    let spread = job.results.slices.map_or(Spread::Threads(job.results.threads), Spread::Slices);
+    if job.results.threads > 1 && !has_common_key(&planned.plan) {
+        note!("--threads has no effect, as no one key divides all these rules; `throng explain` shows their stages");
+    }
     let counts = Arc::new(Counts::default());
     let progress = if job.shows_progress { counts.show() } else { Progress::hidden() };
     let saver = Saver::new(job, &planned, progress.bar())?;
@@ -101,7 +105,7 @@ pub fn execute<S: Supply>(
     let mut output = Output::new(printer, Sinks::start(repository, &planned.plan.program, &sinks)?);
     (output.saver, output.page, output.bounds) = (saver, page, job.bounds);
     output.sinks.opened()?;
-    let faults = replay(&planned, &tables, job.results.slices, &mut supply, &mut output, &counts.replayed);
+    let faults = replay(&planned, &tables, spread, &mut supply, &mut output, &counts.replayed);
     drop(progress);
     // An error before the first event tells of the skipped rows itself.
     if faults.is_ok() || counts.replayed.load(Relaxed) > 0 {
@@ -129,7 +133,8 @@ pub fn capture(
     let program = &planned.plan.program;
     let mut reader = input::open(repository, program, &streams_read(planned), input, Arc::default())?;
     let mut output = Output::new(Printer::new(program, &planned.emitted, None).keeping(limit), Sinks::default());
-    check_faults(planned, &replay(planned, tables, slices, &mut reader, &mut output, &AtomicU64::default())?)?;
+    let spread = slices.map_or(Spread::Whole, Spread::Slices);
+    check_faults(planned, &replay(planned, tables, spread, &mut reader, &mut output, &AtomicU64::default())?)?;
     Ok((output.printer.into_kept(), reader.summary().clone()))
 }
 
@@ -161,7 +166,7 @@ fn check_faults(planned: &Planned, faults: &[Fault]) -> Result<()> {
 fn replay(
     planned: &Planned,
     tables: &[Contents],
-    slices: Option<usize>,
+    spread: Spread,
     supply: &mut impl Supply,
     output: &mut Output,
     replayed: &AtomicU64,
@@ -172,7 +177,7 @@ fn replay(
         // If the time is up, that is the cause.
         Err(fault) => return Ok(output.flush().map(|()| vec![fault])?),
     };
-    let mut replay = Replay::new(plan, tables, slices, output.streams());
+    let mut replay = Replay::new(plan, tables, spread, output.streams());
     while output.bounds.results > 0
         && let Some(chunk) = supply.next_chunk()?
     {

@@ -61,7 +61,10 @@ async fn a_report_arrives_with_its_fields_and_each_verdict_returns() {
         let receipt = client.send(report.clone()).await.unwrap();
         let delivery = station.next().await;
         assert_eq!((&*delivery.caller.hello.id, delivery.caller.hello.run), ("bus7", client.run()));
-        assert_eq!((delivery.first_sequence, &delivery.events[0]), (receipt.sequence(), &expected));
+        assert_eq!(
+            (delivery.first_sequence, &delivery.events[0].as_ref().unwrap().event()),
+            (receipt.sequence(), &expected)
+        );
         delivery.acknowledge(vec![verdict]);
         verdicts.push(soon(receipt).await.unwrap());
     }

@@ -115,7 +115,7 @@ pub fn numbered(number: u64) -> Event {
 /// Checks that each event came under its own number, and returns those numbers.
 pub fn numbers(delivery: &Delivery) -> Vec<u64> {
     let numbers: Vec<u64> = (delivery.first_sequence..).take(delivery.events.len()).collect();
-    assert!(delivery.events.iter().map(|event| event.time as u64).eq(numbers.iter().copied()));
+    assert!(delivery.events.iter().map(|event| event.as_ref().unwrap().time() as u64).eq(numbers.iter().copied()));
     numbers
 }
 

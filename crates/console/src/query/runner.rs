@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use throng_history::{Error, Event, Follower, Hybrid, Scan, Selection, Step, chunks, input_of};
 use throng_model::Chunk;
-use throng_slicing::Replay;
+use throng_slicing::{Replay, Spread};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::Sender;
 
@@ -40,7 +40,7 @@ impl Runner<'_> {
     fn run(&mut self, station: &Station, selection: Selection, follows: bool) -> Result<(), String> {
         let Planned { plan, emitted, tables } = self.planned;
         let plan = self.hybrid.plan(plan, &tables.rows).map_err(|fault| self.planned.describe(&fault))?;
-        let mut replay = Replay::new(plan, tables.rows.clone(), None, emitted.clone());
+        let mut replay = Replay::new(plan, tables.rows.clone(), Spread::Whole, emitted.clone());
         let outcome = match follows {
             true => self.follow(&mut replay, Follower::new(station.history.clone(), &station.broadcast, selection)),
             false => station.history.scan(&selection).and_then(|scan| self.scan(&mut replay, scan)),

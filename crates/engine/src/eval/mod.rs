@@ -140,8 +140,15 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         (0..).map_while(|source| self.fields.entry(source)).map(|entry| &entry.order)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, expr: &Expr) -> Value {
+        match expr {
+            Expr::Field { source, field } => self.fields.field(*source, *field),
+            _ => self.worked_out(expr),
+        }
+    }
+
+    fn worked_out(&self, expr: &Expr) -> Value {
         match expr {
             Expr::Const(value) => value.clone(),
             Expr::Event(source) => self.fields.event(*source),
@@ -171,6 +178,9 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
             (Op::Not, [Expr::Call(Op::Is, sides)]) => !self.are_same(&sides[0], &sides[1]),
             (Op::Function(Function::Space(space)), _) => self.space(space, operands).is_true(),
             (Op::Compare(comparison), [left, right]) => match self.stored(left).zip(self.stored(right)) {
+                Some((&Value::Float(left), &Value::Float(right))) if let Some(order) = left.partial_cmp(&right) => {
+                    scalar::fits(*comparison, order)
+                }
                 Some((left, right)) => scalar::compare(*comparison, left, right).is_true(),
                 None => scalar::compare(*comparison, &self.value(left), &self.value(right)).is_true(),
             },
@@ -207,6 +217,18 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         let mut key = Key::new();
         exprs.iter().for_each(|expr| key.push(self.value(expr)));
         key
+    }
+
+    /// The same, but a key that is one field stays where it lies. Others go to an empty `scratch`.
+    #[inline(always)]
+    pub fn key_in<'k>(&'k self, exprs: &'k [Expr], scratch: &'k mut Key) -> &'k [Value] {
+        if let [only] = exprs
+            && let Some(value) = self.stored(only)
+        {
+            return std::slice::from_ref(value);
+        }
+        *scratch = self.key(exprs);
+        scratch
     }
 
     pub(crate) fn row(&self, exprs: &[Expr]) -> Row {

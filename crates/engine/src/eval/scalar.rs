@@ -38,11 +38,22 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Value {
     Value::Bool(match comparison {
         Comparison::Equal => left == right,
         Comparison::NotEqual => left != right,
-        Comparison::Less => order(left, right).is_some_and(Ordering::is_lt),
-        Comparison::LessOrEqual => order(left, right).is_some_and(Ordering::is_le),
-        Comparison::Greater => order(left, right).is_some_and(Ordering::is_gt),
-        Comparison::GreaterOrEqual => order(left, right).is_some_and(Ordering::is_ge),
+        _ => order(left, right).is_some_and(|order| fits(comparison, order)),
     })
+}
+
+#[inline]
+pub fn fits(comparison: Comparison, order: Ordering) -> bool {
+    // A bit each for less, equal and greater. To branch on the order would often be guessed wrong.
+    let accepted = match comparison {
+        Comparison::Less => 0b001,
+        Comparison::Equal => 0b010,
+        Comparison::LessOrEqual => 0b011,
+        Comparison::Greater => 0b100,
+        Comparison::NotEqual => 0b101,
+        Comparison::GreaterOrEqual => 0b110,
+    };
+    accepted >> (order as i8 + 1) & 1 == 1
 }
 
 pub fn equal(left: &Value, right: &Value) -> Value {

@@ -3,21 +3,22 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, StreamId};
 use throng_model::{Row, Table, Value};
 
-use super::roster::At;
-use crate::eval::{Env, Fields};
+use crate::eval::{Env, Fields, Key};
 use crate::plan::{Glance, Lookup, Probe};
 use crate::store::Stores;
 
 /// The next events of a stream.
-pub struct Ahead<'a> {
-    pub table: &'a Table,
-    pub rows: Range<usize>,
+pub struct Ahead<'a>(pub Each<Coming<'a>>);
+
+#[derive(Clone, Copy)]
+pub enum Coming<'a> {
+    InColumns(&'a Table, usize),
+    Row(&'a Row),
 }
 
 /// Something of each of them.
@@ -29,30 +30,55 @@ impl Ahead<'_> {
 
     /// The hash of each one's key.
     pub fn hashes(&self, key: &[Expr], hasher: &impl BuildHasher) -> Each<u64> {
-        let hash = |row| match key {
-            [Expr::Field { field, .. }] => hasher.hash_one(&[self.table.columns[*field].get(row)][..]),
-            _ => hasher.hash_one(&Env::new(&At(self.table, row), 0).key(key)[..]),
-        };
-        self.rows.clone().map(hash).collect()
+        let mut hashes = Each::new();
+        for event in &self.0 {
+            hashes.push(hasher.hash_one(Env::new(event, 0).key_in(key, &mut Key::new())));
+        }
+        hashes
     }
 
     /// Reads the rows of a window that they will be merged into, and the shapes that they will be held against.
     pub fn warm_merge(&self, stores: &Stores, window: StreamId, wanted: &[Expr], glance: Option<&Glance>) {
         let Some(latest) = stores.latest(window).map(RefCell::borrow) else { return };
-        let places = latest.warm(self.rows.clone().map(|row| Env::new(&At(self.table, row), 0).key(wanted)));
+        let places = latest.warm(self.0.iter().map(|event| Env::new(event, 0).key(wanted)));
         let Some(Glance { table, probe: probe @ Probe { lookup: Lookup::Overlap { place, margin, .. }, .. } }) = glance
         else {
             return;
         };
-        let bounds = |(row, held): (usize, &Option<u32>)| {
-            Env::new(&Meeting(At(self.table, row), latest.row((*held)?)), 0).bounds(place, *margin)
+        let bounds = |(&event, held): (&Coming, &Option<u32>)| {
+            Env::new(&Meeting(event, latest.row((*held)?)), 0).bounds(place, *margin)
         };
-        stores.warm(*table, probe, &Each::from_iter(self.rows.clone().zip(&places).filter_map(bounds)));
+        stores.warm(*table, probe, &Each::from_iter(self.0.iter().zip(&places).filter_map(bounds)));
+    }
+}
+
+impl Fields for Coming<'_> {
+    #[inline]
+    fn field(&self, _: usize, field: usize) -> Value {
+        match *self {
+            Coming::InColumns(table, row) => table.columns[field].get(row),
+            Coming::Row(row) => row[field].clone(),
+        }
+    }
+
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        match *self {
+            Coming::InColumns(table, row) => table.columns[field].stored(row),
+            Coming::Row(row) => row.get(field),
+        }
+    }
+
+    fn event(&self, _: usize) -> Value {
+        Value::Row(match *self {
+            Coming::InColumns(table, row) => table.row(row),
+            Coming::Row(row) => row.clone(),
+        })
     }
 }
 
 /// An event that is to come, and the row that it will meet.
-struct Meeting<'a>(At<'a>, &'a Row);
+struct Meeting<'a>(Coming<'a>, &'a Row);
 
 impl Fields for Meeting<'_> {
     #[inline]

@@ -36,10 +36,12 @@ mod window;
 
 pub use accumulator::{Accumulator, empty as empty_aggregates};
 pub use dispatch::{Arrival, Held, Operator};
-pub use foresight::{Ahead, Each};
+pub use foresight::{Ahead, Coming, Each};
 pub use groups::Group;
 pub use index::{Index, Indexes};
+pub use peaks::Candidates;
 pub use queue::Queue;
+pub use roster::At;
 pub use sweep::Firing;
 pub use tuple::{Entry, Match};
 pub use window::{Changes, Clock, Window};

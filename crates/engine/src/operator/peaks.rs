@@ -21,11 +21,11 @@ struct Candidate {
 }
 
 impl Candidates {
-    /// A row with no position takes no part, and a missing margin is none.
-    pub fn apply(&mut self, peaks: &Peaks, env: &Env<impl Fields + ?Sized>, value: Value, enters: bool) {
+    /// Says whether the row takes part, which one with no position does not. A missing margin is none.
+    pub fn apply(&mut self, peaks: &Peaks, env: &Env<impl Fields + ?Sized>, value: Value, enters: bool) -> bool {
         let (lat, lon) = (env.number(&peaks.lat), env.number(&peaks.lon));
         if !geo::on_globe(lat, lon) {
-            return;
+            return false;
         }
         let mut keys = Key::new();
         peaks.order_by.iter().for_each(|key| keys.push(env.value(&key.expr)));
@@ -36,10 +36,18 @@ impl Candidates {
         } else if let Some(place) = self.0.iter().position(|held| *held == candidate) {
             self.0.remove(place);
         }
+        true
     }
 
     pub fn peaks(&self, peaks: &Peaks) -> Value {
-        let (ranked, mut grid, mut kept) = (self.ranked(peaks), MovingGrid::default(), Vec::new());
+        Value::Row(Row::new(self.survivors(peaks, |_| true).into_iter().map(|place| self.0[place].value.clone())))
+    }
+
+    /// The places of those that may be peaks, in order. That is in doubt for one that may have rivals which are not
+    /// here, as it has unless it `is_surrounded`, and for one that is in reach of such a one.
+    pub fn survivors(&self, peaks: &Peaks, is_surrounded: impl Fn([f64; 2]) -> bool) -> Vec<usize> {
+        let (ranked, mut kept) = (self.ranked(peaks), Vec::new());
+        let (mut sure, mut doubtful) = (MovingGrid::default(), MovingGrid::default());
         let candidate = |place: usize| &self.0[ranked[place].1 as usize];
         // Fetching in a loop of its own lets the cache misses overlap.
         let spots = parallel::map(0..ranked.len(), |at| [candidate(at).lat, candidate(at).lon, candidate(at).margin]);
@@ -52,22 +60,22 @@ impl Candidates {
         let mut round = 0..0;
         while round.end < ranked.len() {
             round = round.end..ranked.len().min(round.end + (round.end / 4).max(FIRST_ROUND));
-            let free = parallel::parts(round.clone(), |part| Vec::from_iter(part.filter(|&at| is_free(&grid, at))));
+            let free = parallel::parts(round.clone(), |part| Vec::from_iter(part.filter(|&at| is_free(&sure, at))));
             for place in free.into_iter().flatten() {
-                if is_free(&grid, place) {
-                    let Candidate { lat, lon, margin, ref value, .. } = *candidate(place);
-                    grid.insert(lat, lon, margin, [lat, lon, margin]);
-                    kept.push(value.clone());
+                if is_free(&sure, place) {
+                    let [lat, lon, margin] = spots[place];
+                    let is_sure = is_free(&doubtful, place) && is_surrounded([lat, lon]);
+                    if is_sure { &mut sure } else { &mut doubtful }.insert(lat, lon, margin, spots[place]);
+                    kept.push(ranked[place].1 as usize);
                 }
             }
         }
-        Value::Row(Row::new(kept))
+        kept
     }
 
     /// Their places, in order. Each has an outline of its first keys, so that sorting seldom reads the candidates.
     fn ranked(&self, peaks: &Peaks) -> Vec<([u64; 2], u32)> {
-        let all_first = |is: fn(&Value) -> bool| self.0.iter().all(|candidate| candidate.keys.first().is_some_and(is));
-        let is_first_whole = all_first(|key| matches!(key, Value::Int(_)));
+        let is_first_whole = self.0.iter().all(|candidate| matches!(candidate.keys.first(), Some(Value::Int(_))));
         let outline = |keys: &Key, place: usize| match keys.get(place).zip(peaks.order_by.get(place)) {
             Some((key, sort)) if place == 0 || is_first_whole => key.outline() ^ if sort.descending { !0 } else { 0 },
             _ => 0,

@@ -165,7 +165,7 @@ impl Fields for At<'_> {
 
     #[inline]
     fn stored(&self, _: usize, field: usize) -> Option<&Value> {
-        if let Column::Values(values) = &self.0.columns[field] { values.get(self.1) } else { None }
+        self.0.columns[field].stored(self.1)
     }
 
     fn event(&self, _: usize) -> Value {

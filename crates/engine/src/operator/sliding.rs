@@ -86,9 +86,10 @@ impl Sliding {
         if !env.holds(&statement.sources[0].filter) || !env.holds(&statement.condition) {
             return Ok(false);
         }
-        let key = env.key(&statement.group_by);
-        let hash = self.hasher.hash_one(&key[..]);
-        let place = match self.by_key.find(hash, |&place| held.key(place) == &key[..]) {
+        let scratch = &mut Key::new();
+        let key = env.key_in(&statement.group_by, scratch);
+        let hash = self.hasher.hash_one(key);
+        let place = match self.by_key.find(hash, |&place| held.key(place) == key) {
             Some(&place) => place,
             None => {
                 out.limits.check_groups(self.by_key.len() + 1)?;
@@ -97,7 +98,7 @@ impl Sliding {
                 let accumulators =
                     statement.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, true)).collect();
                 held.groups[place as usize] =
-                    Some(Group { key, witness: row.clone(), rows: 0, is_touched: false, accumulators });
+                    Some(Group { key: key.into(), witness: row.clone(), rows: 0, is_touched: false, accumulators });
                 self.by_key.insert_unique(hash, place, |&place| self.hasher.hash_one(held.key(place)));
                 place
             }
@@ -110,7 +111,7 @@ impl Sliding {
             held.inputs.push_back(value);
         }
         held.members.push_back(place);
-        if out.ranker.is_some() {
+        if out.keeps_orders {
             held.orders.push_back(out.cause.clone());
         }
         match held.times.back_mut() {
@@ -124,9 +125,12 @@ impl Sliding {
     pub fn tick(&mut self, out: &mut Output) -> Fired {
         let (statement, held, scene) = (&self.step.statement, &mut self.held, Scene::new(&self.step, out));
         let leaving = held.times.pop_front().map_or(0, |(_, events)| events);
-        held.warm(held.members.iter().take(leaving.min(Ahead::EVENTS)));
-        for place in held.members.drain(..leaving) {
-            let (order, Some(group)) = (held.orders.pop_front(), &mut held.groups[place as usize]) else { continue };
+        for left in (1..=leaving).rev() {
+            if (leaving - left).is_multiple_of(Ahead::EVENTS) {
+                held.warm(held.members.iter().take(left.min(Ahead::EVENTS)));
+            }
+            let (Some(place), order) = (held.members.pop_front(), held.orders.pop_front()) else { break };
+            let Some(group) = &mut held.groups[place as usize] else { continue };
             group.rows -= 1;
             for (accumulator, aggregate) in group.accumulators.iter_mut().zip(&statement.aggregates) {
                 accumulator.add(&aggregate.kind, &held.inputs.pop_front().unwrap_or_default(), -1);

@@ -73,7 +73,7 @@ impl Sweep {
         for (number, roster) in self.rosters.iter_mut().enumerate() {
             if roster.source().hears(stream) && Env::new(row, out.now).holds(&roster.source().filter) {
                 let seen = self.step.is_in_sight(self.area.as_deref(), number, row);
-                roster.push(order, row, out.ranker.is_some(), seen);
+                roster.push(order, row, out.keeps_orders, seen);
             }
         }
         self.wake(out.clock().seen);

@@ -2,6 +2,7 @@
 
 mod combine;
 mod node;
+mod pairs;
 mod plan;
 mod run;
 mod tree;
@@ -19,6 +20,7 @@ use crate::eval::{Env, Moment};
 use crate::operator::{Entry, Match};
 use crate::{Limits, Overflow};
 use node::{Memory, NEVER, Node, Partial};
+use pairs::Pairs;
 pub use plan::PatternPlan;
 use run::Run;
 use tree::{Handle, Place, ROOT, Tree};
@@ -28,6 +30,8 @@ use waiting::Waiting;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Matcher {
     tree: Tree,
+    /// In place of that, if the plan has them.
+    pairs: Option<Box<Pairs>>,
     /// A small tree has none, and is searched whole. That makes a context's partitions cheap.
     #[serde(skip)]
     waiting: Option<Box<Waiting>>,
@@ -41,6 +45,9 @@ impl Matcher {
     /// Starts the pattern at `moment.now`.
     pub fn new(plan: &PatternPlan, moment: Moment) -> Self {
         let mut matcher = Matcher::default();
+        if plan.pairs.is_some() {
+            return Matcher { pairs: Some(Box::default()), ..matcher };
+        }
         let limits = Limits { partial_matches: usize::MAX, ..Limits::default() };
         let nothing = Partial { tags: plan.no_tags.clone(), witness: None };
         Run::new(&mut matcher, plan, moment, &limits, &mut Vec::new())
@@ -63,6 +70,9 @@ impl Matcher {
         limits: &Limits,
         found: &mut Vec<Match>,
     ) -> Result<(), Overflow> {
+        if let Some((pairs, own)) = self.pairs.as_mut().zip(plan.pairs.as_deref()) {
+            return pairs.event((plan, own), (stream, entry, owned), moment, limits, found);
+        }
         // All are found before any acts, so that an event never meets a filter that it has started itself.
         let mut hits = SmallVec::<[_; 4]>::new();
         let is_offered = |atom: usize| {
@@ -98,7 +108,7 @@ impl Matcher {
 
     /// Its next timer, which lies after the moment at which it was set.
     pub fn due(&self) -> Option<Time> {
-        self.next_timer().map(|(due, _)| due)
+        self.pairs.as_ref().map_or_else(|| self.next_timer().map(|(due, _)| due), |pairs| pairs.due())
     }
 
     /// Fires the timers that are due at `moment.now`. The matches come in the order of their witnesses.
@@ -109,6 +119,10 @@ impl Matcher {
         limits: &Limits,
         found: &mut Vec<Match>,
     ) -> Result<(), Overflow> {
+        if let Some((pairs, own)) = self.pairs.as_mut().zip(plan.pairs.as_deref()) {
+            pairs.tick(own, moment.now);
+            return Ok(());
+        }
         let earlier = found.len();
         while let Some((_, handle)) = self.next_timer().filter(|(due, _)| *due <= moment.now) {
             Run::new(self, plan, moment, limits, found).ring(handle.place)?;
@@ -119,11 +133,17 @@ impl Matcher {
 
     /// Whether it holds no more than a new one would, whenever that was started. A keyed context then forgets it.
     pub fn is_idle(&self) -> bool {
+        if let Some(pairs) = &self.pairs {
+            return pairs.is_idle();
+        }
         self.fresh == Some((self.tree.len(), self.partial_matches)) && self.tree.nodes().all(|(_, node)| !node.worn)
     }
 
     /// Adds the state of another slice of a pattern that divides.
     pub fn merge(&mut self, plan: &PatternPlan, mut other: Matcher) {
+        if let Some((pairs, theirs)) = self.pairs.as_mut().zip(other.pairs.take()) {
+            return pairs.merge(*theirs);
+        }
         let (Some(head), Some(other_head)) = (self.head(plan), other.head(plan)) else { return };
         for attempt in other.attempts(other_head) {
             self.tree.graft(Some(ROOT), &other.tree, attempt);
@@ -138,6 +158,9 @@ impl Matcher {
     /// state that has been stored or merged runs again, so it builds the indexes anew. A pattern that does not divide
     /// keeps all.
     pub fn retain(&mut self, plan: &PatternPlan, keeps: &dyn Fn(usize, &Row) -> bool) {
+        if let Some((pairs, own)) = self.pairs.as_mut().zip(plan.pairs.as_deref()) {
+            return pairs.retain(own, |row| keeps(0, row));
+        }
         self.waiting = None;
         let places: Vec<_> = self.tree.nodes().map(|(handle, _)| handle.place).collect();
         self.partial_matches = 0;

@@ -1,6 +1,7 @@
 use throng_epl::{EventPattern, Expr, PatternOp, PatternTerm, StreamId};
 use throng_model::{Row, Value};
 
+use super::pairs::PairPlan;
 use crate::plan::Lookup;
 
 /// All that can be worked out before a pattern runs. Every partition of a context shares it.
@@ -16,6 +17,7 @@ pub struct PatternPlan {
     pub(super) head: Option<StepId>,
     /// Whether it does not matter when a matcher starts.
     pub(super) starts_alike: bool,
+    pub(super) pairs: Option<Box<PairPlan>>,
 }
 
 #[derive(Debug)]
@@ -59,7 +61,9 @@ impl PatternPlan {
             no_tags: Row::new(vec![Value::Null; pattern.schema.fields.len()]),
             head: pattern.head().map(|_| StepId::from(!pattern.root.is_every())),
             starts_alike: starts_alike(&pattern.root),
+            pairs: None,
         };
+        plan.pairs = PairPlan::new(pattern, &plan.filters).filter(|_| optimize).map(Box::new);
         plan.add(&pattern.root, 0, false);
         plan
     }

@@ -2,7 +2,7 @@
 
 use throng_epl::{Aggregate, AggregateKind, Batch, Expr, Op, Program, Statement, Window};
 
-use super::{Method, Pass, Shortcut, Step, Strategy, sweep};
+use super::{Method, Pass, Shortcut, Step, Strategy, shortcut, sweep};
 
 /// The aggregates of the one statement that folds a fused statement's rows, over that one's events and counts. Where
 /// both run in one engine, the rows between them need not be built either.
@@ -21,7 +21,18 @@ pub fn fuse(program: &Program, steps: &mut [Option<Step>], in_cycle: &[bool]) {
     }
 }
 
-pub fn onward(program: &Program, steps: &[Option<Step>], step: &Step) -> Option<Onward> {
+/// Has the statements that aggregate whole firings take their rows as they come, or straight from a fused statement.
+pub fn fold(program: &Program, steps: &mut [Option<Step>]) {
+    for step in steps.iter_mut().flatten().filter(|step| shortcut::folds(step, program)) {
+        step.shortcut = Some(Shortcut::Fold);
+    }
+    for number in 0..steps.len() {
+        let onward = steps[number].as_ref().and_then(|step| onward(program, steps, step));
+        steps[number].iter_mut().zip(onward).for_each(|(step, onward)| step.onward = Some(onward));
+    }
+}
+
+fn onward(program: &Program, steps: &[Option<Step>], step: &Step) -> Option<Onward> {
     let (writer, counts_each) = (
         &step.statement,
         matches!(step.method, Method::Fused { pass: Pass { strategy: Strategy::CountEach, .. }, .. }),

@@ -15,6 +15,7 @@ mod shortcut;
 mod sliding;
 mod step;
 mod sweep;
+mod thinning;
 
 use std::sync::Arc;
 
@@ -37,6 +38,7 @@ pub(crate) use shortcut::{Glance, Shortcut};
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
 pub use sweep::{Pass, Strategy};
+pub use thinning::Thinning;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -65,12 +67,8 @@ impl Plan {
         let shared =
             (0..program.streams.len()).any(|stream| flow.marks_firings[stream] && flow.writers[stream].len() > 1);
         steps.iter_mut().flatten().for_each(|step| step.shares_instants = shared);
-        for step in steps.iter_mut().flatten().filter(|step| optimize && shortcut::folds(step, &program)) {
-            step.shortcut = Some(Shortcut::Fold);
-        }
-        for number in 0..steps.len() {
-            let onward = steps[number].as_ref().and_then(|step| fusion::onward(&program, &steps, step));
-            steps[number].iter_mut().zip(onward).for_each(|(step, onward)| step.onward = Some(onward));
+        if optimize {
+            fusion::fold(&program, &mut steps);
         }
         let steps = steps.into_iter().map(|step| step.map(Arc::new)).collect();
         let filings = filings.into_iter().map(|filings| filings.ways).collect();

@@ -1,4 +1,4 @@
-//! Finds the statements that hold nothing themselves, and so can skip windows and joins.
+//! Finds the statements that hold no events themselves, and so can skip windows and joins.
 
 use throng_epl::{
     Action, Batch, Clause, Expr, Op, Origin, Program, Read, Selector, Source, Statement, StreamId, Window,

@@ -188,12 +188,13 @@ impl Folder {
         limits: &Limits,
     ) -> Result<Option<Match>, Overflow> {
         let env = &Env::at(row, moment);
-        let key = env.key(&plan.clause.partition_by);
-        let Some(Partition { partials, .. }) = self.partitions.get_mut(&key) else {
+        let scratch = &mut Key::new();
+        let key = env.key_in(&plan.clause.partition_by, scratch);
+        let Some(Partition { partials, .. }) = self.partitions.get_mut(key) else {
             let mut partials = SmallVec::new();
             let found = plan.step(&mut partials, order, env, moment);
             if !partials.is_empty() {
-                self.partitions.insert(key, Partition { partials, sample: row.clone() });
+                self.partitions.insert(key.into(), Partition { partials, sample: row.clone() });
             }
             return limits.check_groups(self.partitions.len() - self.empty).map(|()| found);
         };

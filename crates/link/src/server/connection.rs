@@ -130,7 +130,6 @@ async fn read(
             frame => frame?,
         };
         caller.grant.iter().try_for_each(|grant| shared.access.check(grant))?;
-        // Room comes before decoding, because decoded events are many times larger.
         let (bytes, connection) = (frame.body.len(), caller.connection);
         let room = if frame.kind == Kind::Events { shared.intake.reserve(bytes).await } else { None };
         let upward = frame.upward()?;
@@ -138,7 +137,7 @@ async fn read(
         let units = match (upward, room) {
             (Upward::Events { .. }, None) => break,
             (Upward::Events { first_sequence: found, events }, Some(room)) => {
-                let count = events.len();
+                let (count, events) = (events.len(), events.into_iter().map(Ok).collect());
                 match next_sequence.replace(found + count as u64) {
                     Some(expected) if expected != found => Err(WireError::OutOfSequence { expected, found })?,
                     _ => slot.send((found, shared.intake.push(room, caller.clone(), found, events))),

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use crate::{Event, Grant, Hello, Verdict};
+use crate::{EncodedEvent, Event, Grant, Hello, Verdict, WireError};
 
 /// Consecutive events of one client: at least one.
 ///
@@ -12,11 +12,14 @@ use crate::{Event, Grant, Hello, Verdict};
 pub struct Delivery {
     pub caller: Arc<Caller>,
     pub first_sequence: u64,
-    pub events: Vec<Event>,
+    pub events: Vec<Brought>,
     /// Kept apart, as the gateway may take the events out.
     count: usize,
     reply: oneshot::Sender<Vec<Verdict>>,
 }
+
+/// An event, or why one that came by another protocol is beyond the limits of this one.
+pub type Brought = Result<EncodedEvent, WireError>;
 
 /// Who sends.
 #[derive(Debug)]
@@ -64,7 +67,8 @@ impl Delivery {
 impl Intake {
     /// Waits for room, and then for the verdicts. None if the gateway could not take the events. `bytes` is their size
     /// as they came.
-    pub async fn submit(&self, caller: Caller, first: u64, events: Vec<Event>, bytes: usize) -> Option<Vec<Verdict>> {
+    pub async fn submit(&self, caller: Caller, first: u64, events: &[Event], bytes: usize) -> Option<Vec<Verdict>> {
+        let events = events.iter().map(EncodedEvent::new).collect();
         self.push(self.reserve(bytes).await?, Arc::new(caller), first, events).await.ok()
     }
 
@@ -86,7 +90,7 @@ impl Intake {
         room: OwnedSemaphorePermit,
         caller: Arc<Caller>,
         first_sequence: u64,
-        events: Vec<Event>,
+        events: Vec<Brought>,
     ) -> Reply {
         let (reply, receiver) = oneshot::channel();
         self.queue.send((Delivery { caller, first_sequence, count: events.len(), events, reply }, room)).ok();

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-pub use delivery::{Caller, Delivery, Fault, Intake};
+pub use delivery::{Brought, Caller, Delivery, Fault, Intake};
 pub use peer::{Dismissal, Peer};
 pub use quota::{Bucket, Pass, Quotas, Turnstile, host_of};
 

@@ -1,5 +1,7 @@
 //! The server against real QUIC clients on loopback, some of which break the protocol.
 
+mod recorded;
+
 use quinn::{Connection, ConnectionError, RecvStream, SendStream};
 use rustls::HandshakeKind;
 use rustls::sign::CertifiedKey;
@@ -107,7 +109,7 @@ async fn verdicts_return_in_the_clients_order() {
     session.writer.events(&batch(9, 1, 2)).await.unwrap();
     let (mut first, second) = (rig.next().await, rig.next().await);
     assert_eq!((&first.caller.hello, first.first_sequence, second.first_sequence), (&greeting().hello, 7, 9));
-    assert_eq!(std::mem::take(&mut first.events), [event(1), event(1)]);
+    assert_eq!(std::mem::take(&mut first.events), vec![EncodedEvent::new(&event(1)); 2]);
 
     let (verdicts, refusal) = (vec![Verdict::OnTime, Verdict::Late], vec![Verdict::Refused("no".into())]);
     second.acknowledge(refusal.clone());

@@ -8,17 +8,24 @@ pub(super) struct Reader<'a>(pub &'a [u8]);
 pub(super) struct Writer(pub Vec<u8>);
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn fixed<const N: usize>(&mut self) -> Result<[u8; N], WireError> {
         let (bytes, rest) = self.0.split_first_chunk().ok_or(WireError::Truncated)?;
         self.0 = rest;
         Ok(*bytes)
     }
 
+    #[inline]
     pub fn byte(&mut self) -> Result<u8, WireError> {
         self.fixed().map(|[byte]| byte)
     }
 
+    #[inline(always)]
     pub fn uint(&mut self) -> Result<u64, WireError> {
+        if let [small @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*small).into());
+        }
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -33,25 +40,38 @@ impl<'a> Reader<'a> {
         Err(WireError::Overflow)
     }
 
+    #[inline]
     pub fn int(&mut self) -> Result<i64, WireError> {
         self.uint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
+    #[inline]
     pub fn float(&mut self) -> Result<f64, WireError> {
         self.fixed().map(f64::from_be_bytes)
     }
 
+    #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8], WireError> {
         let len = usize::try_from(self.uint()?).map_err(|_| WireError::Truncated)?;
         self.0.split_off(..len).ok_or(WireError::Truncated)
     }
 
+    #[inline]
     pub fn text(&mut self) -> Result<&'a str, WireError> {
         str::from_utf8(self.bytes()?).map_err(|_| WireError::NotUtf8)
     }
 
     pub fn name(&mut self, what: &'static str) -> Result<String, WireError> {
         check_name(self.text()?, what).map(str::to_owned)
+    }
+
+    /// Like `name`, with no copy.
+    #[inline]
+    pub fn name_bytes(&mut self, what: &'static str) -> Result<&'a [u8], WireError> {
+        match self.bytes()? {
+            name if name.is_ascii() && (1..=MAX_NAME_BYTES).contains(&name.len()) => Ok(name),
+            name => check_name(str::from_utf8(name).map_err(|_| WireError::NotUtf8)?, what).map(str::as_bytes),
+        }
     }
 
     /// Reads `count` items. The count is the peer's claim, so memory grows only with what is really there.
@@ -91,6 +111,7 @@ impl<'a> Reader<'a> {
 }
 
 impl Writer {
+    #[inline]
     pub fn uint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
@@ -103,10 +124,12 @@ impl Writer {
         self.uint((number << 1 ^ number >> 63) as u64);
     }
 
+    #[inline]
     pub fn float(&mut self, number: f64) {
         self.0.extend(number.to_be_bytes());
     }
 
+    #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.uint(bytes.len() as u64);
         self.0.extend_from_slice(bytes);

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::WireError;
@@ -9,12 +10,41 @@ use crate::{Event, Value};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EncodedEvent(pub(super) Arc<[u8]>);
 
+/// A value where it lies in an [`EncodedEvent`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Field<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(&'a str),
+    /// A list or a record.
+    Nested(Cow<'a, Value>),
+}
+
 impl EncodedEvent {
     pub fn new(event: &Event) -> Result<Self, WireError> {
+        EncodedEvent::of(
+            &event.kind,
+            event.time,
+            event.fields.iter().map(|(name, value)| (name.as_str(), value.into())),
+        )
+    }
+
+    /// The same as `new`, for one who has no use for the [`Event`].
+    pub fn of<'a>(
+        kind: &str,
+        time: i64,
+        fields: impl Iterator<Item = (&'a str, Field<'a>)> + Clone,
+    ) -> Result<Self, WireError> {
         let mut writer = Writer(Vec::with_capacity(USUAL_EVENT_BYTES));
-        writer.name(&event.kind, TYPE_NAME)?;
-        writer.int(event.time);
-        write_fields(&mut writer, &event.fields, 0)?;
+        writer.name(kind, TYPE_NAME)?;
+        writer.int(time);
+        writer.uint(fields.clone().count() as u64);
+        for (name, field) in fields {
+            writer.name(name, FIELD_NAME)?;
+            write_field(&mut writer, &field, 0)?;
+        }
         Ok(EncodedEvent(writer.0.into()))
     }
 
@@ -24,16 +54,34 @@ impl EncodedEvent {
 
     /// Checks what `as_bytes` gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, WireError> {
-        decode(bytes).map(|_| EncodedEvent(bytes.into()))
+        let (_, _, count, mut reader) = head(bytes)?;
+        (0..count)
+            .try_for_each(|_| reader.name_bytes(FIELD_NAME).and_then(|_| read_field(&mut reader, 0)).map(drop))?;
+        reader.skip_extensions().map(|()| EncodedEvent(bytes.into()))
     }
 
     pub fn event(&self) -> Event {
-        decode(&self.0).expect("it was checked")
+        decode(&self.0).expect(CHECKED)
     }
 
+    /// The name of its type, in UTF-8.
+    #[inline]
+    pub fn kind(&self) -> &[u8] {
+        Reader(&self.0).bytes().expect(CHECKED)
+    }
+
+    #[inline]
     pub fn time(&self) -> i64 {
         let mut reader = Reader(&self.0);
-        reader.bytes().and_then(|_| reader.int()).expect("it was checked")
+        reader.bytes().and_then(|_| reader.int()).expect(CHECKED)
+    }
+
+    /// Each with its name in UTF-8. Only lists and records take an allocation.
+    #[inline]
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&[u8], Field<'_>)> {
+        let mut reader = Reader(&self.0);
+        let count = reader.bytes().and_then(|_| reader.int()).and_then(|_| reader.uint()).expect(CHECKED);
+        (0..count as usize).map(move |_| (reader.bytes().expect(CHECKED), read_field(&mut reader, 0).expect(CHECKED)))
     }
 
     /// Reads what `as_bytes` gave.
@@ -42,70 +90,123 @@ impl EncodedEvent {
     }
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Event, WireError> {
+impl From<Field<'_>> for Value {
+    fn from(field: Field<'_>) -> Self {
+        match field {
+            Field::Null => Value::Null,
+            Field::Bool(b) => Value::Bool(b),
+            Field::Int(n) => Value::Int(n),
+            Field::Float(x) => Value::Float(x),
+            Field::Text(text) => Value::Text(text.to_owned()),
+            Field::Nested(value) => value.into_owned(),
+        }
+    }
+}
+
+impl<'a> From<&'a Value> for Field<'a> {
+    fn from(value: &'a Value) -> Self {
+        match value {
+            Value::Null => Field::Null,
+            Value::Bool(b) => Field::Bool(*b),
+            Value::Int(n) => Field::Int(*n),
+            Value::Float(x) => Field::Float(*x),
+            Value::Text(text) => Field::Text(text),
+            Value::List(_) | Value::Record(_) => Field::Nested(Cow::Borrowed(value)),
+        }
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Event, WireError> {
+    let (kind, time, count, mut reader) = head(bytes)?;
+    let event = Event { kind: String::from_utf8_lossy(kind).into(), time, fields: read_named(&mut reader, count, 0)? };
+    reader.skip_extensions().map(|()| event)
+}
+
+/// The type's name, the time, the count of the fields, and the rest.
+#[inline]
+fn head(bytes: &[u8]) -> Result<(&[u8], i64, u64, Reader<'_>), WireError> {
     if bytes.len() > MAX_EVENT_BYTES {
         return Err(WireError::EventTooLarge);
     }
     let mut reader = Reader(bytes);
-    let event = Event { kind: reader.name(TYPE_NAME)?, time: reader.int()?, fields: read_fields(&mut reader, 0)? };
-    reader.skip_extensions().map(|()| event)
+    Ok((reader.name_bytes(TYPE_NAME)?, reader.int()?, reader.uint()?, reader))
 }
 
 pub(super) fn write_fields(writer: &mut Writer, fields: &[(String, Value)], depth: usize) -> Result<(), WireError> {
     writer.uint(fields.len() as u64);
     fields.iter().try_for_each(|(name, value)| {
         writer.name(name, FIELD_NAME)?;
-        write_value(writer, value, depth)
+        write_field(writer, &value.into(), depth)
     })
 }
 
-fn write_value(writer: &mut Writer, value: &Value, depth: usize) -> Result<(), WireError> {
-    match value {
-        Value::Null => writer.0.push(NULL),
-        Value::Bool(false) => writer.0.push(FALSE),
-        Value::Bool(true) => writer.0.push(TRUE),
-        Value::Int(number) => {
+#[inline]
+fn write_field(writer: &mut Writer, field: &Field, depth: usize) -> Result<(), WireError> {
+    match field {
+        Field::Null => writer.0.push(NULL),
+        Field::Bool(false) => writer.0.push(FALSE),
+        Field::Bool(true) => writer.0.push(TRUE),
+        Field::Int(number) => {
             writer.0.push(INT);
             writer.int(*number);
         }
-        Value::Float(number) => {
+        Field::Float(number) => {
             writer.0.push(FLOAT);
             writer.float(*number);
         }
-        Value::Text(text) => {
+        Field::Text(text) => {
             writer.0.push(TEXT);
             writer.bytes(text.as_bytes());
         }
-        Value::List(values) => {
-            let depth = deeper(depth)?;
-            writer.0.push(LIST);
-            writer.uint(values.len() as u64);
-            values.iter().try_for_each(|value| write_value(writer, value, depth))?;
-        }
-        Value::Record(fields) => {
-            writer.0.push(RECORD);
-            write_fields(writer, fields, deeper(depth)?)?;
-        }
+        Field::Nested(value) => write_nested(writer, value, depth)?,
     }
     if writer.0.len() > MAX_EVENT_BYTES { Err(WireError::EventTooLarge) } else { Ok(()) }
 }
 
-pub(super) fn read_fields(reader: &mut Reader<'_>, depth: usize) -> Result<Vec<(String, Value)>, WireError> {
-    let count = reader.uint()?;
-    reader.repeat(count, |reader| Ok((reader.name(FIELD_NAME)?, read_value(reader, depth)?)))
+fn write_nested(writer: &mut Writer, value: &Value, depth: usize) -> Result<(), WireError> {
+    match value {
+        Value::List(values) => {
+            let depth = deeper(depth)?;
+            writer.0.push(LIST);
+            writer.uint(values.len() as u64);
+            values.iter().try_for_each(|value| write_field(writer, &value.into(), depth))
+        }
+        Value::Record(fields) => {
+            writer.0.push(RECORD);
+            write_fields(writer, fields, deeper(depth)?)
+        }
+        plain => write_field(writer, &plain.into(), depth),
+    }
 }
 
-fn read_value(reader: &mut Reader<'_>, depth: usize) -> Result<Value, WireError> {
+pub(super) fn read_fields(reader: &mut Reader<'_>, depth: usize) -> Result<Vec<(String, Value)>, WireError> {
+    let count = reader.uint()?;
+    read_named(reader, count, depth)
+}
+
+fn read_named(reader: &mut Reader<'_>, count: u64, depth: usize) -> Result<Vec<(String, Value)>, WireError> {
+    reader.repeat(count, |reader| Ok((reader.name(FIELD_NAME)?, read_field(reader, depth)?.into())))
+}
+
+#[inline(always)]
+fn read_field<'a>(reader: &mut Reader<'a>, depth: usize) -> Result<Field<'a>, WireError> {
     Ok(match reader.byte()? {
-        NULL => Value::Null,
-        FALSE => Value::Bool(false),
-        TRUE => Value::Bool(true),
-        INT => Value::Int(reader.int()?),
-        FLOAT => Value::Float(reader.float()?),
-        TEXT => Value::Text(reader.text()?.to_owned()),
+        NULL => Field::Null,
+        FALSE => Field::Bool(false),
+        TRUE => Field::Bool(true),
+        INT => Field::Int(reader.int()?),
+        FLOAT => Field::Float(reader.float()?),
+        TEXT => Field::Text(reader.text()?),
+        tag => Field::Nested(Cow::Owned(read_nested(reader, tag, depth)?)),
+    })
+}
+
+#[inline(never)]
+fn read_nested(reader: &mut Reader<'_>, tag: u8, depth: usize) -> Result<Value, WireError> {
+    Ok(match tag {
         LIST => {
             let (depth, count) = (deeper(depth)?, reader.uint()?);
-            Value::List(reader.repeat(count, |reader| read_value(reader, depth))?)
+            Value::List(reader.repeat(count, |reader| read_field(reader, depth).map(Value::from))?)
         }
         RECORD => Value::Record(read_fields(reader, deeper(depth)?)?),
         tag => return Err(WireError::UnknownTag(tag)),
@@ -127,6 +228,7 @@ const RECORD: u8 = 7;
 
 const TYPE_NAME: &str = "the event type's name";
 const FIELD_NAME: &str = "a field's name";
+const CHECKED: &str = "it was checked";
 const USUAL_EVENT_BYTES: usize = 128;
 
 #[cfg(test)]
@@ -226,8 +328,12 @@ mod tests {
                 let place = at % bytes.len();
                 bytes[place] = byte;
             }
-            if let Ok(read) = decode(&bytes) {
-                prop_assert!(EncodedEvent::new(&read).is_ok());
+            prop_assert_eq!(EncodedEvent::from_bytes(&bytes).err(), decode(&bytes).err());
+            if let Ok(kept) = EncodedEvent::from_bytes(&bytes) {
+                let text = |name| str::from_utf8(name).unwrap();
+                let fields = kept.fields().map(|(name, field)| (text(name), field.into()));
+                let viewed = EncodedEvent::new(&Event::new(text(kept.kind()), kept.time(), fields));
+                prop_assert_eq!(viewed.unwrap(), EncodedEvent::new(&kept.event()).unwrap());
             }
         }
     }

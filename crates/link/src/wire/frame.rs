@@ -1,7 +1,7 @@
 use super::bytes::{Reader, Writer, check_name};
-use super::{EncodedEvent, WireError, downlink, event, query};
+use super::{EncodedEvent, WireError, downlink, query};
 use crate::limits::{MAX_BATCH_EVENTS, MAX_FRAME_BYTES, MAX_REASON_BYTES, MAX_TOKEN_BYTES};
-use crate::{Answer, Attachment, Event, Greeting, Hello, Interests, Letter, Receipt, Request, Token, Verdict};
+use crate::{Answer, Attachment, Greeting, Hello, Interests, Letter, Receipt, Request, Token, Verdict};
 
 /// A frame of a known type, not yet decoded.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ pub(crate) enum Kind {
 /// What a client may send after its hello.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Upward {
-    Events { first_sequence: u64, events: Vec<Event> },
+    Events { first_sequence: u64, events: Vec<EncodedEvent> },
     Interests(Interests),
     Receipts(Vec<Receipt>),
     Request(u64, Request),
@@ -152,7 +152,7 @@ impl Frame {
 
     pub fn upward(&self) -> Result<Upward, WireError> {
         self.decode(|reader| match self.kind {
-            Kind::Events => numbered(reader, |reader| event::decode(reader.bytes()?))
+            Kind::Events => numbered(reader, |reader| EncodedEvent::from_bytes(reader.bytes()?))
                 .map(|(first_sequence, events)| Upward::Events { first_sequence, events }),
             Kind::Interests => downlink::interests(reader).map(Upward::Interests),
             Kind::Receipts => downlink::receipts(reader).map(Upward::Receipts),
@@ -293,7 +293,7 @@ const VERDICTS_PER_FRAME: usize = (MAX_FRAME_BYTES - MAX_NUMBERING_BYTES) / (1 +
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::Value;
+    use crate::{Event, Value};
 
     pub fn split(mut bytes: &[u8]) -> Vec<Frame> {
         let mut frames = Vec::new();
@@ -331,8 +331,9 @@ pub(super) mod tests {
         let event = Event { kind: "Ping".into(), time: 1000, fields };
         let event_bytes = b"\x03\x00\x29\x00\x01\x26\x04Ping\xd0\x0f\x03\x01x\x04\x3f\xf8\0\0\0\0\0\0\
             \x01l\x06\x04\x00\x01\x02\x03\x03\x01r\x07\x01\x01s\x05\x02ok";
-        assert_eq!(Batch::new(0, [EncodedEvent::new(&event).unwrap()].iter()).unwrap().bytes, event_bytes);
-        assert_eq!(split(event_bytes)[0].upward(), Ok(Upward::Events { first_sequence: 0, events: vec![event] }));
+        let events = vec![EncodedEvent::new(&event).unwrap()];
+        assert_eq!((&Batch::new(0, events.iter()).unwrap().bytes[..], events[0].event()), (&event_bytes[..], event));
+        assert_eq!(split(event_bytes)[0].upward(), Ok(Upward::Events { first_sequence: 0, events }));
 
         let verdicts = vec![Verdict::OnTime, Verdict::Late, Verdict::Refused("no".into())];
         let ack_bytes = b"\x04\x00\x08\x00\x03\x00\x01\x02\x02no";

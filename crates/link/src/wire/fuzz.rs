@@ -64,7 +64,7 @@ fn rewritten(frame: &Frame) -> Option<Vec<u8>> {
         (Ok(greeting), ..) => Frame::encode_hello(&greeting).ok()?,
         (_, Ok((clock, takes_queries)), ..) => Frame::encode_welcome(clock, takes_queries),
         (.., Ok(Upward::Events { first_sequence, events }), _) => {
-            let events = Vec::from_iter(events.iter().map(|event| EncodedEvent::new(event).unwrap()));
+            let events = Vec::from_iter(events.iter().map(|event| EncodedEvent::new(&event.event()).unwrap()));
             Batch::new(first_sequence, events.iter()).unwrap().bytes
         }
         (.., Ok(Upward::Interests(interests)), _) | (.., Ok(Downward::Granted(interests))) => {

@@ -7,7 +7,7 @@ mod frame;
 mod grant;
 mod query;
 
-pub use event::EncodedEvent;
+pub use event::{EncodedEvent, Field};
 pub use frame::{Ack, Batch, Downward};
 pub(crate) use frame::{Frame, Kind, Upward};
 

@@ -7,7 +7,7 @@ use super::ball::{Ball, Verdict};
 use super::cells::{self, Cell, Item, LEAF_POINTS, PARALLEL_POINTS};
 use super::count;
 use super::sphere::{NO_ROLE, narrow, position};
-use crate::geo;
+use crate::{geo, parallel};
 
 /// Point i (as a probe) is in range of point j (as a target) if
 /// `geo::distance(i, j) <= probe_reach[i] + target_reach[j]`.
@@ -45,7 +45,8 @@ impl<'a> Grid<'a> {
         Self::with_level(points, Level::new())
     }
 
-    pub(super) fn with_level(points: Points<'a>, level: Level) -> Self {
+    /// With these vector instructions, in place of the best that the processor has.
+    pub fn with_level(points: Points<'a>, level: Level) -> Self {
         let mut items = players(points);
         let mut cells = cells::cut(level, &mut items);
         let axes = positions(level, points, &items);
@@ -107,8 +108,7 @@ fn players(Points { lat, lon, probe_reach, target_reach }: Points) -> Vec<Item> 
         let reach = |column: &[f64]| if geo::on_globe(lat[i], lon[i]) { narrow(column[i]) } else { NO_ROLE };
         Item::new(i as u32, lat[i], lon[i], reach(probe_reach), reach(target_reach))
     };
-    let mut items: Vec<_> =
-        if len < PARALLEL_POINTS { (0..len).map(item).collect() } else { (0..len).into_par_iter().map(item).collect() };
+    let mut items = parallel::map(0..len, item);
     items.retain(|item| item.probe_reach() != NO_ROLE || item.target_reach() != NO_ROLE);
     items
 }

@@ -2,14 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fearless_simd::{Level, Simd};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::cells::{LEAF_POINTS, PARALLEL_POINTS};
 use super::sphere::HALF_TURN;
-use super::{Grid, MovingGrid, Points};
+use super::{Grid, MovingGrid, Points, levels};
 use crate::geo::{self, EARTH_RADIUS};
 
 #[test]
@@ -240,18 +239,6 @@ impl Scene {
             );
         }
     }
-}
-
-/// Every level of vector instructions that this processor can run.
-fn levels() -> Vec<Level> {
-    let best = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let lower = [best.as_sse2().map(Simd::level), best.as_sse4_2().map(Simd::level), best.as_avx2().map(Simd::level)];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    let lower = [fearless_simd::dispatch!(Level::baseline(), simd => Some(Simd::level(simd)))];
-    let mut levels: Vec<_> = lower.into_iter().flatten().chain([best]).collect();
-    levels.dedup_by_key(|level| std::mem::discriminant(level));
-    levels
 }
 
 fn scatter(rng: &mut ChaCha8Rng, centre: (f64, f64), radius: f64) -> (f64, f64) {

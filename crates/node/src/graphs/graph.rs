@@ -9,7 +9,7 @@ use throng_link::EncodedEvent;
 use throng_member::sent_fields;
 use throng_model::{Area, Chunk, Region, Time};
 use throng_moving::{Circle, Scope};
-use throng_slicing::Replay;
+use throng_slicing::{Replay, Spread};
 
 use super::Network;
 
@@ -41,7 +41,8 @@ pub struct Found {
 impl Graph {
     pub fn new(network: Network, scope: Scope, urgent: bool) -> Self {
         let (kinds, region) = (input_of(&network.plan, &network.outputs).kinds, region(scope.circle));
-        let (bounds, replay) = (region.bounds(), Replay::new(network.plan.clone(), Vec::new(), None, Vec::new()));
+        let (bounds, replay) =
+            (region.bounds(), Replay::new(network.plan.clone(), Vec::new(), Spread::Whole, Vec::new()));
         let input = Selection { kinds, regions: vec![region], on_time: true, ..Selection::default() };
         let found = Found { network, results: Vec::new(), bytes: 0, dropped: 0 };
         Graph { scope, until: scope.from, urgent, began: Some(Instant::now()), events: 0, input, found, bounds, replay }

@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault};
 use std::sync::Arc;
 use std::time::Duration;
 
+use throng_link::EncodedEvent;
 use throng_link::limits::MAX_NAME_BYTES;
 use throng_model::StableHasher;
 use tokio::sync::mpsc;
@@ -107,7 +108,7 @@ async fn play(mut ahead: Ahead, fleet: &mut Fleet) -> Result<(), Error> {
             delay += behind;
         }
         event.time = started_at + (offset + delay) as i64;
-        node.report([event]).await;
+        node.report([EncodedEvent::new(&event)]).await;
     }
     Ok(())
 }

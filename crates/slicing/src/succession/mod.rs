@@ -145,7 +145,7 @@ impl Bequest {
     fn is_intact(&self, old: &BTreeMap<usize, Saved>) -> bool {
         self.sources().all(|source| match old.get(&source) {
             Some(Saved::Rules(state)) => self.statements.iter().all(|&[_, old]| !state.is_stopped(old)),
-            Some(Saved::Tracking(_)) => true,
+            Some(Saved::Tracking(_) | Saved::Thinning) => true,
             Some(Saved::Stopped(_)) | None => false,
         })
     }

@@ -1,9 +1,10 @@
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use throng_model::Time;
 
-use super::{Cuts, Digest, MemberId, RECEIPT_LANE, SliceId, Target, WATCH_LANE};
+use super::{Cuts, Digest, MemberId, Origin, RECEIPT_LANE, SliceId, Target, WATCH_LANE};
 
 /// Who runs what, on which input, from which state. A balancer stores each before it announces it.
 ///
@@ -154,9 +155,13 @@ impl Assignment {
     }
 
     /// The member that a batch goes to, and the lane.
-    pub fn address(&self, to: Target) -> (MemberId, u32) {
+    ///
+    /// A slice leaves the batches of a sender that is far ahead on their lane. So no two senders may share one, or the
+    /// one that is behind could not get through. A node has at most one slice of a stage.
+    pub fn address(&self, from: Origin, to: Target) -> (MemberId, u32) {
+        let sender = if let Origin::Slice(slice) = from { slice.stage + 1 } else { 0 };
         match to {
-            Target::Slice(slice) => (self.owner(slice), slice.stage),
+            Target::Slice(slice) => (self.owner(slice), sender << 16 | slice.stage),
             Target::Watcher { watcher, .. } | Target::CutOff { watcher } => (watcher, WATCH_LANE),
             Target::Gateway(place) => (self.sources[place as usize].member, RECEIPT_LANE),
         }
@@ -228,7 +233,9 @@ impl Assignment {
         !self.eras.is_empty()
             && !self.checkpoints.is_empty()
             && self.sources.iter().all(|source| !source.spans.is_empty())
-            && self.stages.iter().all(|stage| stage.cuts.slices() as usize == stage.owners.len())
+            && self.stages.iter().all(|Placement { cuts, owners }| {
+                [owners.len(), BTreeSet::from_iter(owners).len()] == [cuts.slices() as usize; 2]
+            })
     }
 }
 

@@ -148,7 +148,7 @@ pub struct GatewayState {
     pub dropped_fields: u64,
     /// Logged events that the rules in force at their time had no type for.
     pub unfit: u64,
-    /// Connections that were turned away at a limit, and frames that broke the link protocol.
+    /// Connections that ended before their welcome, and frames that broke the link protocol.
     pub refused_connections: u64,
     pub malformed_frames: u64,
     /// The id of its log, and the log's size.

@@ -30,8 +30,7 @@ pub type Digest = u64;
 /// Of these types.
 pub const VERSION: u32 = 1;
 
-/// Each stage has a lane of its own, by its number, so that a full stage never blocks the later ones which would
-/// relieve it. These are the other lanes.
+/// Each pair of stages has a [lane](Assignment::address) of its own. These are the other lanes.
 pub const WATCH_LANE: u32 = u32::MAX;
 pub const RECEIPT_LANE: u32 = u32::MAX - 1;
 pub const NOTE_LANE: u32 = u32::MAX - 2;

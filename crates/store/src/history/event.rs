@@ -1,6 +1,6 @@
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use throng_model::loose::loosen;
 use throng_model::{Root, Row, Schema, Text, Time, Value, geo, system};
@@ -43,7 +43,7 @@ type Outline = (String, Vec<String>, bool);
 #[derive(Default)]
 pub struct Shapes {
     /// By type, with the latest first.
-    known: HashMap<String, Vec<Arc<Shape>>>,
+    known: HashMap<Vec<u8>, Vec<Arc<Shape>>>,
 }
 
 impl Event {
@@ -109,12 +109,16 @@ impl From<Shape> for Outline {
 }
 
 impl Shapes {
-    pub fn get<'a>(&mut self, kind: &str, names: impl Iterator<Item = &'a str> + Clone, is_sent: bool) -> Arc<Shape> {
-        let is_it = |shape: &&Arc<Shape>| shape.is_sent == is_sent && shape.names.iter().eq(names.clone());
+    /// The names are in UTF-8.
+    pub fn get<'a>(&mut self, kind: &[u8], names: impl Iterator<Item = &'a [u8]> + Clone, is_sent: bool) -> Arc<Shape> {
+        let is_it = |shape: &&Arc<Shape>| {
+            shape.is_sent == is_sent && shape.names.iter().map(String::as_bytes).eq(names.clone())
+        };
         if let Some(shape) = self.known.get(kind).and_then(|known| known.iter().find(is_it)) {
             return shape.clone();
         }
-        let shape = Arc::new(Shape::from((kind.to_owned(), names.map(str::to_owned).collect(), is_sent)));
+        let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
+        let shape = Arc::new(Shape::from((text(kind), names.map(text).collect(), is_sent)));
         let known = self.known.entry(kind.to_owned()).or_default();
         known.truncate(MAX_KNOWN - 1);
         known.insert(0, shape.clone());
@@ -125,14 +129,14 @@ impl Shapes {
     pub fn notice(&mut self, late: &Event, at: Time) -> Event {
         let id = late.shape.id.map(|id| &late.values[id]).filter(|id| matches!(id, Value::Text(_)));
         let values = Row::new([id.cloned().unwrap_or_default(), late.kind().into(), Value::Int(late.at)]);
-        let shape = self.get(system::LATE, ["id", "type", "stamped"].into_iter(), true);
+        let shape = self.get(system::LATE.as_bytes(), ["id", "type", "stamped"].into_iter().map(str::as_bytes), true);
         Event { at, root: late.root, late_at: None, sender: late.sender.clone(), shape, values }
     }
 
     /// An event that is on time, from a row of this type. Its nulls are left out.
     pub fn event(&mut self, (at, root): Key, schema: &Schema, row: &[Value]) -> Event {
         let mut present = schema.fields.iter().zip(row).filter(|(_, value)| !value.is_null());
-        let shape = self.get(&schema.name, present.clone().map(|(field, _)| field.name.as_str()), false);
+        let shape = self.get(schema.name.as_bytes(), present.clone().map(|(field, _)| field.name.as_bytes()), false);
         let next = |_| present.next().map_or(Value::Null, |(field, value)| loosen(value, &field.ty));
         let values = Row::new((0..shape.names.len()).map(next));
         Event { at, root, late_at: None, sender: Text::new(), shape, values }

@@ -1,17 +1,18 @@
 //! A pack's file has its pages, then for each of those the nodes that it tells of, and then its table of contents. Each
 //! of them is sealed by itself.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::hash::Hasher;
+use std::hint::black_box;
 use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use throng_model::{Area, StableHasher, Time};
+use throng_model::{Area, StableHasher, Time, Value};
 
 use super::selection::Sieve;
 use super::{Event, Selection, Shapes, page};
@@ -76,8 +77,12 @@ impl Pack {
         let (mut bytes, mut pages, mut subjects) = (Vec::new(), Vec::new(), Vec::new());
         let mut add = |page: &[Placed]| {
             let events = || page.iter().map(|(_, event)| *event);
+            // They lie all over. In tight loops, the waits for memory overlap.
+            black_box(events().fold(0, |sum, event| sum ^ event.at ^ event.sender.len() as i64));
+            black_box(events().map(|event| event.values.len()).sum::<usize>());
+            black_box(events().filter(|event| event.values.last().is_some_and(Value::is_null)).count());
             let mut hashes: Vec<_> = events().filter_map(Event::subject).map(|id| hash(&id)).collect();
-            hashes.sort_unstable();
+            hashes.sort_unstable_by_key(|&hash| u16::from_be_bytes(hash));
             hashes.dedup();
             subjects.push(hashes);
             let ([first, last], area) = (span(events()), Area::around(events().filter_map(Event::position)));

@@ -39,13 +39,16 @@ enum Packed<B> {
 
 /// It keeps no order.
 pub fn encode_page<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<u8> {
-    let mut keyed: Vec<_> = events.map(|event| (event.subject(), event)).collect();
-    keyed.sort_unstable_by(|(a_id, a), (b_id, b)| {
-        let shapes = if Arc::ptr_eq(&a.shape, &b.shape) { std::cmp::Ordering::Equal } else { a.shape.cmp(&b.shape) };
-        shapes.then_with(|| a_id.cmp(b_id)).then_with(|| (a.root.origin, a.key()).cmp(&(b.root.origin, b.key())))
+    let outline = |event: &Event| event.subject().map_or(0, |id| Value::Text(id).outline());
+    let mut keyed: Vec<_> = events.map(|event| (&event.shape, outline(event), event)).collect();
+    keyed.sort_unstable_by(|(a_shape, a_id, a), (b_shape, b_id, b)| {
+        let shapes = if Arc::ptr_eq(a_shape, b_shape) { std::cmp::Ordering::Equal } else { a_shape.cmp(b_shape) };
+        let whole = |event: &Event| (event.subject(), event.root.origin, event.key());
+        shapes.then(a_id.cmp(b_id)).then_with(|| whole(a).cmp(&whole(b)))
     });
-    let events: Vec<_> = keyed.into_iter().map(|(_, event)| event).collect();
-    let groups: Vec<_> = events.chunk_by(|a, b| a.shape == b.shape).map(Group::new).collect();
+    let events: Vec<_> = keyed.into_iter().map(|(.., event)| event).collect();
+    let groups: Vec<_> =
+        events.chunk_by(|a, b| Arc::ptr_eq(&a.shape, &b.shape) || a.shape == b.shape).map(Group::new).collect();
     super::pack::to_bytes(&groups)
 }
 
@@ -59,7 +62,7 @@ pub fn decode_page(bytes: &[u8]) -> Option<Vec<Event>> {
 pub(super) fn sift(bytes: &[u8], sieve: &Sieve, shapes: &mut Shapes, events: &mut Vec<Event>) -> Option<()> {
     for Group { shape, rows, head, fields } in postcard::from_bytes::<Vec<Group<&[u8]>>>(bytes).ok()? {
         let (rows, selection) = (rows as usize, sieve.selection);
-        let shape = shapes.get(&shape.kind, shape.names.iter().map(String::as_str), shape.is_sent);
+        let shape = shapes.get(shape.kind.as_bytes(), shape.names.iter().map(String::as_bytes), shape.is_sent);
         let unpack = |packed: &Packed<&[u8]>| match packed {
             Packed::Time => head[0].unpack(rows),
             Packed::Sender => head[4].unpack(rows),

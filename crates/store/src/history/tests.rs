@@ -32,7 +32,11 @@ fn events(random: &mut ChaCha8Rng, times: std::ops::Range<i64>, count: u64) -> V
             root: Root { origin: random.random(), sequence: random.random() },
             late_at: random.random_ratio(1, 10).then_some(at + 5),
             sender: if random.random() { id.as_str().into() } else { "relay".into() },
-            shape: shapes.get(["A", "B"][random.random_range(0..2)], fields.iter().map(|(name, _)| *name), true),
+            shape: shapes.get(
+                [b"A", b"B"][random.random_range(0..2)],
+                fields.iter().map(|(name, _)| name.as_bytes()),
+                true,
+            ),
             values: Row::new(fields.into_iter().map(|(_, value)| value)),
         }
     };

@@ -63,6 +63,6 @@ async fn start(edition: &Edition, family: &mut Family) -> Result<(Vec<Gateway>, 
     note!("Starting a gateway, two processing nodes, a balancer and a console. Ctrl-C stops them.");
     let members = family.start(edition, true, &Up { gateways: 1, nodes: 2, no_console: false }).await?;
     let tokens = entrance::made_tokens(&edition.repository, &members).await?;
-    console_url(&members).into_iter().for_each(|url| note!("See them on the map. The console: {url}"));
+    console_url(&members).into_iter().for_each(|url| note!("The map is in the console: {url}"));
     Ok((entrance::gateways(&members), Control { tokens, ..Control::default() }))
 }

@@ -68,7 +68,7 @@ fn gateway(mut own: Section, state: &GatewayState) {
     own.counter("unfit_events", "Logged events that the rules at their time had no type for.", state.unfit);
     own.gauge("connections", "Mobile nodes that are connected.", state.connections);
     own.counter("moved_clients", "Clients that it has asked to move.", state.moved);
-    own.counter("refused_connections", "Connections that were turned away at a limit.", state.refused_connections);
+    own.counter("refused_connections", "Connections that ended before their welcome.", state.refused_connections);
     own.counter("unpublished_connections", "Connections that it had no room to publish.", state.unpublished);
     own.counter("unauthorized", "Connections and requests that were refused for their token.", state.unauthorized);
     own.counter("malformed_frames", "Frames and requests that broke their protocol.", state.malformed_frames);

@@ -130,10 +130,10 @@ fn troubles(all: &Value) -> Vec<String> {
             }
             if kind == "gateway" && member["open"] == false && member["assigned"] == true && member["leaving"] == false
             {
-                lines.push(format!(
-                    "warning: {name} makes its clients wait, with {} bytes unsent",
-                    member["backlog_bytes"]
-                ));
+                lines.push(match &member["backlog_bytes"] {
+                    none if none == 0 => format!("warning: {name} makes its clients wait, as it is not ready"),
+                    bytes => format!("warning: {name} makes its clients wait, with {bytes} bytes unsent"),
+                });
             }
         }
     }

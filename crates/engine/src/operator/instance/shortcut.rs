@@ -1,4 +1,4 @@
-//! Runs a statement that holds nothing itself. Its rows get the places that they would have by the long way.
+//! Runs a statement that holds no events itself. Its rows get the places that they would have by the long way.
 
 use throng_epl::Action;
 use throng_model::{Order, Rank, Row};

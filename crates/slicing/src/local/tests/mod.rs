@@ -9,6 +9,7 @@ mod rules;
 mod stages;
 mod state;
 mod succession;
+mod thinning;
 
 use cdr_encoding::{from_bytes, to_vec};
 use rand::RngExt;
@@ -20,6 +21,7 @@ use throng_model::geo::METRES_PER_DEGREE;
 use throng_model::{Table, Value};
 
 use super::*;
+use crate::strands::Strands;
 
 const SCHEMAS: &str = "
     create schema P(id string, lat double, lon double, r double, v int);
@@ -62,6 +64,11 @@ fn compare(rules: &str, seed: u64, rng: &mut ChaCha8Rng) -> Result<Compared, Str
         assert!(expected == got, "seed {seed}, {way}, row {place}:\n{rules}\nexpected {expected:?}\n     got {got:?}");
     };
     agree("optimized", whole(true).unwrap());
+    if let Some(mut strands) = Strands::new(&plan(!seed.is_multiple_of(4)), 2 + seed as usize % 2, &watched, start) {
+        let mut results = Results(watched.clone(), Vec::new());
+        input.iter().for_each(|chunk| strands.feed(chunk, &mut results));
+        agree("on threads", results.1);
+    }
     for (optimize, moves) in [(true, false), (true, true), (false, seed.is_multiple_of(2))] {
         let layout = Arc::new(Layout::new(plan(optimize)));
         let mut local = Local::new(layout.clone(), rng.random_range(1..8), watched.clone(), start);
