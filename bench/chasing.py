@@ -48,15 +48,13 @@ class Square(Deployment):
     """A deployment that runs `chasing`, with a `watch Chase`."""
 
     def __init__(self, stack: ExitStack, binary: Path, folder: Path, nodes: int) -> None:
-        self.stack, self.binary, self.folder = stack, binary, folder
-        self.record = folder / "record.jsonl"
-        self.started = 0
         networks = folder / "repository/networks"
         (networks / "experiment").mkdir(parents=True)
         (networks / "experiment/network.toml").write_text(EXPERIMENT)
         (networks / "chasing").symlink_to(CHECKOUT / "config-repo/networks/chasing")
         (folder / "repository/throng.toml").write_text(SETTINGS)
-        self.watch = self.throng("watch", "Chase")
+        super().__init__(stack, binary, folder, "Chase")
+        self.record = folder / "record.jsonl"
         with_nodes(self, gateways=1, count=nodes)
         self.watch.await_start(lambda: b"watching" in self.watch.log.read_bytes())
         status = self.status()

@@ -86,14 +86,15 @@ class Process:
 
 
 class Deployment:
-    """A new repository that runs `clusters`, with a `watch ClusterList`."""
+    """A repository with a `watch`. Unless the folder has one, it is new and runs `clusters`."""
 
-    def __init__(self, stack: ExitStack, binary: Path, folder: Path) -> None:
+    def __init__(self, stack: ExitStack, binary: Path, folder: Path, watched: str = "ClusterList") -> None:
         self.stack, self.binary, self.folder = stack, binary, folder
         self.record = folder / "record.csv"
         self.started = 0
-        self.throng("init").results()
-        self.watch = self.throng("watch", "ClusterList")
+        if not (folder / "repository").exists():
+            self.throng("init").results()
+        self.watch = self.throng("watch", watched)
 
     def throng(self, *words: str, **settings: object) -> Process:
         given = [f"--{option}={value}" for option, value in settings.items() if value is not None]

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import Failure, conclude, count, options, print_header, print_row, run_experiments
+from common import Failure, Figure, conclude, count, judge, options, print_header, print_row, run_experiments
 from live import LATENESS_MS, Deployment
 
 IDS, CONNECTIONS = 500_000, 1_000
@@ -48,8 +48,7 @@ class Loaded(Deployment):
         (folder / "repository/networks/keyed").mkdir(parents=True)
         (folder / "repository/networks/keyed/Fast.epl").write_text(KEYED)
         (folder / "repository/throng.toml").write_text(work.settings)
-        self.stack, self.binary, self.folder, self.started = stack, binary, folder, 0
-        self.watch = self.throng("watch", work.output)
+        super().__init__(stack, binary, folder, work.output)
         self.up(gateways=1, nodes=1, has_console=True)
         status = self.status()
         self.pids = [
@@ -64,16 +63,20 @@ class Loaded(Deployment):
 def trial(arguments: Namespace, name: str, rate: int) -> tuple[bool, float]:
     """Prints a row. Gives whether the load was held, and the delay at p99."""
     with ExitStack() as stack:
-        live, period = Loaded(stack, arguments.binary, WORKS[name]), f"{round(1_000 * IDS / rate)}ms"
-        before, seconds = live.processor_seconds(), arguments.seconds
+        live, period = Loaded(stack, arguments.binary, WORKS[name]), f"{round(1_000 * arguments.ids / rate)}ms"
+        seconds = arguments.seconds
         crowd = {
-            "nodes": IDS,
-            "connections": CONNECTIONS,
+            "nodes": arguments.ids,
+            "connections": arguments.connections,
             "period": period,
             "duration": f"{seconds}s",
             "region": "20km",
         }
-        summary = json.loads(live.throng("sim", "waypoint", **crowd).results(seconds)[-1])
+        sim = live.throng("sim", "waypoint", **crowd)
+        # Handshakes are no cost of a report.
+        sim.await_start(lambda: live.status()["gateways"][0]["connections"] >= arguments.connections)
+        before = live.processor_seconds()
+        summary = json.loads(sim.results(seconds)[-1])
         micros = 1e6 * (live.processor_seconds() - before) / summary["acked"]
         time.sleep(2 * LATENESS_MS / 1_000)
         times = [(arrival, json.loads(line)["at"]) for arrival, line in live.watch.lines.copy()]
@@ -99,10 +102,14 @@ def load(arguments: Namespace) -> list[str]:
         work = WORKS[name]
         for rate in arguments.rates or (work.rate, work.rate // 2):
             is_held, p99 = trial(arguments, name, rate)
-            if not is_held:
-                misses.append(f"{name} did not hold {rate:,} reports a second")
-            elif rate <= work.rate // 2 and p99 > work.delay:
-                misses.append(f"{name} took {p99:.0f} ms at {rate:,} reports a second, and may take {work.delay}")
+            fault, note = None if is_held else f"{rate:,} reports a second were not held", f"For {arguments.seconds} s"
+            if rate > work.rate // 2:
+                figure = Figure(f"{name}: live rate", rate, "at least", work.rate, "reports/s", fault, note)
+            else:
+                figure = Figure(
+                    f"{name}: p99 delay at {rate:,} reports/s", p99, "at most", work.delay, "ms", fault, note
+                )
+            misses += judge(figure)
     return misses
 
 
@@ -114,13 +121,15 @@ def idle(arguments: Namespace) -> list[str]:
         time.sleep(IDLE_SECONDS)
         share = (live.processor_seconds() - before) / IDLE_SECONDS
     print(f"The roles take {share:.1%} of one core, with one watcher.")
-    return [f"{share:.1%} of a core, where the target is under {MOST_IDLE:.0%}"] if share >= MOST_IDLE else []
+    return judge(Figure("share of one core when idle", 100 * share, "under", 100 * MOST_IDLE, "%"))
 
 
 def benchmark() -> list[str]:
     parser = options(__doc__)
     parser.add_argument("--rules", choices=WORKS, nargs="+", help="default: both")
     parser.add_argument("--rates", type=count, nargs="+", help="reports a second (default: the target, and half of it)")
+    parser.add_argument("--ids", type=count, default=IDS, help=f"default: {IDS}")
+    parser.add_argument("--connections", type=count, default=CONNECTIONS, help=f"default: {CONNECTIONS}")
     parser.add_argument("--seconds", type=count, default=600, help="of each trial (default: 600)")
     return run_experiments(parser, load, idle)
 

@@ -14,8 +14,8 @@ from soak_rules import Knob, settings
 
 GATEWAYS, NODES = 2, 2
 
-# What takes longer has stalled.
-PATIENCE_SECONDS = 180
+# What takes longer has stalled. A change of the rules may need ten minutes of input run again.
+PATIENCE_SECONDS = 600
 
 
 def now() -> int:
