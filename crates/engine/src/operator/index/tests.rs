@@ -69,7 +69,7 @@ fn a_lookup_by_place_finds_all_that_a_scan_does_and_little_else() {
 fn a_lookup_among_fixed_shapes_finds_all_that_a_scan_does_and_little_else() {
     let random = &mut ChaCha8Rng::seed_from_u64(2);
     let entry = |time| Entry::new(Order::frontier(time), event(random));
-    let entries: Vec<_> = (0..170).map(entry).collect();
+    let entries: Vec<_> = (0..300).map(entry).collect();
     for text in [
         "contains(a.shape, b.lat, b.lon)",
         "contains(b.shape, a.shape)",
@@ -92,7 +92,7 @@ fn a_lookup_among_fixed_shapes_finds_all_that_a_scan_does_and_little_else() {
             assert!(found.is_sorted());
             candidates += found.len();
         }
-        assert!(matches > 10 && candidates < entries.len().pow(2) / 4, "{text}: {matches} of {candidates}");
+        assert!(matches > 20 && candidates < entries.len().pow(2) / 4, "{text}: {matches} of {candidates}");
     }
 }
 
