@@ -126,14 +126,13 @@ def main() -> list[str]:
         return [miss for name in arguments.only or WORKLOADS for miss in compare(name, bench)]
 
 
+def add_driver_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--driver", type=binary, default=str(DRIVER), help=f"default: {DRIVER.relative_to(CHECKOUT)}")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = options(__doc__)
-    parser.add_argument(
-        "--driver",
-        type=binary,
-        default=str(DRIVER),
-        help="default: target/release/examples/rules_driver",
-    )
+    add_driver_option(parser)
     parser.add_argument("--esper", metavar="CLASSPATH", help="Esper's jars and theirs; without it, only Throng runs")
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, help="the workloads (default: all)")
     parser.add_argument("--events", type=count, default=1_000_000, help="in a lap (default: a million)")

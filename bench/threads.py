@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import CHECKOUT, Figure, binary, conclude, count, judge, machine, measure, options, print_header, print_row
-from rules import WORKLOADS, write_events, write_rules
+from common import Figure, conclude, count, judge, machine, measure, options, print_header, print_row
+from rules import WORKLOADS, add_driver_option, write_events, write_rules
 
 LEAST_RATIO = 1.7
 KEYED = ("average", "recognize", "followed-by")
@@ -38,8 +38,7 @@ def compare(arguments: Namespace, workload: str, events: Path) -> list[str]:
 
 def benchmark() -> list[str]:
     parser = options(__doc__)
-    driver = "target/release/examples/rules_driver"
-    parser.add_argument("--driver", type=binary, default=str(CHECKOUT / driver), help=f"default: {driver}")
+    add_driver_option(parser)
     parser.add_argument("--only", nargs="+", choices=KEYED, help="the workloads (default: all)")
     parser.add_argument("--events", type=count, default=1_000_000, help="in a lap (default: a million)")
     parser.add_argument("--laps", type=count, default=5, help="in a run, after one to warm up (default: 5)")
