@@ -10,7 +10,7 @@ use throng_repo::Repository;
 use crate::args::Choice;
 use crate::rules::statement_name;
 use crate::tables::{Contents, Source, Tables};
-use crate::terminal::{counted, harmless, note, say};
+use crate::terminal::{counted, described, harmless, note, say};
 
 pub fn check(repository: &Repository, choice: &Choice) -> Result<()> {
     let mut tables = Tables::new(repository);
@@ -54,7 +54,8 @@ fn warn_of_unknown_types(repository: &Repository, program: &Program) {
 fn list_tables(mut tables: Tables, sources: &[Source]) -> Result<()> {
     for source in sources {
         let (table, contents) = (source.table(), tables.contents(source));
-        let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {error:#}")) else {
+        let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {}", described(&error)))
+        else {
             continue;
         };
         let columns: Vec<String> = table.columns.iter().cloned().map(String::from).collect();

@@ -26,7 +26,7 @@ use anyhow::Result;
 use throng_repo::Repository;
 
 use args::{Arguments, Command, Play, Sim};
-use terminal::{note, say};
+use terminal::{described, note, say};
 
 /// Rules make and drop many small rows, which the system's allocator is slow at.
 #[global_allocator]
@@ -45,7 +45,7 @@ fn main() -> ExitCode {
         Some(throng_repo::Error::Text { files, diagnostics }) => {
             terminal::show_diagnostics(files, diagnostics);
         }
-        _ => note!("error: {error:#}"),
+        _ => note!("error: {}", described(&error)),
     }
     ExitCode::FAILURE
 }

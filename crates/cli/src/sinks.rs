@@ -13,7 +13,7 @@ use throng_repo::{Outlet, Repository};
 use throng_store::sink::{self as store, Destination, Spool, Table, Tally, Writer};
 
 use crate::tables::database;
-use crate::terminal::{counted, harmless, note};
+use crate::terminal::{counted, described, harmless, note};
 
 #[derive(Default)]
 pub struct Sinks(pub Vec<Sink>);
@@ -136,7 +136,7 @@ fn destination(repository: &Repository, sink: &throng_repo::Sink, schema: &Arc<S
             other => throng_connectors::sink::destination(other)?.context("it has no destination"),
         }
     };
-    make().unwrap_or_else(|error| Arc::new(Unusable(format!("{error:#}"))))
+    make().unwrap_or_else(|error| Arc::new(Unusable(described(&error))))
 }
 
 impl Destination for Unusable {

@@ -34,6 +34,12 @@ pub fn show_diagnostics(files: &[SourceFile], diagnostics: &[Diagnostic]) {
     }
 }
 
+/// An error and its causes in one line. Some have their cause in their own text too, and it is told once.
+pub fn described(error: &anyhow::Error) -> String {
+    let texts = error.chain().map(|cause| cause.to_string());
+    texts.reduce(|all, cause| if all.ends_with(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
+}
+
 /// `3 statements`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -65,3 +71,14 @@ const MAX_SHOWN: usize = 20;
 
 /// A path and a database's message fit.
 const MAX_BRIEF_BYTES: usize = 400;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_is_told_once() {
+        let error = anyhow::anyhow!("the disk is full").context("cannot write: the disk is full").context("no token");
+        assert_eq!(described(&error), "no token: cannot write: the disk is full");
+    }
+}

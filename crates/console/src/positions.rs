@@ -55,7 +55,7 @@ impl Positions {
         );
     }
 
-    /// Likewise, where the caller has found the id and the place.
+    /// The same as `take`, where the caller has found the id and the place.
     pub fn put(&mut self, id: Text, (lat, lon): (f64, f64), schema: &Arc<Schema>, at: Time, report: &Row) {
         // A rule may insert what no gateway would take.
         if !throng_model::geo::on_globe(lat, lon) {

@@ -9,7 +9,7 @@ use throng_member::{decode, encode};
 use throng_model::{Order, Root, Row, Text, Time, system};
 use throng_store::history::{self, Shapes};
 
-use crate::intake::{Intake, loose_field};
+use crate::admission::{Admission, loose_field};
 
 /// What one commit writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -84,8 +84,8 @@ impl Entry {
     }
 
     /// The event itself, if these rules take it.
-    pub fn message(&self, intake: &mut Intake) -> Option<Message> {
-        let admitted = intake.admit(&self.client, &self.event).ok()?;
+    pub fn message(&self, admission: &mut Admission) -> Option<Message> {
+        let admitted = admission.admit(&self.client, &self.event).ok()?;
         Some(Message {
             stream: admitted.stream,
             order: Order::input(self.stamped, self.root),

@@ -7,8 +7,8 @@ use throng_slicing::wire::{Assignment, Batch, Digest, GatewayState, Member, Orig
 use throng_store::log::{Error, Position};
 use tracing::error;
 
+use crate::admission::{Admission, Refusal, SYSTEM, check_subject};
 use crate::block::{Block, Entry};
-use crate::intake::{Intake, Refusal, SYSTEM, check_subject};
 use crate::ledger::{Ledger, MEMORY};
 use crate::sender::Sender;
 use crate::tables::{Reading, Tables};
@@ -201,7 +201,7 @@ impl<D, J: Journal> Gateway<D, J> {
         let rules =
             self.directory.assignment().filter(|_| self.is_open()).map(|assignment| assignment.latest_era().rules);
         let Some(layout) = rules.and_then(|rules| self.directory.layout(rules)).cloned() else { return };
-        let (mut intake, client) = (Intake::new(&layout.plan.program), Text::from(sender));
+        let (mut admission, client) = (Admission::new(&layout.plan.program), Text::from(sender));
         let mut judge = |event: Brought, root| {
             if let Some(on_time) = self.ledger.recall(root) {
                 self.repeats += 1;
@@ -210,7 +210,7 @@ impl<D, J: Journal> Gateway<D, J> {
             let mut admit = |event: &EncodedEvent| {
                 check_time(event.time(), now, self.limits.max_ahead)?;
                 grant.iter().try_for_each(|grant| check_subject(grant, event))?;
-                intake.admit(sender, event).map(|admitted| admitted.dropped_fields)
+                admission.admit(sender, event).map(|admitted| admitted.dropped_fields)
             };
             let judged = (event.map_err(|error| error.to_string()))
                 .and_then(|event| Ok((admit(&event).map_err(|refusal| refusal.to_string())?, event)));

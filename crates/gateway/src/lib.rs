@@ -1,11 +1,11 @@
 //! The gateway role: it bridges mobile nodes into the DDS domain. Internal to Throng: not a stable API.
 
+mod admission;
 mod attachment;
 mod block;
 mod edge;
 mod feed;
 mod gateway;
-mod intake;
 mod ledger;
 mod queries;
 mod refresh;
@@ -20,10 +20,10 @@ mod tail;
 mod verdicts;
 mod versions;
 
+pub use admission::{Admission, Admitted, Refusal};
 pub use block::{Block, Entry};
 pub use feed::{Feed, serve_feed};
 pub use gateway::{Commit, Gateway, Limits, Opened};
-pub use intake::{Admitted, Intake, Refusal};
 pub use queries::Offer;
 pub use refresh::Source;
 pub use shell::{Failure, Front, Owed, Provisions, Tender, serve};

@@ -6,7 +6,7 @@ use throng_model::Time;
 use throng_slicing::wire::{Assignment, Batch, Origin, SliceId, Target};
 use throng_slicing::{Directory, Outbox, Router};
 
-use crate::intake::Intake;
+use crate::admission::Admission;
 use crate::tail::Tail;
 
 /// Sends one epoch its input, and tells its receivers of a time only when all slices have what lies under it. So if the
@@ -53,10 +53,10 @@ impl Sender {
     pub fn step(&mut self, directory: &mut Directory, until: Time, versions: Vec<Message>) -> u64 {
         directory.tap(&mut self.outbox);
         let (program, mut versions) = (&self.router.layout.plan.program, versions.into_iter().peekable());
-        let (mut intake, mut unfit) = (Intake::new(program), 0);
+        let (mut admission, mut unfit) = (Admission::new(program), 0);
         for entry in self.tail.take(until) {
             let message =
-                entry.late_at.map_or_else(|| entry.message(&mut intake), |at| entry.late_message(program, at));
+                entry.late_at.map_or_else(|| entry.message(&mut admission), |at| entry.late_message(program, at));
             unfit += u64::from(message.is_none() && entry.late_at.is_none());
             let Some(message) = message else { continue };
             while let Some(version) = versions.next_if(|version| version.order < message.order) {

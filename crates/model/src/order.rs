@@ -46,7 +46,7 @@ pub struct Root {
 
 /// A row's place within one firing of a statement, told by the events that made it and not by counting rows, because no
 /// slice sees all the rows.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rank(SmallVec<[u8; 64]>);
 
 /// What overtakes, in turn. The numbers lie above those of all statements.
@@ -156,6 +156,14 @@ impl Ord for Path {
 impl Hash for Path {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.hash(state);
+    }
+}
+
+/// The derived one cannot know that it copies plain bytes.
+impl Clone for Rank {
+    #[inline]
+    fn clone(&self) -> Self {
+        Rank(SmallVec::from_slice(&self.0))
     }
 }
 

@@ -19,12 +19,21 @@ use crate::noise::blur;
 use crate::tokens::Terms;
 use crate::{Control, Error, Gateway, MAX_RECORDED, Outcome};
 
-#[derive(Clone, Copy)]
-pub(crate) struct Crowd {
+/// The defaults are the paper's, with its smallest crowd, for a minute.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Crowd {
     pub nodes: usize,
+    /// How many the nodes share, if each has not its own.
     pub connections: Option<usize>,
+    /// Between two reports of one node.
     pub period: Duration,
     pub duration: Duration,
+    pub seed: u64,
+    /// The latitude and longitude of the region's middle.
+    pub centre: Position,
+    /// The side of the region, in metres.
+    pub region: f64,
+    /// What each report gives as its accuracy, in metres.
     pub accuracy: Option<f64>,
 }
 
@@ -36,8 +45,24 @@ pub(crate) struct Fix {
     pub heading: Option<f64>,
 }
 
+impl Default for Crowd {
+    fn default() -> Self {
+        Crowd {
+            nodes: 500,
+            connections: None,
+            period: Duration::from_secs(15),
+            duration: Duration::from_secs(60),
+            seed: 1,
+            centre: (-22.9711, -43.1822),
+            region: 10_000.0,
+            accuracy: None,
+        }
+    }
+}
+
 impl Crowd {
-    pub fn validate(self, centre: Position, region: f64) -> Result<(), Error> {
+    pub(crate) fn validate(self) -> Result<(), Error> {
+        let Crowd { centre, region, .. } = self;
         let most = if self.connections.is_some() { MAX_SHARING } else { MAX_NODES };
         require((1..=most).contains(&self.nodes), "nodes", self.nodes, format!("1 to {most}"))?;
         let (connections, most) = (self.connections(), self.nodes.min(MAX_NODES));
@@ -52,7 +77,7 @@ impl Crowd {
 
     /// Makes all connections. Then each sends the reports of its nodes once a period, at its own phase, for the
     /// duration. `path` gives a node's fixes, one for each period.
-    pub async fn run<Path: FnMut() -> Fix + Send + 'static>(
+    pub(crate) async fn run<Path: FnMut() -> Fix + Send + 'static>(
         self,
         gateways: &[Gateway],
         control: Control,
@@ -129,7 +154,7 @@ impl Crowd {
     }
 
     /// How many reports all nodes send in all.
-    fn reports(self) -> u128 {
+    pub fn reports(self) -> u128 {
         let of_node = |node| self.duration.saturating_sub(self.phase(node)).as_nanos().div_ceil(self.period.as_nanos());
         (0..self.nodes).map(of_node).sum()
     }
@@ -153,14 +178,7 @@ mod tests {
 
     #[test]
     fn reports_are_counted_with_the_phases() {
-        let period = Duration::from_secs(15);
-        let lasting = |seconds| Crowd {
-            nodes: 3,
-            connections: None,
-            period,
-            duration: Duration::from_secs(seconds),
-            accuracy: None,
-        };
+        let lasting = |seconds| Crowd { nodes: 3, duration: Duration::from_secs(seconds), ..Crowd::default() };
         assert_eq!([1, 5, 6, 15, 16, 60].map(|seconds| lasting(seconds).reports()), [1, 1, 2, 3, 4, 12]);
     }
 }

@@ -22,7 +22,7 @@ pub use asking::{Answered, Asking};
 pub use attractor::{Attractor, MAX_ATTRACTORS, attractor};
 pub use conditions::{Conditions, Outages};
 pub use control::{Control, Progress, Stop};
-pub use crowd::MAX_NODES;
+pub use crowd::{Crowd, MAX_NODES};
 pub use error::Error;
 pub use outcome::{Links, MAX_RECORDED, Outcome, Recorded};
 pub use replay::{MAX_CONNECTIONS, replay};

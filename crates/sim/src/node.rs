@@ -1,8 +1,7 @@
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll, Waker};
 
+use futures_util::FutureExt;
 use throng_client::{Client, LinkState, Receipt, Verdict};
 use throng_link::{Brought, EncodedEvent};
 use throng_model::time::now;
@@ -105,10 +104,10 @@ async fn count_verdicts(mut awaited: UnboundedReceiver<Awaited>, tally: Arc<Tall
         let Ok(verdict) = (&mut first.receipt).await else { return };
         settled.push((first, verdict));
         while let Ok(mut later) = awaited.try_recv() {
-            match pin!(unconstrained(&mut later.receipt)).poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(Ok(verdict)) => settled.push((later, verdict)),
-                Poll::Ready(Err(_)) => break,
-                Poll::Pending => {
+            match unconstrained(&mut later.receipt).now_or_never() {
+                Some(Ok(verdict)) => settled.push((later, verdict)),
+                Some(Err(_)) => break,
+                None => {
                     next = Some(later);
                     break;
                 }

@@ -15,23 +15,11 @@ use crate::{Control, Error, Gateway, Outcome};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waypoint {
-    pub nodes: usize,
-    /// How many the nodes share, if each has not its own.
-    pub connections: Option<usize>,
-    /// Between two reports of one node.
-    pub period: Duration,
-    pub duration: Duration,
-    pub seed: u64,
-    /// The latitude and longitude of the region's middle.
-    pub centre: (f64, f64),
-    /// The side of the region, in metres.
-    pub region: f64,
+    pub crowd: Crowd,
     /// In metres a second, drawn for each leg.
     pub speed: RangeInclusive<f64>,
     /// At each waypoint.
     pub pause: RangeInclusive<Duration>,
-    /// What each report gives as its accuracy, in metres.
-    pub accuracy: Option<f64>,
 }
 
 pub async fn waypoint(spec: &Waypoint, gateways: &[Gateway], control: Control) -> Result<Outcome, Error> {
@@ -41,14 +29,14 @@ pub async fn waypoint(spec: &Waypoint, gateways: &[Gateway], control: Control) -
         let mut traveller = Traveller::new(shared.clone(), node);
         move || traveller.step()
     };
-    spec.crowd().run(gateways, control, path).await
+    spec.crowd.run(gateways, control, path).await
 }
 
 impl Waypoint {
     /// Names the first field that is out of range. `waypoint` does this too.
     pub fn validate(&self) -> Result<(), Error> {
-        let Waypoint { period, centre, region, ref speed, ref pause, .. } = *self;
-        self.crowd().validate(centre, region)?;
+        let Waypoint { crowd: crowd @ Crowd { period, region, .. }, ref speed, ref pause } = *self;
+        crowd.validate()?;
         // With speeds down to 0, ever more nodes would be caught in legs that never end.
         let holds = *speed.start() > 0.0 && !speed.is_empty() && *speed.end() <= MAX_SPEED;
         require(
@@ -60,11 +48,6 @@ impl Waypoint {
         require(!pause.is_empty(), "pause", pause, "a range of times with the lower end first")?;
         let least = speed.end() * period.as_secs_f64() / MAX_CROSSINGS;
         require(region >= least, "region", region, format!("at least {least} m at this speed and period"))
-    }
-
-    fn crowd(&self) -> Crowd {
-        let Self { nodes, connections, period, duration, accuracy, .. } = *self;
-        Crowd { nodes, connections, period, duration, accuracy }
     }
 }
 
@@ -90,8 +73,8 @@ struct Leg {
 
 impl Traveller {
     fn new(spec: Arc<Waypoint>, node: usize) -> Self {
-        let mut random = generator(spec.seed, node as u64);
-        let leg = Leg::new(within(spec.region, &mut random), &spec, &mut random);
+        let mut random = generator(spec.crowd.seed, node as u64);
+        let leg = Leg::new(within(spec.crowd.region, &mut random), &spec, &mut random);
         Traveller { spec, random, leg, elapsed: 0.0 }
     }
 
@@ -104,25 +87,25 @@ impl Traveller {
         }
         let after = |seconds: f64| {
             let along = |from: f64, to: f64| from + (to - from) * (seconds / leg.travel).min(1.0);
-            displace(spec.centre, (along(leg.from.0, leg.to.0), along(leg.from.1, leg.to.1)))
+            displace(spec.crowd.centre, (along(leg.from.0, leg.to.0), along(leg.from.1, leg.to.1)))
         };
         let (here, moves) = (after(*elapsed), *elapsed < leg.travel);
         let speed = if moves { (leg.speed * 100.0).round() / 100.0 } else { 0.0 };
-        let heading = moves.then(|| match leg.heading {
-            Some((since, heading)) if (*elapsed - since) * leg.speed < STRAIGHT => heading,
-            _ => (bearing(here, after(*elapsed + 1.0)) * 10.0).round() % 3_600.0 / 10.0,
-        });
-        if leg.heading.is_none_or(|(since, _)| (*elapsed - since) * leg.speed >= STRAIGHT) {
-            leg.heading = heading.map(|heading| (*elapsed, heading));
+        leg.heading.take_if(|(since, _)| (*elapsed - *since) * leg.speed >= STRAIGHT);
+        let anew = || (*elapsed, (bearing(here, after(*elapsed + 1.0)) * 10.0).round() % 3_600.0 / 10.0);
+        leg.heading = moves.then(|| leg.heading.unwrap_or_else(anew));
+        *elapsed += spec.crowd.period.as_secs_f64();
+        Fix {
+            position: (round(here.0), round(here.1)),
+            speed: Some(speed),
+            heading: leg.heading.map(|(_, heading)| heading),
         }
-        *elapsed += spec.period.as_secs_f64();
-        Fix { position: (round(here.0), round(here.1)), speed: Some(speed), heading }
     }
 }
 
 impl Leg {
     fn new(from: Offset, spec: &Waypoint, random: &mut ChaCha8Rng) -> Self {
-        let (to, speed) = (within(spec.region, random), random.random_range(spec.speed.clone()));
+        let (to, speed) = (within(spec.crowd.region, random), random.random_range(spec.speed.clone()));
         let pause = random.random_range(spec.pause.clone()).as_secs_f64();
         Leg { from, to, speed, travel: (to.0 - from.0).hypot(to.1 - from.1) / speed, pause, heading: None }
     }
@@ -143,20 +126,13 @@ mod tests {
     use super::*;
 
     fn spec() -> Waypoint {
-        let (period, centre) = (Duration::from_secs(1), (65.0, 180.0));
-        let (speed, pause) = (2.0..=9.0, 3 * period..=5 * period);
-        Waypoint {
-            nodes: 1,
-            connections: None,
-            period,
-            duration: period,
-            seed: 1,
-            centre,
-            region: 200.0,
-            speed,
-            pause,
-            accuracy: None,
-        }
+        let period = Duration::from_secs(1);
+        let crowd = Crowd { period, centre: (65.0, 180.0), region: 200.0, ..Crowd::default() };
+        Waypoint { crowd, speed: 2.0..=9.0, pause: 3 * period..=5 * period }
+    }
+
+    fn with(crowd: Crowd) -> Waypoint {
+        Waypoint { crowd, ..spec() }
     }
 
     fn path(spec: Waypoint, node: usize, periods: usize) -> Vec<Fix> {
@@ -184,10 +160,10 @@ mod tests {
 
     #[test]
     fn a_path_follows_from_the_seed_and_the_node_whatever_the_period() {
-        let seldom = path(Waypoint { period: Duration::from_secs(100), ..spec() }, 3, 5);
+        let seldom = path(with(Crowd { period: Duration::from_secs(100), ..spec().crowd }), 3, 5);
         assert_eq!(seldom, Vec::from_iter(path(spec(), 3, 500).into_iter().step_by(100)));
         assert_ne!(path(spec(), 3, 5), path(spec(), 4, 5));
-        assert_ne!(path(spec(), 3, 5), path(Waypoint { seed: 2, ..spec() }, 3, 5));
+        assert_ne!(path(spec(), 3, 5), path(with(Crowd { seed: 2, ..spec().crowd }), 3, 5));
     }
 
     #[test]
@@ -196,7 +172,7 @@ mod tests {
             ("speed", Waypoint { speed: 0.0..=1.0, ..spec() }),
             ("speed", Waypoint { speed: 1.0..=f64::NAN, ..spec() }),
             ("pause", Waypoint { pause: Duration::MAX..=Duration::ZERO, ..spec() }),
-            ("region is 0.001, but must be at least 0.009 m", Waypoint { region: 0.001, ..spec() }),
+            ("region is 0.001, but must be at least 0.009 m", with(Crowd { region: 0.001, ..spec().crowd })),
         ];
         for (start, spec) in cases {
             assert!(spec.validate().unwrap_err().to_string().starts_with(start));

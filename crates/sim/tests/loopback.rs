@@ -9,8 +9,8 @@ use throng_link::{Access, Arrival, Certificate, Grant, Identity, Quotas, Server,
 use throng_model::geo::distance;
 use throng_model::time::now;
 use throng_sim::{
-    Attractor, Conditions, Control, Error, Event, Gateway, Outages, Recorded, TokenList, Tokens, Value, attractor,
-    replay,
+    Attractor, Conditions, Control, Crowd, Error, Event, Gateway, Outages, Recorded, TokenList, Tokens, Value,
+    attractor, replay,
 };
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
@@ -72,7 +72,7 @@ fn recording() -> Control {
 
 fn crowd(nodes: usize, period_millis: u64, periods: u32) -> Attractor {
     let period = Duration::from_millis(period_millis);
-    Attractor { nodes, period, duration: period * periods, ..Attractor::default() }
+    Attractor { crowd: Crowd { nodes, period, duration: period * periods, ..Crowd::default() }, ..Attractor::default() }
 }
 
 fn event(id: Value, time: i64) -> Event {
@@ -99,8 +99,9 @@ async fn a_crowd_spreads_over_the_gateways_and_records_what_was_on_time() {
         })
     });
     let gateways = stations.each_ref().map(|station| station.gateway.clone());
-    let (spec, control) = (Attractor { accuracy: Some(5.0), ..crowd(40, 100, 4) }, recording());
-    let (centre, progress) = (spec.centre, control.progress.clone());
+    let (mut spec, control) = (crowd(40, 100, 4), recording());
+    spec.crowd.accuracy = Some(5.0);
+    let (centre, progress) = (spec.crowd.centre, control.progress.clone());
     let outcome = tokio::spawn(async move { attractor(&spec, &gateways, control).await }).await.unwrap().unwrap();
 
     let counts = [outcome.connected, outcome.sent, outcome.acked, outcome.on_time, outcome.late, outcome.refused];
@@ -127,8 +128,13 @@ async fn a_crowd_spreads_over_the_gateways_and_records_what_was_on_time() {
 async fn nodes_that_share_connections_go_the_same_ways() {
     let station = Station::accepting();
     let run = async |connections| {
-        let outcome =
-            attractor(&Attractor { connections, ..crowd(10, 50, 2) }, &station.list(), recording()).await.unwrap();
+        let outcome = attractor(
+            &Attractor { crowd: Crowd { connections, ..crowd(10, 50, 2).crowd }, ..Attractor::default() },
+            &station.list(),
+            recording(),
+        )
+        .await
+        .unwrap();
         let fixes = outcome.recorded.iter().map(|recorded| format!("{:?}", recorded.event.fields));
         (outcome.connected, outcome.on_time, BTreeSet::from_iter(fixes))
     };

@@ -58,6 +58,13 @@ pub struct Crowd {
     pub accuracy: Option<f64>,
 }
 
+impl Crowd {
+    pub fn seeded(self, seed: u64) -> throng_sim::Crowd {
+        let Crowd { nodes, connections, period, duration, centre, region, accuracy } = self;
+        throng_sim::Crowd { nodes, connections, period, duration, seed, centre, region, accuracy }
+    }
+}
+
 #[derive(Args)]
 pub struct Attractor {
     #[command(flatten)]

@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::deployment::{bus_options, join};
+use crate::terminal::described;
 
 /// Gives nothing if the settings switch it off.
 pub fn start(host: &Repository, gateway: &str, intake: Intake) -> Result<(Option<Tender>, Option<JoinHandle<()>>)> {
@@ -19,7 +20,7 @@ pub fn start(host: &Repository, gateway: &str, intake: Intake) -> Result<(Option
         return Ok((None, None));
     }
     let (bus, host, name) = (bus_options(host)?, host.clone(), format!("{gateway}-dds"));
-    let joiner: Joiner = Arc::new(move || join(&host, name.clone(), drop).map_err(|error| format!("{error:#}")));
+    let joiner: Joiner = Arc::new(move || join(&host, name.clone(), drop).map_err(|error| described(&error)));
     let (mut bridge, task) = Bridge::start(bus, intake, joiner);
     Ok((Some(Box::new(move |directory| bridge.tend(directory))), Some(task)))
 }

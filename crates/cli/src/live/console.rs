@@ -27,6 +27,7 @@ use super::running::make_data_folder;
 use super::status;
 use crate::args;
 use crate::tables::{Source, Tables};
+use crate::terminal::described;
 
 /// The deployment, as the console's host sees it.
 struct Local(Repository);
@@ -133,7 +134,7 @@ fn told(outcome: Result<Deployed>) -> Result<Deployed, String> {
 }
 
 fn refusal(error: anyhow::Error) -> Refusal {
-    error.downcast().map_or_else(|error| Refusal::Other(format!("{error:#}")), Refusal::Repository)
+    error.downcast().map_or_else(|error| Refusal::Other(described(&error)), Refusal::Repository)
 }
 
 /// Room for all who may follow streams, and for the rest, within the usual limit of 1,024 open files.

@@ -13,6 +13,7 @@ use tracing::{error_span, warn};
 use super::deployment::{bus_options, host_name, join};
 use super::edition::Edition;
 use super::monitor::Monitor;
+use crate::terminal::described;
 
 /// It has a thread and a place on the bus of its own, so that much mail delays no decision. It ends with `leads`.
 pub fn start(
@@ -30,7 +31,7 @@ pub fn start(
                 _ = leads.wait_for(|leads| !*leads) => {}
                 () = async {
                     while let Err(error) = serve(&host, &name, &monitor, &history).await {
-                        warn!("the courier starts again: {error:#}");
+                        warn!("the courier starts again: {}", described(&error));
                         sleep(RETRY).await;
                     }
                 } => {}

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::token;
+use crate::terminal::described;
 
 pub struct Credentials {
     pub access: Arc<Access>,
@@ -54,7 +55,7 @@ impl Credentials {
             loop {
                 let tokens = if needs_tokens { renew_tokens(&archive, &access).await } else { Ok(()) };
                 let renewed = renew_certificate(&files, &certificate).context("keeps its last certificate");
-                trouble.send_replace(tokens.and(renewed).err().map(|error| format!("{error:#}")));
+                trouble.send_replace(tokens.and(renewed).err().map(|error| described(&error)));
                 sleep(RENEW_EVERY).await;
             }
         });

@@ -9,6 +9,7 @@ use throng_repo::{Bundle, Choice, Repository, Rules};
 use throng_slicing::Layout;
 
 use crate::tables::{Source, Tables};
+use crate::terminal::described;
 
 /// One version of the rules that a repository runs, as every member plans them.
 pub struct Edition {
@@ -78,7 +79,7 @@ pub fn explain(error: &anyhow::Error) -> String {
         Some(throng_repo::Error::Text { files, diagnostics }) => {
             diagnostics.iter().take(MAX_DIAGNOSTICS).map(|one| one.render(files, false)).collect::<Vec<_>>().join("\n")
         }
-        _ => format!("{error:#}"),
+        _ => described(&error),
     };
     text[..text.floor_char_boundary(MAX_EXPLANATION_BYTES)].to_owned()
 }

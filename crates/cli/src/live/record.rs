@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use throng_epl::Program;
 use throng_formats::{ReportWriter, write_event};
-use throng_gateway::Intake;
+use throng_gateway::Admission;
 use throng_link::EncodedEvent;
 use throng_model::report::REPORT_TYPE;
 use throng_model::{Order, Root};
@@ -31,10 +31,10 @@ impl Record {
     /// Writes the events as gateways took them, in the deployment's order, which a replay keeps among equal times.
     /// Reports alone make a table. With other types among them it takes JSON lines.
     pub fn write(self, program: &Program, recorded: &[Recorded]) -> Result<()> {
-        let mut intake = Intake::new(program);
+        let mut admission = Admission::new(program);
         let taken = |sent: &Recorded| {
             let order = Order::input(sent.event.time, Root::of_client(&sent.client, sent.run, sent.sequence));
-            let admitted = intake.admit(&sent.client, &EncodedEvent::new(&sent.event)?)?;
+            let admitted = admission.admit(&sent.client, &EncodedEvent::new(&sent.event)?)?;
             anyhow::Ok((order, admitted.stream, admitted.row()))
         };
         let events = recorded.iter().map(taken).collect::<Result<Vec<_>, _>>();

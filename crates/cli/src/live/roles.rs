@@ -30,6 +30,7 @@ use crate::args::Role;
 use crate::logs;
 use crate::memory;
 use crate::signal::{Interrupt, Interrupts};
+use crate::terminal::described;
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
     memory::keep_between_checkpoints();
@@ -147,7 +148,7 @@ impl Life {
         let history = history(host, shell)?;
         match make_data_folder(host).and_then(|_| Ok(history.folder.holdings()?)) {
             Ok(holdings) => answer_calls(&history.folder, shell.calls.serve(holdings))?,
-            Err(error) => warn!("serves no history: {error:#}"),
+            Err(error) => warn!("serves no history: {}", described(&error)),
         }
         Ok(history)
     }

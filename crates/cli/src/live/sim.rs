@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::entrance;
 use super::record::Record;
-use crate::args::{Attractor, Crowd, Sending, Sim, Waypoint};
+use crate::args::{Attractor, Sending, Sim, Waypoint};
 use crate::progress::Progress;
 use crate::replay::input;
 use crate::signal::Interrupts;
@@ -28,45 +28,18 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
     let program = Tables::new(&repository).rules(&Choice::default())?.program;
     match sim {
         Sim::Attractor(Attractor { crowd, attractors, square, drift, stay, arrive, sending }) => {
-            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) =
-                (crowd, sending.seed);
-            let spec = throng_sim::Attractor {
-                nodes,
-                connections,
-                period,
-                duration,
-                seed,
-                centre,
-                region,
-                attractors,
-                square,
-                drift,
-                stay,
-                arrive,
-                accuracy,
-            };
+            let crowd = crowd.seeded(sending.seed);
+            let spec = throng_sim::Attractor { crowd, attractors, square, drift, stay, arrive };
             spec.validate()?;
             let send = async |gateways: &[Gateway], control| throng_sim::attractor(&spec, gateways, control).await;
-            simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
+            simulate(&repository, &program, &sending, Some(crowd.reports() as f64), send, || Ok(())).await
         }
         Sim::Waypoint(Waypoint { crowd, speed, pause, sending }) => {
-            let (Crowd { nodes, connections, period, duration, centre, region, accuracy }, seed) =
-                (crowd, sending.seed);
-            let spec = throng_sim::Waypoint {
-                nodes,
-                connections,
-                period,
-                duration,
-                seed,
-                centre,
-                region,
-                speed,
-                pause,
-                accuracy,
-            };
+            let crowd = crowd.seeded(sending.seed);
+            let spec = throng_sim::Waypoint { crowd, speed, pause };
             spec.validate()?;
             let send = async |gateways: &[Gateway], control| throng_sim::waypoint(&spec, gateways, control).await;
-            simulate(&repository, &program, &sending, Some(reports(crowd)), send, || Ok(())).await
+            simulate(&repository, &program, &sending, Some(crowd.reports() as f64), send, || Ok(())).await
         }
         Sim::Scenario(mut play) => {
             let scenario = crate::scenario::make(&play, next_boundary(now() + TIME_TO_CONNECT, 1_000))?;
@@ -107,10 +80,6 @@ pub async fn sim(repository: Repository, sim: Sim) -> Result<()> {
             simulate(&repository, &program, &sending, expected, send, report).await
         }
     }
-}
-
-fn reports(crowd: Crowd) -> f64 {
-    crowd.nodes as f64 * crowd.duration.div_duration_f64(crowd.period)
 }
 
 /// `expected` is how many events will be sent, for the progress bar.

@@ -1,6 +1,6 @@
 //! `throng token`.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use throng_link::TokenKey;
 use throng_member::{Archive, Issued};
 use throng_model::time::now;
@@ -32,8 +32,7 @@ async fn issue(archive: &Archive, Issue { holders, covers, groups, streams, expi
     let at = now();
     let expires = expires_in.map(|millis| at.saturating_add(millis));
     let model = Issued { covers, groups, streams, at, expires, api, ..Issued::default() };
-    // Its text has the cause already.
-    let issued = archive.issue_tokens(holders, &model).await.map_err(|error| anyhow!("{error}"))?;
+    let issued = archive.issue_tokens(holders, &model).await?;
     issued.iter().try_for_each(|(_, token)| Ok(say!("{}", token.reveal())?))
 }
 

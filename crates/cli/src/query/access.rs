@@ -13,7 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::live::deployment::{archive, default_name, join, stored};
 use crate::signal::output_closed;
-use crate::terminal::{harmless, note};
+use crate::terminal::{described, harmless, note};
 
 pub struct Access {
     pub history: History,
@@ -60,7 +60,7 @@ impl Access {
         let (member, own, host) = (self.join()?, broadcast.clone(), self.host.clone());
         self.runtime.spawn(async move {
             tokio::select! {
-                Err(error) = subscribe(&host, member, &wanted, &own) => note!("warning: {error:#}"),
+                Err(error) = subscribe(&host, member, &wanted, &own) => note!("warning: {}", described(&error)),
                 () = output_closed() => std::process::exit(0),
             }
             own.close();

@@ -13,7 +13,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use throng_engine::{Fault, Plan};
 use throng_epl::StreamId;
-use throng_history::{Follower, Hybrid, Mode, Scan, Selection, Step, chunks, give_way, input_of};
+use throng_history::{Follower, Hybrid, Mode, Reading, Selection, Step, chunks, give_way, input_of};
 use throng_model::{Chunk, Row, Time};
 use throng_repo::Repository;
 
@@ -37,10 +37,10 @@ pub fn query(host: &Repository, Query { range, follow, limit, timeout, planning,
         let (selection, mut access) = (range.of(input_of(&planned.plan, &planned.emitted))?, Access::open(host)?);
         let source = if *follow {
             let broadcast = access.follow(&selection, heard(&planned.plan, &planned.emitted, &selection))?;
-            Source::Live(Follower::new(access.history.clone(), &broadcast, selection.clone()), Mode::CatchingUp)
+            Reading::Live(Follower::new(access.history.clone(), &broadcast, selection.clone()))
         } else {
             access.reach(Some(&selection))?;
-            Source::Stored(access.history.scan(&selection)?)
+            Reading::Stored(access.history.scan(&selection)?)
         };
         if planned.plan.looks_back() {
             access.reach(Some(&Selection { times: Time::MIN..selection.times.end, ..selection.clone() }))?;
@@ -49,14 +49,24 @@ pub fn query(host: &Repository, Query { range, follow, limit, timeout, planning,
         let proceeds = move || deadline.is_none_or(|deadline| Instant::now() < deadline);
         let hybrid = past.insert(Hybrid::new(access.history.clone(), selection, proceeds)).clone();
         let (plan, omissions) = (planned.plan.clone(), &mut omissions);
-        Ok(Events { source, plan, hybrid, ready: VecDeque::new(), count: 0, omissions, _access: access })
+        Ok(Events {
+            source,
+            mode: Mode::CatchingUp,
+            plan,
+            hybrid,
+            ready: VecDeque::new(),
+            count: 0,
+            omissions,
+            _access: access,
+        })
     })?;
     past.iter().for_each(|past| omissions.tell(&past.missing()));
     omissions.judge(range.partial)
 }
 
 struct Events<'a> {
-    source: Source,
+    source: Reading,
+    mode: Mode,
     plan: Arc<Plan>,
     hybrid: Arc<Hybrid>,
     ready: VecDeque<Chunk>,
@@ -65,30 +75,16 @@ struct Events<'a> {
     _access: Access,
 }
 
-#[allow(clippy::large_enum_variant, reason = "there is one")]
-enum Source {
-    Stored(Scan),
-    Live(Follower, Mode),
-}
-
 impl Supply for Events<'_> {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if let Some(chunk) = self.ready.pop_front() {
             return Ok(Some(chunk));
         }
-        let (step, missing) = match &mut self.source {
-            Source::Stored(scan) => (scan.next().transpose()?.map(|events| (events, None)), &scan.missing),
-            Source::Live(follower, last) => {
-                let step = follower.next().transpose()?.map(|Step { events, frontier, mode }| {
-                    tell(std::mem::replace(last, mode), mode);
-                    (events, frontier)
-                });
-                (step, &follower.missing)
-            }
-        };
-        self.omissions.tell(missing);
+        let step = self.source.next().transpose()?;
+        self.omissions.tell(self.source.missing());
         self.omissions.tell(&self.hybrid.missing());
-        let Some((events, frontier)) = step else { return Ok(None) };
+        let Some(Step { events, frontier, mode }) = step else { return Ok(None) };
+        tell(std::mem::replace(&mut self.mode, mode), mode);
         self.count += events.len();
         self.ready.extend(chunks(&self.plan.program, &events));
         // Rules begin at their first event, as in a replay.
@@ -101,7 +97,7 @@ impl Supply for Events<'_> {
     }
 
     fn is_live(&self) -> bool {
-        matches!(self.source, Source::Live(..))
+        matches!(self.source, Reading::Live(_))
     }
 
     fn report(&self) {

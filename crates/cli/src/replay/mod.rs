@@ -25,7 +25,7 @@ use crate::progress::Progress;
 use crate::rules::{Planned, load, statement_name};
 use crate::sinks::{self, Sinks};
 use crate::tables::{Contents, Tables};
-use crate::terminal::note;
+use crate::terminal::{described, note};
 pub use counts::Counts;
 pub use output::Bounds;
 use output::Output;
@@ -115,7 +115,7 @@ pub fn execute<S: Supply>(
     output.sinks.finish(output.is_stalled)?;
     match faults {
         // Even a closed pipe is then a failure.
-        Err(error) if job.sinks => bail!("{error:#}; the sinks lack the rest of the input"),
+        Err(error) if job.sinks => bail!("{}; the sinks lack the rest of the input", described(&error)),
         faults => check_faults(&planned, &faults?)?,
     }
     Ok(output.saver.map_or(Ok(()), Saver::finish)?)

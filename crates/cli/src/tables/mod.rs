@@ -15,6 +15,7 @@ use throng_model::{Field, Row, Type};
 use throng_repo::{Repository, Rules, Storage, Table};
 
 use crate::rules::Planned;
+use crate::terminal::described;
 use origin::Origin;
 
 /// Reads each table once, for its columns and for its rows. A pipe could not be read twice.
@@ -47,9 +48,10 @@ impl<'a> Tables<'a> {
         let read = std::thread::scope(|scope| scope.spawn(|| origin.read(None)).join());
         let mut sheet =
             read.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|error| match table.storage {
-                Storage::File(_) => format!("{error:#}"),
+                Storage::File(_) => described(&error),
                 Storage::Database(..) => format!(
-                    "{error:#}\nTo check and plan rules without the database, declare `columns` in [tables.{}].",
+                    "{}\nTo check and plan rules without the database, declare `columns` in [tables.{}].",
+                    described(&error),
                     table.name
                 ),
             })?;

@@ -9,7 +9,7 @@ use throng_repo::{Repository, Rules, Table};
 
 use super::Contents;
 use super::origin::{Origin, Stamp};
-use crate::terminal::brief;
+use crate::terminal::{brief, described};
 
 /// A reference table that rules read, with its columns settled.
 #[derive(Clone)]
@@ -71,7 +71,7 @@ impl throng_gateway::Source for Source {
         }
         let stamp = self.origin.stamp();
         self.stamp = None;
-        let Contents { rows, notes, .. } = self.contents(None).map_err(|error| brief(&format!("{error:#}")))?;
+        let Contents { rows, notes, .. } = self.contents(None).map_err(|error| brief(&described(&error)))?;
         if stamp != self.origin.stamp() {
             return Err(format!("{} changed while it was read", self.origin.place()));
         }

@@ -13,7 +13,7 @@ use crate::args::{Input, Test};
 use crate::replay::capture;
 use crate::rules::Planned;
 use crate::tables::Tables;
-use crate::terminal::{counted, harmless, say};
+use crate::terminal::{counted, described, harmless, say};
 use difference::difference;
 
 pub fn test(repository: &Repository, test: &Test) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn test(repository: &Repository, test: &Test) -> Result<()> {
     for case in &cases {
         let mut notes = Vec::new();
         let verdict = judge(repository, case, test.update, scratch.path(), &mut notes).unwrap_or_else(|error| {
-            notes.push(format!("{error:#}"));
+            notes.push(described(&error));
             failed += 1;
             "FAILED"
         });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use throng_history::{Error, Event, Follower, Hybrid, Scan, Selection, Step, chunks, input_of};
+use throng_history::{Error, Event, Follower, Hybrid, Reading, Selection, Step, chunks, input_of};
 use throng_model::Chunk;
 use throng_slicing::{Replay, Spread};
 use tokio::runtime::Handle;
@@ -41,10 +41,11 @@ impl Runner<'_> {
         let Planned { plan, emitted, tables } = self.planned;
         let plan = self.hybrid.plan(plan, &tables.rows).map_err(|fault| self.planned.describe(&fault))?;
         let mut replay = Replay::new(plan, tables.rows.clone(), Spread::Whole, emitted.clone());
-        let outcome = match follows {
-            true => self.follow(&mut replay, Follower::new(station.history.clone(), &station.broadcast, selection)),
-            false => station.history.scan(&selection).and_then(|scan| self.scan(&mut replay, scan)),
+        let reading = match follows {
+            true => Ok(Reading::Live(Follower::new(station.history.clone(), &station.broadcast, selection))),
+            false => station.history.scan(&selection).map(Reading::Stored),
         };
+        let outcome = reading.and_then(|reading| self.read(&mut replay, reading));
         if outcome.is_ok() && self.outlet.is_open() {
             let faults = replay.finish(&mut self.outlet).map_err(|error| error.to_string())?;
             self.outlet.tell_of_faults(faults);
@@ -52,33 +53,26 @@ impl Runner<'_> {
         outcome.map_err(|error| error.to_string())
     }
 
-    fn scan(&mut self, replay: &mut Replay, mut scan: Scan) -> Result<(), Error> {
+    fn read(&mut self, replay: &mut Replay, mut reading: Reading) -> Result<(), Error> {
         while self.outlet.is_open()
-            && let Some(events) = scan.next()
-        {
-            self.feed(replay, &events?, &scan.missing);
-            self.outlet.flush_soon();
-        }
-        Ok(())
-    }
-
-    fn follow(&mut self, replay: &mut Replay, mut follower: Follower) -> Result<(), Error> {
-        while self.outlet.is_open()
-            && let Some(step) = follower.next()
+            && let Some(step) = reading.next()
         {
             let Step { events, frontier, mode } = step?;
             let mode = Mode::from(mode);
             if std::mem::replace(&mut self.outlet.tally.mode, mode) != mode {
                 self.outlet.tell("mode", json!({ "mode": mode, "at": self.outlet.tally.at }));
             }
-            self.feed(replay, &events, &follower.missing);
+            self.feed(replay, &events, reading.missing());
             if let Some(frontier) = frontier {
                 // Rules begin at their first event, as in a replay.
                 let clock = (self.outlet.tally.inputs > 0).then_some(frontier);
                 replay.feed(&Chunk { clock, ..Chunk::default() }, &mut self.outlet);
                 self.outlet.reach(frontier);
             }
-            self.outlet.flush();
+            match reading {
+                Reading::Stored(_) => self.outlet.flush_soon(),
+                Reading::Live(_) => self.outlet.flush(),
+            }
         }
         Ok(())
     }

@@ -24,11 +24,7 @@ pub enum Field<'a> {
 
 impl EncodedEvent {
     pub fn new(event: &Event) -> Result<Self, WireError> {
-        EncodedEvent::of(
-            &event.kind,
-            event.time,
-            event.fields.iter().map(|(name, value)| (name.as_str(), value.into())),
-        )
+        EncodedEvent::of(&event.kind, event.time, named(&event.fields))
     }
 
     /// The same as `new`, for one who has no use for the [`Event`].
@@ -40,11 +36,7 @@ impl EncodedEvent {
         let mut writer = Writer(Vec::with_capacity(USUAL_EVENT_BYTES));
         writer.name(kind, TYPE_NAME)?;
         writer.int(time);
-        writer.uint(fields.clone().count() as u64);
-        for (name, field) in fields {
-            writer.name(name, FIELD_NAME)?;
-            write_field(&mut writer, &field, 0)?;
-        }
+        write_named(&mut writer, fields, 0)?;
         Ok(EncodedEvent(writer.0.into()))
     }
 
@@ -133,10 +125,23 @@ fn head(bytes: &[u8]) -> Result<(&[u8], i64, u64, Reader<'_>), WireError> {
 }
 
 pub(super) fn write_fields(writer: &mut Writer, fields: &[(String, Value)], depth: usize) -> Result<(), WireError> {
-    writer.uint(fields.len() as u64);
-    fields.iter().try_for_each(|(name, value)| {
+    write_named(writer, named(fields), depth)
+}
+
+fn named(fields: &[(String, Value)]) -> impl Iterator<Item = (&str, Field<'_>)> + Clone {
+    fields.iter().map(|(name, value)| (name.as_str(), value.into()))
+}
+
+#[inline]
+fn write_named<'a>(
+    writer: &mut Writer,
+    mut fields: impl Iterator<Item = (&'a str, Field<'a>)> + Clone,
+    depth: usize,
+) -> Result<(), WireError> {
+    writer.uint(fields.clone().count() as u64);
+    fields.try_for_each(|(name, field)| {
         writer.name(name, FIELD_NAME)?;
-        write_field(writer, &value.into(), depth)
+        write_field(writer, &field, depth)
     })
 }
 

@@ -18,5 +18,5 @@ pub async fn attractor(spec: &Attractor, gateways: &[Gateway], control: Control)
         let mut walker = Walker::new(shared.clone(), node, places[node % places.len()]);
         move || Fix { position: walker.step(), ..Fix::default() }
     };
-    spec.crowd().run(gateways, control, path).await
+    spec.crowd.run(gateways, control, path).await
 }

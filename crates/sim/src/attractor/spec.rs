@@ -1,24 +1,14 @@
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use crate::Error;
 use crate::crowd::{Crowd, MAX_SPEED};
 use crate::error::require;
 
-/// The parameters of the experiment. The defaults are the paper's, with its smallest crowd, for a minute.
+/// The parameters of the experiment. The defaults are the paper's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attractor {
-    pub nodes: usize,
-    /// How many the nodes share, if each has not its own.
-    pub connections: Option<usize>,
-    /// Between two reports of one node.
-    pub period: Duration,
-    pub duration: Duration,
-    pub seed: u64,
-    /// The latitude and longitude of the region's middle, and of the first attractor.
-    pub centre: (f64, f64),
-    /// The side of the region, in metres.
-    pub region: f64,
+    pub crowd: Crowd,
+    /// The first is at the centre.
     pub attractors: usize,
     /// The side of each attractor's square, in metres.
     pub square: f64,
@@ -28,35 +18,19 @@ pub struct Attractor {
     pub stay: RangeInclusive<u32>,
     /// How many periods pass before a node is first drawn in.
     pub arrive: RangeInclusive<u32>,
-    /// What each report gives as its accuracy, in metres.
-    pub accuracy: Option<f64>,
 }
 
 impl Default for Attractor {
     fn default() -> Self {
-        Attractor {
-            nodes: 500,
-            period: Duration::from_secs(15),
-            duration: Duration::from_secs(60),
-            seed: 1,
-            centre: (-22.9711, -43.1822),
-            region: 10_000.0,
-            attractors: 1,
-            square: 20.0,
-            drift: 0.0,
-            stay: 1..=10,
-            arrive: 0..=0,
-            connections: None,
-            accuracy: None,
-        }
+        Attractor { crowd: Crowd::default(), attractors: 1, square: 20.0, drift: 0.0, stay: 1..=10, arrive: 0..=0 }
     }
 }
 
 impl Attractor {
     /// Names the first field that is out of range. `attractor` does this too.
     pub fn validate(&self) -> Result<(), Error> {
-        let Attractor { centre, region, attractors, square, drift, ref stay, ref arrive, .. } = *self;
-        self.crowd().validate(centre, region)?;
+        let Attractor { crowd: crowd @ Crowd { region, .. }, attractors, square, drift, ref stay, ref arrive } = *self;
+        crowd.validate()?;
         require(
             (1..=MAX_ATTRACTORS).contains(&attractors),
             "attractors",
@@ -68,11 +42,6 @@ impl Attractor {
         require(!arrive.is_empty(), "arrive", arrive, "a range of periods with the lower end first")?;
         require((0.0..=MAX_SPEED).contains(&drift), "drift", drift, format!("0 to {MAX_SPEED} m a second"))
     }
-
-    pub(super) fn crowd(&self) -> Crowd {
-        let Self { nodes, connections, period, duration, accuracy, .. } = *self;
-        Crowd { nodes, connections, period, duration, accuracy }
-    }
 }
 
 /// Keeping them apart takes quadratic time.
@@ -80,27 +49,29 @@ pub const MAX_ATTRACTORS: usize = 1_000;
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
     fn each_bad_field_is_named() {
         type Spoil = fn(&mut Attractor);
         let cases: [(&str, Spoil); 15] = [
-            ("nodes is 0, but must be 1 to 100000", |spec| spec.nodes = 0),
-            ("nodes", |spec| spec.nodes = usize::MAX),
-            ("period", |spec| spec.period = Duration::ZERO),
-            ("duration", |spec| spec.duration = Duration::MAX),
-            ("centre", |spec| spec.centre = (95.0, 0.0)),
-            ("centre", |spec| spec.centre = (0.0, f64::NAN)),
-            ("region", |spec| spec.region = f64::NAN),
+            ("nodes is 0, but must be 1 to 100000", |spec| spec.crowd.nodes = 0),
+            ("nodes", |spec| spec.crowd.nodes = usize::MAX),
+            ("period", |spec| spec.crowd.period = Duration::ZERO),
+            ("duration", |spec| spec.crowd.duration = Duration::MAX),
+            ("centre", |spec| spec.crowd.centre = (95.0, 0.0)),
+            ("centre", |spec| spec.crowd.centre = (0.0, f64::NAN)),
+            ("region", |spec| spec.crowd.region = f64::NAN),
             ("attractors", |spec| spec.attractors = 0),
             ("square", |spec| spec.square = 10_001.0),
             ("square", |spec| spec.square = -1.0),
             ("stay", |spec| spec.stay = 0..=3),
             ("stay", |spec| spec.stay = RangeInclusive::new(3, 2)),
             ("arrive", |spec| spec.arrive = RangeInclusive::new(3, 2)),
-            ("connections", |spec| spec.connections = Some(0)),
-            ("accuracy", |spec| spec.accuracy = Some(f64::INFINITY)),
+            ("connections", |spec| spec.crowd.connections = Some(0)),
+            ("accuracy", |spec| spec.crowd.accuracy = Some(f64::INFINITY)),
         ];
         Attractor::default().validate().unwrap();
         for (start, spoil) in cases {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use throng_sim::Attractor;
+use throng_sim::{Attractor, Crowd};
 
 use super::{lines, start};
 use crate::args::Demo;
@@ -14,10 +14,13 @@ use crate::terminal::note;
 
 pub async fn show(edition: &Edition, family: &mut Family, demo: &Demo) -> Result<()> {
     let crowd = Attractor {
-        nodes: demo.nodes,
-        period: Duration::from_secs(1),
-        duration: demo.duration.unwrap_or(Duration::from_secs(60)),
-        region: 5_000.0,
+        crowd: Crowd {
+            nodes: demo.nodes,
+            period: Duration::from_secs(1),
+            duration: demo.duration.unwrap_or(Duration::from_secs(60)),
+            region: 5_000.0,
+            ..Crowd::default()
+        },
         attractors: 3,
         square: 60.0,
         stay: 10..=25,

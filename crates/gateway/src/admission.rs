@@ -6,7 +6,7 @@ use throng_model::report::{BadFix, MAX_ID_BYTES, REPORT_TYPE, check_fix};
 use throng_model::{Row, Schema, Type, Value, loose, nearest_name, system};
 
 /// Gives events their types under one version of the rules. Keep it for a run of events, as most have one type.
-pub struct Intake<'a> {
+pub struct Admission<'a> {
     program: &'a Program,
     /// Of the last event.
     form: Option<Form<'a>>,
@@ -55,9 +55,9 @@ pub enum Refusal {
 /// The sender of what Throng itself publishes. No client has this id.
 pub const SYSTEM: &str = "";
 
-impl<'a> Intake<'a> {
+impl<'a> Admission<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Intake { program, form: None, fields: Vec::new() }
+        Admission { program, form: None, fields: Vec::new() }
     }
 
     /// The field `ts` is always the event's time, `sender` the sender's id, and `id` likewise unless the event has one.
@@ -153,12 +153,8 @@ pub fn loose_field(field: Field) -> Value {
 
 fn loosened(value: &Sent) -> Value {
     match value {
-        Sent::Null => Value::Null,
-        Sent::Bool(b) => Value::Bool(*b),
-        Sent::Int(n) => Value::Int(*n),
-        Sent::Float(x) => Value::Float(*x),
-        Sent::Text(text) => text.as_str().into(),
         Sent::List(members) => loose::list(members.iter().map(loosened)),
         Sent::Record(fields) => loose::record(fields.iter().map(|(name, value)| (name.as_str(), loosened(value)))),
+        plain => loose_field(plain.into()),
     }
 }
