@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_engine::Message;
-use throng_gateway::{Block, Entry, Intake, Journal};
+use throng_gateway::{Admission, Block, Entry, Journal};
 use throng_link::Verdict;
 use throng_member::decode;
 use throng_model::{Order, Root, Row, Time, Value};
@@ -128,7 +128,7 @@ fn input(world: &World, plan: &Assignment, opener: u64, entries: &[Entry], rules
     let mut input: Vec<_> = entries
         .iter()
         .filter(|entry| entry.late_at.is_none())
-        .filter_map(|entry| entry.message(&mut Intake::new(program)))
+        .filter_map(|entry| entry.message(&mut Admission::new(program)))
         .collect();
     for source in &plan.sources {
         let files = &world.hosts[source.log as usize - 1].0.0.borrow().ever_kept;

@@ -14,7 +14,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use throng_engine::{Engine, Message, Sink};
 use throng_epl::StreamId;
-use throng_gateway::{Block, Intake};
+use throng_gateway::{Admission, Block};
 use throng_model::{Order, Root, Row, Time, Value};
 use throng_repo::{Repository, Rules};
 use throng_slicing::wire::Assignment;
@@ -84,7 +84,7 @@ fn input(host: &Repository, fixture: &Path, stored: &Assignment, rules: &Rules) 
     let blocks = std::iter::from_fn(|| reader.read(&mut position).unwrap());
     let entries = blocks.flat_map(|block| Block::from_bytes(&block).unwrap().entries);
     let entries = entries.filter(|entry| entry.late_at.is_none() && source.gap_at(entry.stamped).is_none());
-    let mut input = Vec::from_iter(entries.map(|entry| entry.message(&mut Intake::new(&rules.program)).unwrap()));
+    let mut input = Vec::from_iter(entries.map(|entry| entry.message(&mut Admission::new(&rules.program)).unwrap()));
     let versions: Vec<(Time, i64)> = serde_json::from_slice(&fs::read(fixture.join(VERSIONS)).unwrap()).unwrap();
     input.extend(versions.into_iter().map(|(at, top)| {
         let order = Order::input(at, Root { origin: 0, sequence: stream as u64 });

@@ -22,7 +22,7 @@ use crate::logs;
 
 pub use help::{completions, manual};
 pub use history::{Export, Import, Query};
-pub use sim::{Attractor, Crowd, Play, Sending, Sim, Waypoint};
+pub use sim::{Attractor, Play, Sending, Sim, Waypoint};
 
 /// Finds patterns in the movement of many things while they move.
 #[derive(Parser)]
