@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use throng_member::Shell;
-use throng_model::time::{format_period, now};
+use throng_model::time::{format_period, now, until_beat};
 use throng_slicing::wire::{Folder, MemberId};
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::watch;
@@ -63,7 +63,7 @@ pub async fn serve(
         tokio::select! {
             () = shell.next(&mut balancer.directory) => {}
             Some(edit) = edits.recv() => balancer.edited(edit),
-            () = sleep(TICK) => {}
+            () = sleep(until_beat(TICK)) => {}
         }
     }
 }
@@ -83,7 +83,7 @@ fn warn_of_skew(balancer: &Balancer, told: &mut BTreeSet<MemberId>) {
 }
 
 /// Waits end this much too late at most. Each word from a member wakes it too.
-const TICK: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(250);
 
 /// In milliseconds. A gateway's last word may be older than that only if it has been taken for gone.
 const NOTABLE_SKEW: i64 = 5_000;

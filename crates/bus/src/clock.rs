@@ -1,4 +1,4 @@
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::limits::HEARTBEAT;
 use crate::protocol::Uptime;
@@ -11,8 +11,11 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    /// It starts in step with the wall clock, so that all processes have their beats together.
     pub fn start() -> Self {
-        Self { uptime: Uptime::ZERO, instant: Instant::now(), wall: SystemTime::now() }
+        let wall = SystemTime::now();
+        let phase = wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() % HEARTBEAT.as_nanos();
+        Self { uptime: Uptime::from_nanos(phase as u64), instant: Instant::now(), wall }
     }
 
     /// Moves on, and says what happened if it is something that a rustdds participant does not survive.

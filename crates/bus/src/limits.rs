@@ -52,7 +52,7 @@ pub(crate) const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 /// of a few hundred milliseconds.
 pub(crate) const MAX_DEPARTURES: usize = 1000;
 
-/// The longest that a process stays silent.
+/// About the longest that a process stays silent.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// The payload of a full sample. Smaller ones are slow in rustdds; larger ones overrun default socket buffers.

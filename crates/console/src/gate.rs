@@ -9,6 +9,7 @@ use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use throng_link::{Access, Denial, Grant, Token};
 use throng_member::{Archive, Right, StoreError};
+use throng_model::time::until_beat;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -41,7 +42,7 @@ impl Gate {
                 let failure = self.renew(archive).await.err();
                 self.trouble.send_replace(failure.map(|error| format!("cannot learn which tokens hold: {error}")));
             }
-            sleep(RENEW_EVERY).await;
+            sleep(until_beat(RENEW_EVERY)).await;
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use throng_model::time::now;
+use throng_model::time::{now, until_beat};
 use throng_store::log::{Error, Log, Marks, Reader};
 use tracing::{error, info};
 
@@ -28,7 +28,7 @@ pub fn archive_log(folder: &Folder, log: &Log) -> std::io::Result<()> {
         while Arc::strong_count(&marks) > 1 {
             let waiting = marks.end.load(SeqCst).saturating_sub(marks.copied.load(SeqCst));
             if last.elapsed() < PERIOD && (waiting < MOST_WAITING_BYTES || fault.is_some()) || folder.is_held() {
-                std::thread::sleep(GLANCE);
+                std::thread::sleep(until_beat(GLANCE));
                 continue;
             }
             last = Instant::now();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use throng_engine::Message;
 use throng_epl::Program;
-use throng_model::time::now;
+use throng_model::time::{now, until_beat};
 use throng_model::{Order, Phase, Root, Time};
 use throng_store::history::{Event, Shapes};
 use tracing::{error, info};
@@ -97,7 +97,7 @@ fn write(history: &History, host: &str, shared: &Arc<Mutex<Shared>>) {
     let (mut last, mut declared) = (Instant::now(), HashMap::<String, Instant>::new());
     loop {
         let is_idle = lock(shared).waiting.is_empty();
-        std::thread::sleep(if is_idle { IDLE_GLANCE } else { GLANCE });
+        std::thread::sleep(if is_idle { until_beat(IDLE_GLANCE) } else { GLANCE });
         let (is_last, mut state) = (Arc::strong_count(shared) == 1, lock(shared));
         if !is_last && (!state.is_urgent && last.elapsed() < PERIOD || history.folder.is_held()) {
             continue;

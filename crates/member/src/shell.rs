@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use throng_bus::{Address, Error, Event, Permit};
+use throng_model::time::until_beat;
 use throng_slicing::wire::{Batch, Digest, Member, MemberId, NOTE_LANE, Note, Parcel, STATUS_PERIOD};
 use throng_slicing::{Directory, Layout};
 use throng_store::vault::Cause;
@@ -90,7 +91,7 @@ impl<R: Send + 'static> Shell<R> {
     pub fn period_passed(&mut self) -> bool {
         let passed = Instant::now() >= self.next_status;
         if passed {
-            self.next_status = Instant::now() + STATUS_PERIOD;
+            self.next_status = Instant::now() + until_beat(STATUS_PERIOD);
             self.pulse.send_modify(|pulse| pulse.beat = Instant::now().into_std());
         }
         passed

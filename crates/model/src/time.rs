@@ -1,6 +1,6 @@
 //! Event time, and lengths of time as people write them.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Milliseconds since the Unix epoch.
 pub type Time = i64;
@@ -21,6 +21,14 @@ pub fn next_boundary(time: Time, period: i64) -> Time {
 /// The wall clock. Only the shells of the live roles may ask it.
 pub fn now() -> Time {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Time)
+}
+
+/// A pause of about a period, which ends on a multiple of it. Chores that keep to those wake an idle host all at once,
+/// which costs far less than one by one.
+pub fn until_beat(period: Duration) -> Duration {
+    let (now, period) = (now(), period.as_millis() as i64);
+    // A timer may ring a little before the wall clock gets there.
+    Duration::from_millis((next_boundary(now + period / 10, period) - now) as u64)
 }
 
 /// The milliseconds in a unit of time, by any of its names.

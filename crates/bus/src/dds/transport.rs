@@ -8,7 +8,7 @@ use super::participant::{Change, Participant, Prefix, Reading, prefix};
 use super::watchdog;
 use crate::limits::{HEARTBEAT, MAX_DEPARTURES, REOPEN_PAUSE};
 use crate::peers::Peers;
-use crate::protocol::Uptime;
+use crate::protocol::{Uptime, next_beat};
 use crate::wire::{Beacon, Received, Sample, VERSION};
 use crate::{Address, Error, Options};
 
@@ -108,7 +108,7 @@ impl Transport {
         }
         if self.beacon_at <= now {
             participant.write_beacon(self.address, self.contacts.neighbours(now));
-            self.beacon_at = now + self.beacon_pause;
+            self.beacon_at = if self.beacon_pause < HEARTBEAT { now + self.beacon_pause } else { next_beat(now) };
             self.beacon_pause = (self.beacon_pause * 2).min(HEARTBEAT);
         }
         self.beacon_at.min(self.check_at)
@@ -146,7 +146,7 @@ impl Transport {
             self.discard_participant("to free what rustdds keeps of departed participants");
         }
         if self.check_at <= now {
-            self.check_at = now + HEARTBEAT;
+            self.check_at = next_beat(now);
             if self.participant.as_mut().is_some_and(|participant| !participant.is_running()) {
                 self.discard_participant("a signal has stopped rustdds's threads");
             }

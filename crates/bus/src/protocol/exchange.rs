@@ -2,12 +2,12 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::Uptime;
 use super::lanes::Lanes;
 use super::notices::{Claim, Notice, Notices};
 use super::repair::MIN_WINDOW;
 use super::session::Session;
-use crate::limits::{HEARTBEAT, INBOX_SAMPLES, MAX_FLIGHT};
+use super::{Uptime, next_beat};
+use crate::limits::{INBOX_SAMPLES, MAX_FLIGHT};
 use crate::wire::Sample;
 use crate::{Address, Counters, Error, Lane};
 
@@ -169,7 +169,7 @@ impl Exchange {
             .sessions
             .values_mut()
             .map(|session| session.poll(now, flight, self.sample_bytes, &mut self.counters, out));
-        deadlines.fold(now + HEARTBEAT, Ord::min)
+        deadlines.fold(next_beat(now), Ord::min)
     }
 
     /// Whether the application has done something that cannot wait for the deadline of the last poll.

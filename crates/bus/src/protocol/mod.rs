@@ -4,6 +4,7 @@
 //! reordered; `lanes` shares that stream between lanes, with credit; `session` binds both to one peer; `exchange` keeps
 //! a session for each peer, and `notices` what the application has yet to hear.
 
+mod beat;
 mod exchange;
 mod lanes;
 mod notices;
@@ -12,6 +13,7 @@ mod session;
 #[cfg(test)]
 mod simulation;
 
+pub(crate) use beat::next_beat;
 pub(crate) use exchange::Exchange;
 pub(crate) use notices::{Claim, Notice};
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Uptime;
+use super::beat::LONGEST_PAUSE;
 use crate::limits::{HEARTBEAT, MAX_FLIGHT, SAMPLE_BYTES};
 use crate::wire::{Frame, Payload, Receipt};
 
@@ -160,7 +161,11 @@ impl Sender {
 
     fn arm_probe(&mut self, now: Uptime) {
         if !self.flight.is_empty() {
-            let delay = if self.first < self.urgent_before { Duration::ZERO } else { REPLY_DELAY };
+            let delay = match self.flight.iter().all(|payload| can_wait(&payload.frames)) {
+                _ if self.first < self.urgent_before => Duration::ZERO,
+                true => LONGEST_PAUSE,
+                false => REPLY_DELAY,
+            };
             let at = now + delay + self.patience;
             self.probe_at = Some(self.probe_at.map_or(at, |armed| armed.min(at)));
         }
@@ -201,6 +206,11 @@ impl Receiver {
     pub fn receipt(&self) -> Receipt {
         Receipt { next: self.next, later: self.early.keys().map(|number| 1 << (number - self.next)).sum() }
     }
+}
+
+/// Whether the receipt for these may wait for the next heartbeat. A lost state is missed at once if a message follows.
+pub(super) fn can_wait(frames: &[Frame]) -> bool {
+    frames.iter().all(|frame| matches!(frame, Frame::State(_)))
 }
 
 /// How long a receipt or a small credit waits for a sample to ride on. Peers that talk 20 times a second need no

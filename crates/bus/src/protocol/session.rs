@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::Uptime;
 use super::lanes::{Lanes, Outcome, Violation};
 use super::notices::Notices;
-use super::repair::{REPLY_DELAY, Receiver, Sender};
+use super::repair::{REPLY_DELAY, Receiver, Sender, can_wait};
+use super::{Uptime, next_beat};
 use crate::limits::HEARTBEAT;
 use crate::wire::{Payload, Sample};
 use crate::{Address, Counters, Lane, PEER_TIMEOUT};
@@ -88,10 +88,12 @@ impl Session {
             }
             return Ok(());
         }
+        if !can_wait(&sample.payload.frames) {
+            self.reply_at.get_or_insert(now + REPLY_DELAY);
+        }
         if self.receiver.accept(sample.payload) {
             self.reply_at = Some(now);
         }
-        self.reply_at.get_or_insert(now + REPLY_DELAY);
         while let Some(frames) = self.receiver.take() {
             for frame in frames {
                 let outcome = self.lanes.accept(frame)?;
@@ -153,7 +155,7 @@ impl Session {
         }
         if !payloads.is_empty() {
             self.reply_at = None;
-            self.speak_at = now + if self.open { HEARTBEAT } else { self.greeting_pause };
+            self.speak_at = if self.open { next_beat(now) } else { now + self.greeting_pause };
             self.greeting_pause = (self.greeting_pause * 3 / 2).min(HEARTBEAT);
         }
         if self.lanes.owes_credit() {

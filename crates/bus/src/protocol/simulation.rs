@@ -142,8 +142,7 @@ impl World {
             _ => self.rng.random_range(24..200),
         };
         if self.rng.random_bool(0.05) {
-            process.state += 1;
-            process.exchange.announce(pack(&[process.state], size.min(40_000)));
+            process.announce(size.min(40_000));
         } else {
             process.send(Address(self.rng.random_range(0..PROCESSES)), self.rng.random_range(0..LANES as Lane), size);
         }
@@ -168,6 +167,11 @@ impl World {
 }
 
 impl Process {
+    fn announce(&mut self, size: usize) {
+        self.state += 1;
+        self.exchange.announce(pack(&[self.state], size));
+    }
+
     /// Sends unless the lane is congested.
     fn send(&mut self, to: Address, lane: Lane, size: usize) {
         if self.exchange.backlog(to, lane) <= HIGH_MARK {
@@ -302,6 +306,23 @@ fn steady_talk_needs_no_extra_samples() {
     world.run(10 * SECOND, talk);
     let after = world.processes[0].exchange.counters;
     assert_eq!((after.samples_sent - before.samples_sent, after.repaired), (2 * 200, before.repaired));
+}
+
+#[test]
+fn states_alone_take_one_sample_for_each_beat() {
+    let mut world = World::new(0, 0.0);
+    let announce = |world: &mut World| {
+        if world.now.as_millis().is_multiple_of(HEARTBEAT.as_millis()) {
+            world.processes[..2].iter_mut().for_each(|process| process.announce(100));
+        }
+    };
+    let counts = |world: &World| Vec::from_iter(world.processes.iter().map(|process| process.exchange.counters));
+    world.run(2 * SECOND, announce);
+    let before = counts(&world);
+    world.run(20 * HEARTBEAT, announce);
+    for (before, after) in before.into_iter().zip(counts(&world)) {
+        assert_eq!((after.samples_sent - before.samples_sent, after.repaired), (20 * (PROCESSES - 1), before.repaired));
+    }
 }
 
 #[test]

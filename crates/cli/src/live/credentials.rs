@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use throng_link::{Access, Certificate, Identity};
 use throng_member::Archive;
+use throng_model::time::until_beat;
 use throng_repo::{Auth, Repository};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -56,7 +57,7 @@ impl Credentials {
                 let tokens = if needs_tokens { renew_tokens(&archive, &access).await } else { Ok(()) };
                 let renewed = renew_certificate(&files, &certificate).context("keeps its last certificate");
                 trouble.send_replace(tokens.and(renewed).err().map(|error| described(&error)));
-                sleep(RENEW_EVERY).await;
+                sleep(until_beat(RENEW_EVERY)).await;
             }
         });
         told

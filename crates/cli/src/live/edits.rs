@@ -8,6 +8,7 @@ use anyhow::Result;
 use throng_balancer::Edit;
 use throng_member::Archive;
 use throng_model::StableHasher;
+use throng_model::time::until_beat;
 use throng_repo::Repository;
 use throng_slicing::wire::Folder;
 use tokio::sync::mpsc::Sender;
@@ -34,7 +35,7 @@ pub async fn follow(folder: PathBuf, follows: bool, archive: Archive, edits: Sen
         let stamp = Repository::stamp(&folder);
         // What refused the rules may have been a table or a database, which the stamp does not cover.
         if offered == Some(stamp) && (refusal.is_none() || last_try.elapsed() < RETRY_REFUSED) {
-            sleep(POLL).await;
+            sleep(until_beat(POLL)).await;
             continue;
         }
         if offered.is_some() {

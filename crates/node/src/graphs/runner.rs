@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use throng_history::{History, Selection, give_way};
 use throng_model::Time;
+use throng_model::time::until_beat;
 use throng_moving::{Circle, GraphId, Scope};
 use throng_slicing::wire::{Reply, STATUS_PERIOD};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -110,7 +111,8 @@ impl Worker {
                 let live = self.graphs.iter().filter(|(_, graph)| graph.began.is_none() && graph.until < frontier);
                 self.step(&Vec::from_iter(live.map(|(&id, _)| id)), frontier);
                 // However long that took, new graphs get as long.
-                next_step = Instant::now() + began.elapsed().max(STEP);
+                let pause = if self.graphs.is_empty() { until_beat(STATUS_PERIOD) } else { STEP };
+                next_step = Instant::now() + began.elapsed().max(pause);
             }
             is_busy = frontier > Time::MIN
                 && (self.catch_up(true, frontier)
