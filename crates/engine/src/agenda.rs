@@ -73,11 +73,7 @@ impl Agenda {
         self.fresh[usize::from(matches!(lane, Lane::Insert))].push(task);
     }
 
-    #[inline]
     pub fn next(&mut self, before: Option<&Order>) -> Option<Task> {
-        if self.len() == 0 {
-            return None;
-        }
         for fresh in self.fresh.iter_mut().rev().filter(|fresh| !fresh.is_empty()) {
             self.urgent.extend(fresh.drain(..).rev());
         }

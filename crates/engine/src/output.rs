@@ -56,7 +56,11 @@ impl Output<'_> {
 
     #[inline]
     pub fn check(&self) -> Result<(), Overflow> {
-        self.failure.get().map_or(Ok(()), |cause| Err(cause.clone()))
+        // Through `map_or`, the copy of the result would cost a tenth of a simple rule's time.
+        if let Some(cause) = self.failure.get() {
+            return Err(cause.clone());
+        }
+        Ok(())
     }
 
     /// Emits a statement's columns.
@@ -68,7 +72,8 @@ impl Output<'_> {
         env: &Env<impl Fields + ?Sized>,
         columns: &[Expr],
     ) -> Result<(), Overflow> {
-        let row = Row::reusing(self.way.agenda.spare.take(), columns.len(), |column| env.value(&columns[column]));
+        let spare = self.way.agenda.spare.take();
+        let row = Row::reusing(spare, columns.len(), |column, place| env.store(&columns[column], place));
         self.insert(target, told, row, columns)
     }
 
@@ -98,21 +103,24 @@ impl Output<'_> {
         }
         match self.way.plan.program.streams[target].kind {
             StreamKind::Table(_) => self.stores.insert(target, &Entry::new(self.stamp(told), row), self.limits),
-            _ => {
-                let rank = self.ranker.as_mut().map(|ranker| ranker.next(Series::Emitted, told));
-                self.send(target, rank, row)
-            }
+            _ if self.ranker.is_none() => self.send(target, self.cause.numbered(0), row),
+            _ => self.send_ranked(target, told, row),
         }
     }
 
-    fn send(&mut self, target: StreamId, rank: Option<Rank>, row: Row) -> Result<(), Overflow> {
-        let Way { plan, statement, generation, readers, ref mut agenda, ref mut sink, ref mut routed, .. } = self.way;
-        let kind = &plan.program.streams[target].kind;
-        let order = match (rank, kind) {
-            (None, _) => self.cause.numbered(0),
-            (Some(rank), StreamKind::Inlet) => self.cause.overtaking(Lane::Insert, statement, &rank),
-            (Some(rank), _) => self.cause.derive(statement, &rank),
+    #[inline(never)]
+    fn send_ranked(&mut self, target: StreamId, told: impl FnOnce() -> Rank, row: Row) -> Result<(), Overflow> {
+        let rank = self.ranker.as_mut().map(|ranker| ranker.next(Series::Emitted, told)).unwrap_or_default();
+        let order = match self.way.plan.program.streams[target].kind {
+            StreamKind::Inlet => self.cause.overtaking(Lane::Insert, self.way.statement, &rank),
+            _ => self.cause.derive(self.way.statement, &rank),
         };
+        self.send(target, order, row)
+    }
+
+    #[inline(always)]
+    fn send(&mut self, target: StreamId, order: Order, row: Row) -> Result<(), Overflow> {
+        let Way { readers, ref mut agenda, ref mut sink, ref mut routed, .. } = self.way;
         let message = Message { stream: target, order, row: Some(row) };
         agenda.made[target] += u64::from(sink.is_some());
         let exported = sink.as_mut().filter(|sink| sink.wants(target)).map(|sink| sink.emit(&message)).is_some();
@@ -121,17 +129,22 @@ impl Output<'_> {
             (agenda.spare, self.wanted) = (message.row, exported);
             return self.limits.check_rows(*routed);
         }
-        if let Some(row) = message.row {
-            let task = Task { stream: target, order: message.order, news: News::Event(row), generation };
-            match kind {
+        self.pass_on(message)
+    }
+
+    /// To the statements here that read it.
+    fn pass_on(&mut self, Message { stream, order, row }: Message) -> Result<(), Overflow> {
+        let Way { plan, generation, ref mut agenda, routed, .. } = self.way;
+        if let Some(row) = row {
+            let task = Task { stream, order, news: News::Event(row), generation };
+            match plan.program.streams[stream].kind {
                 _ if generation > self.limits.generations => return Err(Overflow::Cycle(self.limits.generations)),
                 StreamKind::Inlet => agenda.overtake(Lane::Insert, task),
                 StreamKind::NamedWindow { .. } => {}
                 _ => agenda.push(task),
             }
         }
-
-        self.limits.check_rows(agenda.len().max(*routed))
+        self.limits.check_rows(agenda.len().max(routed))
     }
 
     /// Whether only one statement hears of a stream's rows, and no other slice has any.
@@ -217,7 +230,7 @@ impl Output<'_> {
     pub fn part<T>(&mut self, told: impl FnOnce() -> Rank, shared: bool, act: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.ranker.as_mut().filter(|ranker| ranker.tells).map(|ranker| {
             ranker.tells = shared;
-            let within = ranker.within.then(&told());
+            let within = ranker.within.then(told());
             std::mem::replace(&mut ranker.within, within)
         });
         let result = act(self);

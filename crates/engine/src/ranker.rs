@@ -31,7 +31,7 @@ impl Ranker {
     }
 
     pub fn next(&mut self, series: Series, told: impl FnOnce() -> Rank) -> Rank {
-        let place = if self.tells { self.within.then(&told()) } else { self.within.clone() };
+        let place = if self.tells { self.within.then(told()) } else { self.within.clone() };
         let (last, count) = &mut self.counts[series as usize];
         debug_assert!(*last <= place, "rows must come in the order of their ranks");
         if *last != place {

@@ -3,18 +3,29 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use throng_epl::{Comparison, Expr, Op};
 use throng_model::{Row, Value};
 
-use crate::eval::Env;
+use crate::eval::{Env, Key};
 
-/// It files each filter by one of its tests. Readers still apply the whole of it, so it may find too many.
+/// It files each filter by one or two of its tests. Readers still apply the whole of it, so it may find too many.
 #[derive(Default)]
 pub struct Sieve {
     /// The readers whose filters have no test to file them by.
     always: Vec<usize>,
-    by_value: Vec<(Expr, HashMap<Value, Vec<usize>>)>,
+    by_value: Vec<(Expr, HashMap<Value, SmallVec<[Listed; 1]>>)>,
     by_range: Vec<(Expr, Vec<Interval>)>,
+    /// The numbers that the readers which are filed by value bound besides.
+    bounded: Vec<Expr>,
+}
+
+/// To hold a second test here spares reading the statement of a reader that rejects the event.
+#[derive(Clone, Copy)]
+struct Listed {
+    reader: usize,
+    /// The place of a number among the `bounded`, and its bounds.
+    range: Option<(usize, [f64; 2])>,
 }
 
 /// Intervals are sorted by `low`. The middle one of a list is the root of a tree whose branches are the two halves.
@@ -32,8 +43,13 @@ impl Sieve {
         for &(reader, ref filter) in filters {
             let tests = filter.conjuncts();
             if let Some((subject, values)) = tests.iter().find_map(|test| listed(test)) {
-                let table = filed(&mut sieve.by_value, subject);
-                values.into_iter().for_each(|value| table.entry(value.clone()).or_default().push(reader));
+                let range = narrowest(&tests).map(|(number, ends)| {
+                    let place = sieve.bounded.iter().position(|known| known == number);
+                    sieve.bounded.extend(place.is_none().then(|| number.clone()));
+                    (place.unwrap_or(sieve.bounded.len() - 1), ends)
+                });
+                let (table, listed) = (filed(&mut sieve.by_value, subject), Listed { reader, range });
+                values.into_iter().for_each(|value| table.entry(value.clone()).or_default().push(listed));
             } else if let Some((subject, [low, high])) = narrowest(&tests) {
                 filed(&mut sieve.by_range, subject).push(Interval { low, high, highest: high, reader });
             } else {
@@ -50,15 +66,27 @@ impl Sieve {
     /// Leaves in `found` the readers whose filters the event may pass, in order.
     pub fn find(&self, row: &Row, found: &mut Vec<usize>) {
         let env = Env::new(row, 0);
-        found.clone_from(&self.always);
+        found.clear();
+        self.always.iter().for_each(|&reader| found.push(reader));
+        let is_within = |(number, [low, high]): (usize, [f64; 2])| {
+            let x = env.number(&self.bounded[number]);
+            (low <= x) & (x <= high)
+        };
         for (subject, table) in &self.by_value {
-            found.extend(table.get(&env.value(subject)).into_iter().flatten());
+            let scratch = &mut Key::new();
+            for listed in table.get(&env.key_in(std::slice::from_ref(subject), scratch)[0]).into_iter().flatten() {
+                if listed.range.is_none_or(is_within) {
+                    found.push(listed.reader);
+                }
+            }
         }
         for (subject, intervals) in &self.by_range {
             stab(intervals, 0..intervals.len(), env.number(subject), found);
         }
-        found.sort_unstable();
-        found.dedup();
+        if found.len() > 1 {
+            found.sort_unstable();
+            found.dedup();
+        }
     }
 }
 

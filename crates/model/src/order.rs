@@ -99,6 +99,13 @@ impl Order {
         Order { at: self.at, phase: self.phase, root: Root { sequence, ..self.root }, depth: 0, path: Path::default() }
     }
 
+    /// Appends bytes that sort as the orders with its root do.
+    #[inline]
+    pub fn write_derivation(&self, bytes: &mut Vec<u8>) {
+        bytes.extend_from_slice(&self.depth.to_be_bytes());
+        self.path.bytes().inspect(|path| bytes.extend_from_slice(path));
+    }
+
     /// The order of what follows this event at once, before the events that are already waiting.
     pub fn overtaking(&self, lane: Lane, statement: u16, rank: &Rank) -> Self {
         let path = self.path.then([&(lane as u16).to_be_bytes(), &statement.to_be_bytes(), &rank.0]);
@@ -118,9 +125,13 @@ impl Path {
         Some(&*self.0).filter(|bytes| !bytes.is_empty())
     }
 
+    #[inline]
     fn then<const N: usize>(&self, more: [&[u8]; N]) -> Path {
         let mut bytes = Vec::with_capacity(self.0.len() + more.iter().map(|part| part.len()).sum::<usize>());
-        self.bytes().into_iter().chain(more).for_each(|part| bytes.extend_from_slice(part));
+        self.bytes().inspect(|own| bytes.extend_from_slice(own));
+        for part in more {
+            bytes.extend_from_slice(part);
+        }
         Path(bytes.into())
     }
 }
@@ -169,8 +180,9 @@ impl Clone for Rank {
 
 impl Rank {
     /// The rows of a firing come section by section. All ranks of one section must list the same number of events.
+    #[inline]
     pub fn new<'a>(section: &[u8], events: impl IntoIterator<Item = &'a Order>) -> Self {
-        let mut rank = Rank::default().with(section);
+        let mut rank = Rank(SmallVec::from_slice(section));
         for order in events {
             let mut head = [0; 27];
             head[..8].copy_from_slice(&(order.at as u64 ^ 1 << 63).to_be_bytes());
@@ -186,8 +198,8 @@ impl Rank {
 
     /// A place within this one.
     #[inline]
-    pub fn then(&self, inner: &Rank) -> Self {
-        self.with(&inner.0)
+    pub fn then(&self, inner: Rank) -> Self {
+        if self.0.is_empty() { inner } else { self.with(&inner.0) }
     }
 
     /// One of the rows that share this place.

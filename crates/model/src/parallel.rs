@@ -1,6 +1,5 @@
 //! Loops that use all cores where they are long. Their results do not depend on that.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -21,9 +20,18 @@ pub fn each<T: Send>(tasks: &mut [T], work: usize, act: impl Fn(&mut T) + Sync +
     if work < MIN_SHARED { tasks.iter_mut().for_each(act) } else { tasks.par_iter_mut().for_each(act) }
 }
 
-/// No two items may be equal, unless they are alike.
-pub fn sort_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
-    if items.len() < MIN_SHARED { items.sort_unstable_by(compare) } else { items.par_sort_unstable_by(compare) }
+/// Items with equal keys come in any order.
+pub fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
+    // The standard library sorts a part twice as fast as rayon does.
+    fn sort<T: Send, K: Ord>(items: &mut [T], key: &(impl Fn(&T) -> K + Sync), threads: usize) {
+        if items.len() < MIN_SHARED || threads < 2 {
+            return items.sort_unstable_by_key(key);
+        }
+        let (lower, _, upper) = items.select_nth_unstable_by_key(items.len() / 2, key);
+        rayon::join(|| sort(lower, key, threads.div_ceil(2)), || sort(upper, key, threads.div_ceil(2)));
+    }
+    let threads = if items.len() < MIN_SHARED { 1 } else { rayon::current_num_threads() };
+    sort(items, &key, threads);
 }
 
 /// Fewer items stay on the calling thread, since waking another would cost more than it saves.

@@ -67,10 +67,7 @@ impl Table {
     /// The same, but in the memory of a `spare` row if nobody else holds that.
     #[inline]
     pub fn row_reusing(&self, spare: Option<Row>, index: usize) -> Row {
-        let store =
-            |own: &mut [Value]| own.iter_mut().zip(&self.columns).for_each(|(place, from)| from.store(index, place));
-        let mut spare = spare.filter(|row| row.len() == self.columns.len());
-        spare.take_if(|row| row.own(store)).unwrap_or_else(|| self.row(index))
+        Row::reusing(spare, self.columns.len(), |field, place| self.columns[field].store(index, place))
     }
 }
 
@@ -91,17 +88,13 @@ impl Column {
         if let Column::Values(values) = self { values.get(index) } else { None }
     }
 
-    /// Puts a value in a place. To move it there whole, just after its parts were stored, would stall the processor.
-    #[inline]
+    #[inline(always)]
     fn store(&self, index: usize, place: &mut Value) {
-        match (self, place) {
-            (Column::Nulls(_), Value::Null) => {}
-            (Column::Ints(ints), Value::Int(n)) => *n = ints[index],
-            (Column::Floats(floats), Value::Float(x)) => *x = floats[index],
-            (Column::Values(values), Value::Text(own)) if let Value::Text(text) = &values[index] => {
-                own.clone_from(text)
-            }
-            (_, place) => *place = self.get(index),
+        match self {
+            Column::Nulls(_) => place.put(Value::Null),
+            Column::Ints(ints) => place.put(Value::Int(ints[index])),
+            Column::Floats(floats) => place.put(Value::Float(floats[index])),
+            Column::Values(values) => place.set(&values[index]),
         }
     }
 

@@ -53,6 +53,29 @@ impl Value {
         }
     }
 
+    /// The same as to assign it. To move a value whole, just after its parts were stored, would stall the processor.
+    #[inline(always)]
+    pub fn put(&mut self, value: Value) {
+        match (self, value) {
+            (Value::Float(own), Value::Float(x)) => *own = x,
+            (Value::Int(own), Value::Int(n)) => *own = n,
+            (this @ Value::Null, Value::Float(x)) => *this = Value::Float(x),
+            (this, value) => *this = value,
+        }
+    }
+
+    /// Likewise for a copy.
+    #[inline(always)]
+    pub fn set(&mut self, value: &Value) {
+        match (self, value) {
+            (Value::Text(own), Value::Text(text)) => own.clone_from(text),
+            (Value::Float(own), Value::Float(x)) => *own = *x,
+            (Value::Int(own), Value::Int(n)) => *own = *n,
+            (this @ Value::Null, Value::Float(x)) => *this = Value::Float(*x),
+            (this, value) => *this = value.clone(),
+        }
+    }
+
     /// Roughly the bytes that it takes, in memory or on the wire.
     #[inline]
     pub fn weight(&self) -> usize {
@@ -176,6 +199,14 @@ impl Hash for Value {
             _ => self.hash_otherwise(state),
         }
     }
+
+    /// As the default does, but that is not inlined.
+    #[inline(always)]
+    fn hash_slice<H: Hasher>(values: &[Self], state: &mut H) {
+        for value in values {
+            value.hash(state);
+        }
+    }
 }
 
 #[inline]
@@ -189,14 +220,13 @@ impl Row {
         Row(ThinArc::from_header_and_iter((), values.into_iter()))
     }
 
-    /// The same as `new`, but in the memory of a `spare` row if nobody else holds that.
-    #[inline]
-    pub fn reusing(spare: Option<Row>, fields: usize, mut value: impl FnMut(usize) -> Value) -> Self {
-        let refill = |own: &mut [Value]| own.iter_mut().enumerate().for_each(|(field, slot)| *slot = value(field));
-        if let Some(row) = spare.filter(|row| row.len() == fields).take_if(|row| row.own(refill)) {
-            return row;
-        }
-        Row::new((0..fields).map(value))
+    /// A row whose fields `put` fills in, in the memory of a `spare` one if nobody else holds that.
+    #[inline(always)]
+    pub fn reusing(spare: Option<Row>, fields: usize, mut put: impl FnMut(usize, &mut Value)) -> Self {
+        let is_free = |row: &Row| row.len() == fields && ThinArc::strong_count(&row.0) == 1;
+        let mut row = spare.filter(is_free).unwrap_or_else(|| Row::new((0..fields).map(|_| Value::Null)));
+        row.change(|own| own.iter_mut().enumerate().for_each(|(field, place)| put(field, place)));
+        row
     }
 
     #[inline(never)]
@@ -206,18 +236,11 @@ impl Row {
 
     /// Changes its fields: in place, if nobody else holds it.
     #[inline]
-    pub fn change(&mut self, mut change: impl FnMut(&mut [Value])) {
-        if !self.own(&mut change) {
-            let mut values = self.to_vec();
-            change(&mut values);
-            *self = Row::new(values);
+    pub fn change(&mut self, change: impl FnOnce(&mut [Value])) {
+        if ThinArc::strong_count(&self.0) > 1 {
+            *self = Row::new(self.iter().cloned());
         }
-    }
-
-    /// Changes its fields if nobody else holds it, and says whether it did.
-    #[inline]
-    pub(crate) fn own(&mut self, change: impl FnOnce(&mut [Value])) -> bool {
-        self.0.with_arc_mut(|arc| triomphe::Arc::get_mut(arc).map(|own| change(own.slice_mut())).is_some())
+        self.0.with_arc_mut(|arc| change(triomphe::Arc::get_mut(arc).expect("nobody else holds it").slice_mut()));
     }
 }
 

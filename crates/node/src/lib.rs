@@ -1,5 +1,6 @@
 //! The processing node role: it runs agents on the slices that it is assigned. Internal to Throng: not a stable API.
 
+mod encoder;
 mod graphs;
 mod node;
 mod recovery;

@@ -4,14 +4,15 @@ use std::time::Duration;
 use nix::time::ClockId;
 use throng_bus::{Error, Permit};
 use throng_history::History;
-use throng_member::{Archive, Shell, StateId, StoreError, encode};
+use throng_member::{Archive, Shell, StateId, StoreError};
 use throng_model::time::now;
-use throng_slicing::Saved;
 use throng_slicing::wire::Note;
-use tokio::task::{JoinSet, spawn_blocking, yield_now};
+use tokio::sync::oneshot;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
+use crate::encoder::Encoder;
 use crate::graphs::Graphs;
 use crate::{Errand, Node, Offer};
 
@@ -23,7 +24,7 @@ enum Done {
 /// Runs until it has handed its slices over, or the bus fails. It measures the thread that it is polled on.
 pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: History) -> Result<(), Error> {
     let (mut errands, mut logged, mut busy) = (JoinSet::new(), 0, false);
-    let mut graphs = Graphs::new(history);
+    let (mut graphs, encoder) = (Graphs::new(history), Encoder::start());
     loop {
         tokio::select! {
             biased;
@@ -41,7 +42,7 @@ pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: Hi
             let archive = shell.archive.clone();
             match errand {
                 Errand::Fetch { epoch, states } => errands.spawn(fetch(archive, epoch, states, Duration::ZERO)),
-                Errand::Store(id, state) => errands.spawn(store(archive, id, state)),
+                Errand::Store(id, state) => errands.spawn(store(archive, id, encoder.encode(state))),
             };
         }
         if std::mem::replace(&mut logged, node.faults.len()) < node.faults.len() {
@@ -93,9 +94,9 @@ fn finish(node: &mut Node<Permit>, done: Done, errands: &mut JoinSet<Done>, arch
     }
 }
 
-async fn store(archive: Archive, id: StateId, state: Box<Saved>) -> Done {
+async fn store(archive: Archive, id: StateId, encoded: oneshot::Receiver<Vec<u8>>) -> Done {
     let stored = async {
-        let bytes = spawn_blocking(move || encode(&state)).await.map_err(|error| error.to_string())?;
+        let bytes = encoded.await.map_err(|error| error.to_string())?;
         archive.put_state(id, bytes).await.map_err(|error| error.to_string())
     };
     Done::Stored(id, stored.await)

@@ -74,6 +74,12 @@ pub struct Env<'a, F: ?Sized> {
     budget: Option<&'a enumerate::Budget>,
 }
 
+/// The same as `==`, which is not inlined.
+#[inline(always)]
+pub(crate) fn is_same_key(a: &[Value], b: &[Value]) -> bool {
+    if let ([a], [b]) = (a, b) { a == b } else { a == b }
+}
+
 /// The value of an expression that reads no event.
 pub fn fold(expr: &Expr) -> Value {
     Env::new(&Row::new([]), 0).value(expr)
@@ -148,6 +154,15 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         }
     }
 
+    /// The same, into a place.
+    #[inline(always)]
+    pub(crate) fn store(&self, expr: &Expr, place: &mut Value) {
+        match self.stored(expr) {
+            Some(value) => place.set(value),
+            None => place.put(self.value(expr)),
+        }
+    }
+
     fn worked_out(&self, expr: &Expr) -> Value {
         match expr {
             Expr::Const(value) => value.clone(),
@@ -160,12 +175,12 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, condition: &Expr) -> bool {
         match condition {
             Expr::Const(value) => value.is_true(),
             Expr::Call(op, operands) => self.test(op, operands),
-            _ => self.value(condition).is_true(),
+            _ => self.worked_out(condition).is_true(),
         }
     }
 
@@ -178,9 +193,10 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
             (Op::Not, [Expr::Call(Op::Is, sides)]) => !self.are_same(&sides[0], &sides[1]),
             (Op::Function(Function::Space(space)), _) => self.space(space, operands).is_true(),
             (Op::Compare(comparison), [left, right]) => match self.stored(left).zip(self.stored(right)) {
-                Some((&Value::Float(left), &Value::Float(right))) if let Some(order) = left.partial_cmp(&right) => {
-                    scalar::fits(*comparison, order)
+                Some((&Value::Float(left), &Value::Float(right))) if !left.is_nan() && !right.is_nan() => {
+                    scalar::fits(*comparison, (left > right).cmp(&(left < right)))
                 }
+                Some((Value::Int(left), Value::Int(right))) => scalar::fits(*comparison, left.cmp(right)),
                 Some((left, right)) => scalar::compare(*comparison, left, right).is_true(),
                 None => scalar::compare(*comparison, &self.value(left), &self.value(right)).is_true(),
             },
@@ -197,11 +213,12 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
         match expr {
             Expr::Const(value) => Some(value),
             Expr::Field { source, field } => self.fields.stored(*source, *field),
+            Expr::Aggregate(number) => self.aggregates.get(*number),
             _ => None,
         }
     }
@@ -209,7 +226,7 @@ impl<'a, F: Fields + ?Sized> Env<'a, F> {
     /// NaN for null.
     #[inline]
     pub fn number(&self, expr: &Expr) -> f64 {
-        self.value(expr).as_f64().unwrap_or(f64::NAN)
+        self.stored(expr).map_or_else(|| self.value(expr).as_f64(), Value::as_f64).unwrap_or(f64::NAN)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use throng_model::{Type, Value};
 
 use super::components::components;
 use super::listing::Listing;
-use super::peaks::Candidates;
+use super::peaks::{Candidates, Rivals};
 use crate::eval::{Env, Fields};
 
 /// The state of one aggregate for one group.
@@ -18,7 +18,7 @@ pub enum Accumulator {
         sum: i64,
     },
     FloatSum(FloatSum),
-    /// The least or greatest so far, where no row ever leaves.
+    /// The least or greatest so far, where no row ever leaves; or a value that was worked out elsewhere.
     Extreme(Value),
     /// For `min`, `max`, `median`, `avedev` and `components`.
     Values(Multiset),
@@ -87,8 +87,15 @@ impl Accumulator {
     }
 
     /// The same for an aggregate that reads nothing of a row but its value.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, kind: &AggregateKind, value: &Value, weight: i64) {
+        match (&mut *self, value) {
+            (Accumulator::FloatSum(sum), &Value::Float(x)) => sum.add(x, weight),
+            _ => self.add_otherwise(kind, value, weight),
+        }
+    }
+
+    fn add_otherwise(&mut self, kind: &AggregateKind, value: &Value, weight: i64) {
         match (self, value) {
             (_, Value::Null) => {}
             (Accumulator::Count(count), _) => *count = (*count + weight).max(0),
@@ -121,17 +128,23 @@ impl Accumulator {
         }
     }
 
+    /// Puts its value in a place.
+    #[inline(always)]
+    pub fn store(&self, aggregate: &Aggregate, place: &mut Value) {
+        match self {
+            Accumulator::FloatSum(sum) if let Some(x) = sum.value(&aggregate.kind) => place.put(Value::Float(x)),
+            _ => place.put(self.value(aggregate)),
+        }
+    }
+
     #[inline]
     pub fn value(&self, aggregate: &Aggregate) -> Value {
         match (self, &aggregate.kind) {
             (Accumulator::Count(count), _) => Value::Int(*count),
-            (Accumulator::WholeSum { count: 0, .. } | Accumulator::FloatSum(FloatSum { count: 0, .. }), _) => {
-                Value::Null
-            }
+            (Accumulator::WholeSum { count: 0, .. }, _) => Value::Null,
             (Accumulator::WholeSum { sum, .. }, _) if aggregate.ty == Type::Int => Value::Int((*sum as i32).into()),
             (Accumulator::WholeSum { sum, .. }, _) => Value::Int(*sum),
-            (Accumulator::FloatSum(sum), AggregateKind::Avg) => Value::Float(sum.total() / sum.count as f64),
-            (Accumulator::FloatSum(sum), _) => Value::Float(sum.total()),
+            (Accumulator::FloatSum(sum), kind) => sum.value(kind).map_or(Value::Null, Value::Float),
             (Accumulator::Extreme(best), _) => best.clone(),
             (Accumulator::Values(values), AggregateKind::Min) => values.keys().next().cloned().unwrap_or_default(),
             (Accumulator::Values(values), AggregateKind::Max) => values.keys().next_back().cloned().unwrap_or_default(),
@@ -153,6 +166,7 @@ impl Accumulator {
 }
 
 impl FloatSum {
+    #[inline]
     fn add(&mut self, x: f64, weight: i64) {
         self.count += weight;
         if self.count <= 0 {
@@ -166,13 +180,16 @@ impl FloatSum {
         }
     }
 
-    fn total(&self) -> f64 {
-        match self.infinities {
+    /// The sum, or the mean.
+    #[inline]
+    fn value(&self, kind: &AggregateKind) -> Option<f64> {
+        let total = match self.infinities {
             [0, 0] => self.finite,
             [_, 0] => f64::NEG_INFINITY,
             [0, _] => f64::INFINITY,
             _ => f64::NAN,
-        }
+        };
+        (self.count != 0).then(|| if matches!(kind, AggregateKind::Avg) { total / self.count as f64 } else { total })
     }
 }
 

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use smallvec::smallvec;
-use throng_epl::Expr;
+use throng_epl::{Aggregate, AggregateKind, Expr, Peaks};
 use throng_model::{Rank, Time, Value, parallel};
 
+use super::peaks::{Rivals, Spot, spot};
 use super::roster::{At, Roster};
 use super::tuple::{Entries, Tuple};
 use super::whole::Whole;
@@ -23,6 +24,22 @@ pub struct Counted<'a> {
     pub now: Time,
 }
 
+/// The statement's `having`, in two parts.
+struct Having {
+    /// Whether the count alone does not reject an event. It rejects most.
+    by_count: Vec<bool>,
+    rest: Expr,
+}
+
+/// The events that take part in a `peaks`, as they lie in the roster.
+struct Contenders<'a> {
+    counted: &'a Counted<'a>,
+    aggregate: &'a Aggregate,
+    peaks: &'a Peaks,
+    /// Each with its row there.
+    spots: Vec<(usize, Spot)>,
+}
+
 /// An event paired with itself. Nothing reads the partner, and the first event alone ranks the group.
 struct Lone<'a>(&'a Roster, usize);
 
@@ -35,10 +52,10 @@ impl Counted<'_> {
 
     /// Where each is a group.
     pub fn give(&self, whole: &mut Whole, out: &mut Output) -> Result<(), Overflow> {
-        let (statement, may_pass) = (&self.step.statement, self.may_pass());
+        let (statement, having) = (&self.step.statement, self.having());
         let results = |part| {
             let mut rows = Vec::new();
-            self.visit(part, &may_pass, |row, env| rows.push((row, env.row(&statement.columns))));
+            self.visit(part, &having, |row, env| rows.push((row, env.row(&statement.columns))));
             rows
         };
         for first in (0..self.counts.len()).step_by(RESULTS_AT_ONCE) {
@@ -57,15 +74,50 @@ impl Counted<'_> {
 
     /// Likewise, but the results go straight into the aggregates of their reader.
     pub fn fold(&self, whole: &mut Whole, onward: &Onward, all: &mut Group, out: &Output) -> Result<(), Overflow> {
+        self.note_pairs(whole);
+        if let [aggregate @ Aggregate { kind: AggregateKind::Peaks(peaks), distinct: false, .. }] =
+            &onward.aggregates[..]
+        {
+            return self.find_peaks(&onward.condition, (aggregate, peaks), all, out);
+        }
         let mut results = 0;
-        self.visit(0..self.counts.len(), &self.may_pass(), |_, env| {
+        self.visit(0..self.counts.len(), &self.having(), |_, env| {
             results += 1;
             if env.holds(&onward.condition) {
                 all.apply(&onward.aggregates, env, 1);
             }
         });
-        self.note_pairs(whole);
         out.limits.check_rows(results)
+    }
+
+    /// Few are peaks, and only their values are worked out.
+    fn find_peaks(
+        &self,
+        condition: &Expr,
+        (aggregate, peaks): (&Aggregate, &Peaks),
+        all: &mut Group,
+        out: &Output,
+    ) -> Result<(), Overflow> {
+        let having = self.having();
+        let parts = parallel::parts(0..self.counts.len(), |part| {
+            let (mut results, mut passing, mut spots) = (0, 0, Vec::new());
+            self.visit(part, &having, |row, env| {
+                results += 1;
+                if env.holds(condition) {
+                    passing += 1;
+                    spots.extend(
+                        env.holds(&aggregate.filter).then(|| spot(peaks, env)).flatten().map(|spot| (row, spot)),
+                    );
+                }
+            });
+            (results, passing, spots)
+        });
+        out.limits.check_rows(parts.iter().map(|(results, ..)| results).sum())?;
+        let mut spots = Vec::with_capacity(parts.iter().map(|(.., spots)| spots.len()).sum());
+        let passing = parts.iter().map(|(_, passing, _)| passing).sum();
+        parts.into_iter().for_each(|(.., own)| spots.extend(own));
+        all.answer(passing, Contenders { counted: self, aggregate, peaks, spots }.peaks(peaks));
+        Ok(())
     }
 
     fn note_pairs(&self, whole: &mut Whole) {
@@ -74,30 +126,60 @@ impl Counted<'_> {
         }
     }
 
-    /// By count: whether that alone does not reject an event. It rejects most.
-    fn may_pass(&self) -> Vec<bool> {
-        let (statement, most) = (&self.step.statement, self.counts.iter().copied().max().unwrap_or(0));
-        let test = Expr::all(statement.having.conjuncts().into_iter().filter(|test| test.sources() == 0).cloned());
-        let passes = |count: u32| {
-            let aggregates = vec![Value::Int(count.into()); statement.aggregates.len()];
-            count > 0 && Env::new(&Lone(self.roster, 0), self.now).with_aggregates(&aggregates).holds(&test)
+    fn having(&self) -> Having {
+        let most = self.counts.iter().copied().max().unwrap_or(0);
+        let tests = |reads_event: bool| {
+            let all = self.step.statement.having.conjuncts().into_iter();
+            Expr::all(all.filter(|test| (test.sources() != 0) == reads_event).cloned())
         };
-        (0..=most).map(passes).collect()
+        let of_count = tests(false);
+        let passes = |count: u32| count > 0 && self.with(0, count, |env| env.holds(&of_count));
+        Having { by_count: (0..=most).map(passes).collect(), rest: tests(true) }
     }
 
     /// Those of these events that pass `having`.
-    fn visit(&self, rows: Range<usize>, may_pass: &[bool], mut visit: impl FnMut(usize, &Env<Lone>)) {
-        let statement = &self.step.statement;
-        let rest = Expr::all(statement.having.conjuncts().into_iter().filter(|test| test.sources() != 0).cloned());
-        let mut aggregates = vec![Value::Null; statement.aggregates.len()];
-        for row in rows.filter(|&row| may_pass[self.counts[row] as usize]) {
-            aggregates.iter_mut().for_each(|aggregate| *aggregate = Value::Int(self.counts[row].into()));
-            let event = Lone(self.roster, row);
-            let env = Env::new(&event, self.now).with_aggregates(&aggregates);
-            if env.holds(&rest) {
-                visit(row, &env);
-            }
+    fn visit(&self, rows: Range<usize>, having: &Having, mut visit: impl FnMut(usize, &Env<Lone>)) {
+        for row in rows.filter(|&row| having.by_count[self.counts[row] as usize]) {
+            self.with(row, self.counts[row], |env| {
+                if env.holds(&having.rest) {
+                    visit(row, env);
+                }
+            });
         }
+    }
+
+    /// Works something out for an event with so many partners.
+    #[inline]
+    fn with<T>(&self, row: usize, count: u32, act: impl FnOnce(&Env<Lone>) -> T) -> T {
+        let (one, many) = ([Value::Int(count.into())], self.step.statement.aggregates.len());
+        let aggregates = if many > 1 { &vec![one[0].clone(); many][..] } else { &one[..] };
+        act(&Env::new(&Lone(self.roster, row), self.now).with_aggregates(aggregates))
+    }
+}
+
+impl Contenders<'_> {
+    #[inline]
+    fn work_out(&self, number: usize, expr: &Expr) -> Value {
+        let row = self.spots[number].0;
+        self.counted.with(row, self.counted.counts[row], |env| env.value(expr))
+    }
+}
+
+impl Rivals for Contenders<'_> {
+    fn count(&self) -> usize {
+        self.spots.len()
+    }
+
+    fn spot(&self, row: usize) -> Spot {
+        self.spots[row].1
+    }
+
+    fn key(&self, row: usize, number: usize) -> Value {
+        self.work_out(row, &self.peaks.order_by[number].expr)
+    }
+
+    fn value(&self, row: usize) -> Value {
+        self.work_out(row, &self.aggregate.value)
     }
 }
 
@@ -105,6 +187,11 @@ impl Fields for Lone<'_> {
     #[inline]
     fn field(&self, source: usize, field: usize) -> Value {
         At(self.0.table(), self.1).field(source, field)
+    }
+
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        self.0.table().columns[field].stored(self.1)
     }
 
     fn event(&self, source: usize) -> Value {

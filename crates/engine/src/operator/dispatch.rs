@@ -128,7 +128,7 @@ impl Operator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn due(&self, stores: &Stores) -> Option<Time> {
         match self {
             Operator::Rule(rule) => rule.due(),
@@ -139,8 +139,8 @@ impl Operator {
         }
     }
 
-    /// Changes nothing, but makes these events quicker when they come.
-    pub fn foresee(&self, ahead: &Ahead, stores: &Stores) {
+    /// Changes no result, but makes these events quicker when they come.
+    pub fn foresee(&mut self, ahead: &Ahead, stores: &Stores) {
         match self {
             Operator::Rule(rule) => rule.foresee(ahead, stores),
             Operator::Sliding(sliding) => sliding.foresee(ahead),
@@ -166,7 +166,7 @@ impl Operator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, arrival: &Arrival, out: &mut Output, firings: &mut Vec<Firing>) -> Fired {
         match (self, arrival.row()) {
             (Operator::Stateless { step, passes_firings }, Some(row)) => {

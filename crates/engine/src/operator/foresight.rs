@@ -6,8 +6,9 @@ use std::hash::BuildHasher;
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, StreamId};
-use throng_model::{Row, Table, Value};
+use throng_model::{Row, Value};
 
+use super::At;
 use crate::eval::{Env, Fields, Key};
 use crate::plan::{Glance, Lookup, Probe};
 use crate::store::Stores;
@@ -17,8 +18,15 @@ pub struct Ahead<'a>(pub Each<Coming<'a>>);
 
 #[derive(Clone, Copy)]
 pub enum Coming<'a> {
-    InColumns(&'a Table, usize),
+    InColumns(At<'a>),
     Row(&'a Row),
+}
+
+/// Where the next events are likely to find their keys' states, which saves looking those up again.
+#[derive(Default)]
+pub struct Hints {
+    places: [u32; Ahead::EVENTS],
+    taken: usize,
 }
 
 /// Something of each of them.
@@ -52,28 +60,52 @@ impl Ahead<'_> {
     }
 }
 
+impl Hints {
+    /// `find` gives a likely place for the hash of each one's key.
+    #[inline]
+    pub fn new(ahead: &Ahead, key: &[Expr], hasher: &impl BuildHasher, find: impl Fn(u64) -> Option<u32>) -> Self {
+        let mut places = [u32::MAX; Ahead::EVENTS];
+        for (place, &hash) in places.iter_mut().zip(&ahead.hashes(key, hasher)) {
+            *place = find(hash).unwrap_or(u32::MAX);
+        }
+        Hints { places, taken: 0 }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        self.places.iter().map(|&place| place as usize)
+    }
+
+    /// For the next event. It may be any number, so the key that is there must be checked.
+    #[inline]
+    pub fn take(&mut self) -> usize {
+        let place = self.places.get(self.taken).map_or(usize::MAX, |&place| place as usize);
+        self.taken = self.taken.saturating_add(1);
+        place
+    }
+}
+
 impl Fields for Coming<'_> {
     #[inline]
     fn field(&self, _: usize, field: usize) -> Value {
         match *self {
-            Coming::InColumns(table, row) => table.columns[field].get(row),
+            Coming::InColumns(event) => event.field(0, field),
             Coming::Row(row) => row[field].clone(),
         }
     }
 
     #[inline]
     fn stored(&self, _: usize, field: usize) -> Option<&Value> {
-        match *self {
-            Coming::InColumns(table, row) => table.columns[field].stored(row),
+        match self {
+            Coming::InColumns(event) => event.stored(0, field),
             Coming::Row(row) => row.get(field),
         }
     }
 
     fn event(&self, _: usize) -> Value {
-        Value::Row(match *self {
-            Coming::InColumns(table, row) => table.row(row),
-            Coming::Row(row) => row.clone(),
-        })
+        match self {
+            Coming::InColumns(event) => event.event(0),
+            Coming::Row(row) => row.event(0),
+        }
     }
 }
 

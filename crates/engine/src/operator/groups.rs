@@ -1,6 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use throng_epl::Aggregate;
+use throng_model::Value;
 
 use super::accumulator::{Accumulator, Values};
 use super::tuple::{Entries, Tuple};
@@ -81,6 +82,11 @@ impl Group {
         for (accumulator, aggregate) in self.accumulators.iter_mut().zip(aggregates) {
             accumulator.apply(aggregate, env, weight);
         }
+    }
+
+    /// In place of all its rows, for a group with one aggregate.
+    pub fn answer(&mut self, rows: usize, value: Value) {
+        (self.rows, self.accumulators) = (rows as i64, Box::new([Accumulator::Extreme(value)]));
     }
 
     #[inline]

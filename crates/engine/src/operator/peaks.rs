@@ -1,4 +1,7 @@
+//! The aggregate `peaks`: in a given order, it keeps each row that is out of reach of the rows already kept.
+
 use std::cmp::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use throng_epl::Peaks;
@@ -7,7 +10,7 @@ use throng_model::{Row, Value, geo, parallel};
 
 use crate::eval::{Env, Fields, Key};
 
-/// The rows of one group, as the aggregate `peaks` needs them.
+/// The rows of one group.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Candidates(Vec<Candidate>);
 
@@ -20,38 +23,26 @@ struct Candidate {
     value: Value,
 }
 
-impl Candidates {
-    /// Says whether the row takes part, which one with no position does not. A missing margin is none.
-    pub fn apply(&mut self, peaks: &Peaks, env: &Env<impl Fields + ?Sized>, value: Value, enters: bool) -> bool {
-        let (lat, lon) = (env.number(&peaks.lat), env.number(&peaks.lon));
-        if !geo::on_globe(lat, lon) {
-            return false;
-        }
-        let mut keys = Key::new();
-        peaks.order_by.iter().for_each(|key| keys.push(env.value(&key.expr)));
-        let margin = Some(env.number(&peaks.margin)).filter(|margin| !margin.is_nan()).unwrap_or(0.0);
-        let candidate = Candidate { keys, lat, lon, margin, value };
-        if enters {
-            self.0.push(candidate);
-        } else if let Some(place) = self.0.iter().position(|held| *held == candidate) {
-            self.0.remove(place);
-        }
-        true
+/// Numbered rows that may be peaks, however they are held.
+pub trait Rivals: Sync {
+    fn count(&self) -> usize;
+    fn spot(&self, row: usize) -> Spot;
+    /// The value of one of the expressions of `order_by`.
+    fn key(&self, row: usize, number: usize) -> Value;
+    fn value(&self, row: usize) -> Value;
+
+    fn peaks(&self, peaks: &Peaks) -> Value {
+        Value::Row(Row::new(self.survivors(peaks, |_| true).into_iter().map(|row| self.value(row))))
     }
 
-    pub fn peaks(&self, peaks: &Peaks) -> Value {
-        Value::Row(Row::new(self.survivors(peaks, |_| true).into_iter().map(|place| self.0[place].value.clone())))
-    }
-
-    /// The places of those that may be peaks, in order. That is in doubt for one that may have rivals which are not
-    /// here, as it has unless it `is_surrounded`, and for one that is in reach of such a one.
-    pub fn survivors(&self, peaks: &Peaks, is_surrounded: impl Fn([f64; 2]) -> bool) -> Vec<usize> {
-        let (ranked, mut kept) = (self.ranked(peaks), Vec::new());
+    /// Those that may be peaks, in order. That is in doubt for one that may have rivals which are not here, as it has
+    /// unless it `is_surrounded`, and for one that is in reach of such a one.
+    fn survivors(&self, peaks: &Peaks, is_surrounded: impl Fn([f64; 2]) -> bool) -> Vec<usize> {
+        let (ranked, mut kept) = (ranked(self, peaks), Vec::new());
         let (mut sure, mut doubtful) = (MovingGrid::default(), MovingGrid::default());
-        let candidate = |place: usize| &self.0[ranked[place].1 as usize];
         // Fetching in a loop of its own lets the cache misses overlap.
-        let spots = parallel::map(0..ranked.len(), |at| [candidate(at).lat, candidate(at).lon, candidate(at).margin]);
-        let is_free = |grid: &MovingGrid<[f64; 3]>, place: usize| {
+        let spots = parallel::map(0..ranked.len(), |place| self.spot(ranked[place].row));
+        let is_free = |grid: &MovingGrid<Spot>, place: usize| {
             let [lat, lon, margin] = spots[place];
             let reach = peaks.within + margin;
             !grid.any(lat, lon, reach, |peak| geo::is_within(lat, lon, peak[0], peak[1], reach + peak[2]))
@@ -64,42 +55,109 @@ impl Candidates {
             for place in free.into_iter().flatten() {
                 if is_free(&sure, place) {
                     let [lat, lon, margin] = spots[place];
-                    let is_sure = is_free(&doubtful, place) && is_surrounded([lat, lon]);
+                    let is_sure = (doubtful.is_empty() || is_free(&doubtful, place)) && is_surrounded([lat, lon]);
                     if is_sure { &mut sure } else { &mut doubtful }.insert(lat, lon, margin, spots[place]);
-                    kept.push(ranked[place].1 as usize);
+                    kept.push(ranked[place].row);
                 }
             }
         }
         kept
     }
+}
 
-    /// Their places, in order. Each has an outline of its first keys, so that sorting seldom reads the candidates.
-    fn ranked(&self, peaks: &Peaks) -> Vec<([u64; 2], u32)> {
-        let is_first_whole = self.0.iter().all(|candidate| matches!(candidate.keys.first(), Some(Value::Int(_))));
-        let outline = |keys: &Key, place: usize| match keys.get(place).zip(peaks.order_by.get(place)) {
-            Some((key, sort)) if place == 0 || is_first_whole => key.outline() ^ if sort.descending { !0 } else { 0 },
-            _ => 0,
-        };
-        let mut ranked =
-            parallel::map(0..self.0.len(), |at| ([0, 1].map(|key| outline(&self.0[at].keys, key)), at as u32));
-        parallel::sort_by(&mut ranked, |a, b| {
-            a.0.cmp(&b.0).then_with(|| compare(peaks, &self.0[a.1 as usize], &self.0[b.1 as usize]))
-        });
-        ranked
+/// A latitude, a longitude and a margin.
+pub type Spot = [f64; 3];
+
+/// With an outline of its first keys, so that sorting seldom reads the row.
+struct Ranked {
+    outline: [u64; 2],
+    row: usize,
+}
+
+/// A row with no position takes no part. A missing margin is none.
+#[inline]
+pub fn spot(peaks: &Peaks, env: &Env<impl Fields + ?Sized>) -> Option<Spot> {
+    let (lat, lon) = (env.number(&peaks.lat), env.number(&peaks.lon));
+    let margin = || Some(env.number(&peaks.margin)).filter(|margin| !margin.is_nan()).unwrap_or(0.0);
+    geo::on_globe(lat, lon).then(|| [lat, lon, margin()])
+}
+
+impl Candidates {
+    /// Says whether the row takes part.
+    pub fn apply(&mut self, peaks: &Peaks, env: &Env<impl Fields + ?Sized>, value: Value, enters: bool) -> bool {
+        let Some([lat, lon, margin]) = spot(peaks, env) else { return false };
+        let mut keys = Key::new();
+        peaks.order_by.iter().for_each(|key| keys.push(env.value(&key.expr)));
+        let candidate = Candidate { keys, lat, lon, margin, value };
+        if enters {
+            self.0.push(candidate);
+        } else if let Some(place) = self.0.iter().position(|held| *held == candidate) {
+            self.0.remove(place);
+        }
+        true
     }
 }
 
-/// Ties go by content, so that the result does not depend on the order of arrival.
-#[inline]
-fn compare(peaks: &Peaks, a: &Candidate, b: &Candidate) -> Ordering {
-    for ((key, a), b) in peaks.order_by.iter().zip(&a.keys).zip(&b.keys) {
-        match a.cmp(b) {
-            Ordering::Equal => {}
-            order => return if key.descending { order.reverse() } else { order },
-        }
+impl Rivals for Candidates {
+    fn count(&self) -> usize {
+        self.0.len()
     }
-    let place = |c: &Candidate| [c.lat, c.lon, c.margin].map(Value::Float);
-    place(a).cmp(&place(b)).then_with(|| a.value.cmp(&b.value))
+
+    fn spot(&self, row: usize) -> Spot {
+        let Candidate { lat, lon, margin, .. } = self.0[row];
+        [lat, lon, margin]
+    }
+
+    fn key(&self, row: usize, number: usize) -> Value {
+        self.0[row].keys[number].clone()
+    }
+
+    fn value(&self, row: usize) -> Value {
+        self.0[row].value.clone()
+    }
+}
+
+fn ranked(rivals: &(impl Rivals + ?Sized), peaks: &Peaks) -> Vec<Ranked> {
+    let outline = |row: usize, number: usize| {
+        let Some(sort) = peaks.order_by.get(number) else { return (0, false) };
+        let key = rivals.key(row, number);
+        (key.outline() ^ if sort.descending { !0 } else { 0 }, matches!(key, Value::Int(_)))
+    };
+    // The second key counts only where equal outlines of the first mean equal keys.
+    let is_first_whole = AtomicBool::new(true);
+    let mut ranked = parallel::map(0..rivals.count(), |row| {
+        let (first, is_whole) = outline(row, 0);
+        if !is_whole && is_first_whole.load(Relaxed) {
+            is_first_whole.store(false, Relaxed);
+        }
+        Ranked { outline: [first, outline(row, 1).0], row }
+    });
+    if !is_first_whole.into_inner() {
+        ranked.iter_mut().for_each(|each| each.outline[1] = 0);
+    }
+    parallel::sort_by_key(&mut ranked, |each| u128::from(each.outline[0]) << 64 | u128::from(each.outline[1]));
+    let mut ties = Vec::from_iter(ranked.chunk_by_mut(|a, b| a.outline == b.outline).filter(|tie| tie.len() > 1));
+    let work = ties.iter().map(|tie| tie.len()).sum();
+    parallel::each(&mut ties, work, |tie| {
+        let mut keyed = Vec::from_iter(tie.iter().map(|each| {
+            (Key::from_iter((0..peaks.order_by.len()).map(|number| rivals.key(each.row, number))), each.row)
+        }));
+        keyed.sort_unstable_by(|a, b| by_keys(peaks, &a.0, &b.0).then_with(|| by_content(rivals, a.1, b.1)));
+        tie.iter_mut().zip(keyed).for_each(|(each, (_, row))| each.row = row);
+    });
+    ranked
+}
+
+fn by_keys(peaks: &Peaks, a: &[Value], b: &[Value]) -> Ordering {
+    let mut orders =
+        (peaks.order_by.iter().zip(a).zip(b)).map(|((key, a), b)| if key.descending { b.cmp(a) } else { a.cmp(b) });
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// It breaks ties, so that the result does not depend on the order of arrival.
+fn by_content(rivals: &(impl Rivals + ?Sized), a: usize, b: usize) -> Ordering {
+    let spot = |row| rivals.spot(row).map(Value::Float);
+    spot(a).cmp(&spot(b)).then_with(|| rivals.value(a).cmp(&rivals.value(b)))
 }
 
 const FIRST_ROUND: usize = 16;

@@ -1,12 +1,14 @@
 //! Finds the rows whose key comes again. All at once is far quicker than one by one, as each step fits in a core's cache.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use throng_model::{Value, parallel};
+
+use crate::eval::is_same_key;
 
 #[derive(Clone, Copy)]
 struct Hashed {
@@ -14,35 +16,54 @@ struct Hashed {
     row: u32,
 }
 
-/// Tells of each row but the last of its key, in no order.
-pub fn superseded<K: Deref<Target = [Value]>>(rows: usize, key: impl Fn(usize) -> K + Sync, tell: impl FnMut(usize)) {
-    let (hasher, count) = (foldhash::fast::RandomState::default(), rows.div_ceil(PILE_ROWS));
-    let mut piles = Vec::from_iter((0..count).map(|_| Vec::with_capacity(rows.min(PILE_ROWS + PILE_ROWS / 8))));
-    for first in (0..rows).step_by(HASHED_AT_ONCE) {
-        let hashes = parallel::map(first..rows.min(first + HASHED_AT_ONCE), |row| hasher.hash_one(&*key(row)));
-        for (hash, row) in hashes.into_iter().zip(first as u32..) {
-            piles[(((hash >> 32) * count as u64) >> 32) as usize].push(Hashed { hash: hash as u32, row });
-        }
-    }
-    parallel::each(&mut piles, rows, |pile| keep_superseded(pile, &key));
-    piles.iter().flatten().map(|old| old.row as usize).for_each(tell);
+/// For each row, whether it is the last of its key.
+pub fn latest<K: Deref<Target = [Value]>>(rows: usize, key: impl Fn(usize) -> K + Sync) -> Vec<bool> {
+    let hasher = foldhash::fast::RandomState::default();
+    latest_by(rows, &key, |row| hasher.hash_one(&*key(row)))
 }
 
-fn keep_superseded<K: Deref<Target = [Value]>>(pile: &mut Vec<Hashed>, key: impl Fn(usize) -> K) {
-    // Reading the keys in a loop of their own lets the cache misses overlap.
-    black_box(pile.iter().filter(|own| key(own.row as usize).first().is_some_and(Value::is_null)).count());
-    let mut seen = HashTable::with_capacity(pile.len().min(2 * PILE_ROWS));
-    pile.reverse();
-    pile.retain(|own| {
-        let is_same = |later: &Hashed| later.hash == own.hash && *key(later.row as usize) == *key(own.row as usize);
-        match seen.entry(own.wide_hash(), is_same, Hashed::wide_hash) {
-            Entry::Occupied(_) => true,
-            Entry::Vacant(slot) => {
-                slot.insert(*own);
-                false
+fn latest_by<K: Deref<Target = [Value]>>(
+    rows: usize,
+    key: impl Fn(usize) -> K + Sync,
+    hash: impl Fn(usize) -> u64 + Sync,
+) -> Vec<bool> {
+    let successors = successors(rows, hash);
+    let successor = |row: usize| Some(successors[row].load(Relaxed) as usize).filter(|&next| next > 0);
+    // Keys are read in the order of their rows, and those of regular reports come again in much the same order.
+    parallel::map(0..rows, |row| {
+        successor(row).is_none_or(|next| {
+            let own = key(row);
+            !std::iter::successors(Some(next), |&next| successor(next)).any(|next| is_same_key(&own, &key(next)))
+        })
+    })
+}
+
+/// For each row the next whose hash agrees with its own in some forty bits, or 0 if there is none.
+fn successors(rows: usize, hash: impl Fn(usize) -> u64 + Sync) -> Vec<AtomicU32> {
+    let piles = rows.div_ceil(PILE_ROWS);
+    let mut parts = vec![Vec::new(); rows.div_ceil(PART_ROWS)].into_iter().zip(0..).collect::<Vec<_>>();
+    parallel::each(&mut parts, rows, |(own, part): &mut (Vec<Vec<Hashed>>, usize)| {
+        let part = *part * PART_ROWS..rows.min((*part + 1) * PART_ROWS);
+        own.resize_with(piles, || Vec::with_capacity(part.len() / piles * 9 / 8 + 8));
+        for row in part {
+            let hash = hash(row);
+            own[(((hash >> 32) * piles as u64) >> 32) as usize].push(Hashed { hash: hash as u32, row: row as u32 });
+        }
+    });
+    // Each is written once, by one thread.
+    let successors = Vec::from_iter((0..rows).map(|_| AtomicU32::new(0)));
+    parallel::each(&mut Vec::from_iter(0..piles), rows, |&mut pile| {
+        let mut last = HashTable::with_capacity(rows.min(2 * PILE_ROWS));
+        for &own in parts.iter().flat_map(|(piles, _)| &piles[pile]) {
+            match last.entry(own.wide_hash(), |earlier: &Hashed| earlier.hash == own.hash, Hashed::wide_hash) {
+                Entry::Occupied(mut earlier) => {
+                    successors[std::mem::replace(&mut earlier.get_mut().row, own.row) as usize].store(own.row, Relaxed);
+                }
+                Entry::Vacant(slot) => drop(slot.insert(own)),
             }
         }
     });
+    successors
 }
 
 impl Hashed {
@@ -53,10 +74,11 @@ impl Hashed {
     }
 }
 
-/// A line of the cache for each one's key makes a quarter of a megabyte.
-const PILE_ROWS: usize = 4_096;
+/// A pile's table stays in a core's cache.
+const PILE_ROWS: usize = 8_192;
 
-const HASHED_AT_ONCE: usize = 131_072;
+/// So many are dealt into piles by one thread.
+const PART_ROWS: usize = 262_144;
 
 #[cfg(test)]
 mod tests {
@@ -68,14 +90,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_tells_of_all_but_the_last_of_each_key() {
+    fn the_last_of_each_key_is_found_whatever_the_hashes() {
         let random = &mut ChaCha8Rng::seed_from_u64(1);
-        for (rows, kinds) in [(0, 1), (50, 10), (20_000, 1), (HASHED_AT_ONCE + 9, 50_000)] {
-            let keys = Vec::from_iter((0..rows).map(|_| Value::Int(random.random_range(0..kinds))));
-            let (last, mut told) = (HashMap::<_, _>::from_iter(keys.iter().zip(0..)), Vec::new());
-            superseded(rows, |row| &keys[row..=row], |row| told.push(row));
-            told.sort_unstable();
-            assert_eq!(told, Vec::from_iter((0..rows).filter(|&row| last[&keys[row]] != row)));
+        for (rows, kinds) in [(0, 1), (50, 10), (20_000, 1), (PART_ROWS + 9, 50_000)] {
+            let numbers = Vec::from_iter((0..rows).map(|_| random.random_range(0..kinds)));
+            let keys = Vec::from_iter(numbers.iter().copied().map(Value::Int));
+            let last = HashMap::<_, _>::from_iter(keys.iter().zip(0..));
+            let expected = Vec::from_iter((0..rows).map(|row| last[&keys[row]] == row));
+            assert_eq!(latest(rows, |row| &keys[row..=row]), expected);
+            let colliding = |row: usize| (numbers[row] as u64 / 3).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            assert_eq!(latest_by(rows, |row| &keys[row..=row], colliding), expected);
         }
     }
 }

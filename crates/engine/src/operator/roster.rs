@@ -4,7 +4,7 @@ use std::ops::Range;
 use throng_epl::{Expr, Source};
 use throng_model::{Column, Order, Root, Row, Table, Time, Value, parallel};
 
-use super::repeats::superseded;
+use super::repeats::latest;
 use crate::eval::{Env, Fields};
 
 /// One source's window, in columns. It is read only at instants, so events are appended, and the dead ones swept out
@@ -22,6 +22,7 @@ pub struct Roster {
 }
 
 /// One row of a table, standing for whichever source is asked for.
+#[derive(Clone, Copy)]
 pub struct At<'a>(pub &'a Table, pub usize);
 
 impl Roster {
@@ -95,15 +96,15 @@ impl Roster {
         let mut alive = vec![true; self.len()];
         self.unkept.iter().for_each(|&row| alive[row] = false);
         for key in self.source.window.unique().filter(|_| self.swept < self.len()) {
-            let displace = |row: usize| alive[row] = false;
             // The usual key is one column of ids, which needs no evaluation and no copy.
-            if let [Expr::Field { field, .. }] = key[..]
+            let latest = if let [Expr::Field { field, .. }] = key[..]
                 && let Column::Values(ids) = &self.table.columns[field]
             {
-                superseded(self.len(), |row| std::slice::from_ref(&ids[row]), displace);
+                latest(self.len(), |row| std::slice::from_ref(&ids[row]))
             } else {
-                superseded(self.len(), |row| Env::new(&At(&self.table, row), 0).key(key), displace);
-            }
+                latest(self.len(), |row| Env::new(&At(&self.table, row), 0).key(key))
+            };
+            alive.iter_mut().zip(latest).for_each(|(alive, is_latest)| *alive &= is_latest);
         }
         alive
     }

@@ -49,12 +49,12 @@ impl Rule {
         }
     }
 
-    pub fn foresee(&self, ahead: &Ahead, stores: &Stores) {
+    pub fn foresee(&mut self, ahead: &Ahead, stores: &Stores) {
         match (&self.step.shortcut, &self.memory) {
             (Some(Shortcut::Merge { wanted, glance, .. }), _) => {
                 ahead.warm_merge(stores, self.step.statement.target, wanted, glance.as_deref());
             }
-            (_, Memory::One(instance)) => instance.foresee(&self.step, ahead),
+            (_, Memory::One(instance)) => instance.foresee(&self.step, ahead, &mut self.scratch),
             _ => {}
         }
     }
@@ -66,7 +66,7 @@ impl Rule {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn receive(&mut self, arrival: &Arrival, out: &mut Output) -> Fired {
         match self.turn() {
             (Memory::One(instance), ref mut turn) => match instance.cut_short(turn, arrival, out) {

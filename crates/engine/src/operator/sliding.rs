@@ -12,8 +12,9 @@ use throng_epl::{Expr, Statement};
 use throng_model::{Order, Rank, Row, Time, Value};
 
 use super::scene::Scene;
-use super::{Accumulator, Ahead};
-use crate::eval::{Env, Fields, Key};
+use super::tape::Tape;
+use super::{Accumulator, Ahead, Hints};
+use crate::eval::{Env, Fields, Key, is_same_key};
 use crate::output::{Fired, Output};
 use crate::plan::Step;
 use crate::state::Share;
@@ -26,8 +27,9 @@ pub struct Sliding {
     by_key: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
     free: Vec<u32>,
-    /// Scratch: the groups that an expiry touches, each with the order of its first event that leaves.
-    touched: Vec<(u32, Option<Order>)>,
+    hints: Hints,
+    /// Scratch: the groups that an expiry touches, each with the first of its events that leave.
+    touched: Vec<(u32, usize)>,
     results: Offer,
 }
 
@@ -43,11 +45,11 @@ struct Offer {
 pub struct Slid {
     groups: Vec<Option<Group>>,
     /// For each event in turn: the place of its group,
-    members: VecDeque<u32>,
+    members: Tape<u32>,
     /// what it gave each aggregate,
-    inputs: VecDeque<Value>,
+    inputs: Tape<Value>,
     /// and its order, if rows are ranked.
-    orders: VecDeque<Order>,
+    orders: Tape<Order>,
     /// Their times, each with how many events have it.
     times: VecDeque<(Time, usize)>,
 }
@@ -64,8 +66,8 @@ struct Group {
 
 impl Sliding {
     pub fn new(step: Arc<Step>, length: i64) -> Self {
-        let ((by_key, hasher), results) = (Default::default(), Offer::new(&step.statement));
-        Sliding { step, length, held: Slid::default(), by_key, hasher, free: Vec::new(), touched: Vec::new(), results }
+        let ((held, by_key, hasher, free, hints, touched), results) = (Default::default(), Offer::new(&step.statement));
+        Sliding { step, length, held, by_key, hasher, free, hints, touched, results }
     }
 
     #[inline]
@@ -73,25 +75,26 @@ impl Sliding {
         self.held.times.front().map(|(time, _)| time + self.length)
     }
 
-    pub fn foresee(&self, ahead: &Ahead) {
-        let hashes = ahead.hashes(&self.step.statement.group_by, &self.hasher);
-        let places: SmallVec<[_; Ahead::EVENTS]> =
-            hashes.iter().filter_map(|&hash| self.by_key.find(hash, |_| true)).copied().collect();
-        self.held.warm(places.iter());
+    pub fn foresee(&mut self, ahead: &Ahead) {
+        let find = |hash| self.by_key.find(hash, |_| true).copied();
+        self.hints = Hints::new(ahead, &self.step.statement.group_by, &self.hasher, find);
+        self.held.warm(self.hints.all());
     }
 
     pub fn event(&mut self, row: &Row, out: &mut Output) -> Fired {
         let (statement, held, scene) = (&self.step.statement, &mut self.held, Scene::new(&self.step, out));
-        let env = Env::at(row, scene.moment());
+        let (env, hint) = (Env::at(row, scene.moment()), self.hints.take());
         if !env.holds(&statement.sources[0].filter) || !env.holds(&statement.condition) {
             return Ok(false);
         }
         let scratch = &mut Key::new();
         let key = env.key_in(&statement.group_by, scratch);
-        let hash = self.hasher.hash_one(key);
-        let place = match self.by_key.find(hash, |&place| held.key(place) == key) {
-            Some(&place) => place,
-            None => {
+        let place = match held.groups.get(hint) {
+            Some(Some(group)) if is_same_key(&group.key, key) => hint as u32,
+            _ if let Some(&place) = self.by_key.find(self.hasher.hash_one(key), |&place| held.key(place) == key) => {
+                place
+            }
+            _ => {
                 out.limits.check_groups(self.by_key.len() + 1)?;
                 let place = self.free.pop().unwrap_or(held.groups.len() as u32);
                 held.groups.resize(held.groups.len().max(place as usize + 1), None);
@@ -99,20 +102,23 @@ impl Sliding {
                     statement.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, true)).collect();
                 held.groups[place as usize] =
                     Some(Group { key: key.into(), witness: row.clone(), rows: 0, is_touched: false, accumulators });
-                self.by_key.insert_unique(hash, place, |&place| self.hasher.hash_one(held.key(place)));
+                let hash = |&place: &u32| self.hasher.hash_one(held.key(place));
+                self.by_key.insert_unique(hash(&place), place, hash);
                 place
             }
         };
         let Some(group) = &mut held.groups[place as usize] else { return Ok(false) };
         group.rows += 1;
         for (accumulator, aggregate) in group.accumulators.iter_mut().zip(&statement.aggregates) {
-            let value = if env.holds(&aggregate.filter) { env.value(&aggregate.value) } else { Value::Null };
-            accumulator.add(&aggregate.kind, &value, 1);
-            held.inputs.push_back(value);
+            let input = held.inputs.push(Value::Null);
+            if env.holds(&aggregate.filter) {
+                env.store(&aggregate.value, input);
+                accumulator.add(&aggregate.kind, input, 1);
+            }
         }
-        held.members.push_back(place);
+        held.members.push(place);
         if out.keeps_orders {
-            held.orders.push_back(out.cause.clone());
+            held.orders.push(out.cause.clone());
         }
         match held.times.back_mut() {
             Some((time, events)) if *time == out.now => *events += 1,
@@ -125,25 +131,29 @@ impl Sliding {
     pub fn tick(&mut self, out: &mut Output) -> Fired {
         let (statement, held, scene) = (&self.step.statement, &mut self.held, Scene::new(&self.step, out));
         let leaving = held.times.pop_front().map_or(0, |(_, events)| events);
-        for left in (1..=leaving).rev() {
-            if (leaving - left).is_multiple_of(Ahead::EVENTS) {
-                held.warm(held.members.iter().take(left.min(Ahead::EVENTS)));
+        let count = statement.aggregates.len();
+        for event in 0..leaving {
+            if event.is_multiple_of(Ahead::EVENTS) {
+                let next = (event..leaving).take(Ahead::EVENTS);
+                held.warm(next.filter_map(|event| Some(*held.members.get(event)? as usize)));
             }
-            let (Some(place), order) = (held.members.pop_front(), held.orders.pop_front()) else { break };
+            let Some(&place) = held.members.get(event) else { break };
             let Some(group) = &mut held.groups[place as usize] else { continue };
             group.rows -= 1;
-            for (accumulator, aggregate) in group.accumulators.iter_mut().zip(&statement.aggregates) {
-                accumulator.add(&aggregate.kind, &held.inputs.pop_front().unwrap_or_default(), -1);
+            for (number, (accumulator, aggregate)) in
+                group.accumulators.iter_mut().zip(&statement.aggregates).enumerate()
+            {
+                held.inputs.get(event * count + number).inspect(|input| accumulator.add(&aggregate.kind, input, -1));
             }
             if !std::mem::replace(&mut group.is_touched, true) {
-                self.touched.push((place, order));
+                self.touched.push((place, event));
             }
         }
         let mut any = false;
-        for (place, order) in self.touched.drain(..) {
+        for (place, event) in self.touched.drain(..) {
             let Some(group) = &mut held.groups[place as usize] else { continue };
             group.is_touched = false;
-            any |= self.results.offer(&scene, group, order.as_ref(), out)?;
+            any |= self.results.offer(&scene, group, held.orders.get(event), out)?;
             if group.rows == 0 {
                 self.by_key
                     .find_entry(self.hasher.hash_one(&group.key[..]), |&own| own == place)
@@ -153,6 +163,9 @@ impl Sliding {
                 self.free.push(place);
             }
         }
+        held.members.advance(leaving);
+        held.inputs.advance(leaving * count);
+        held.orders.advance(leaving);
         if self.free.len() > FEW + 3 * self.by_key.len() {
             self.close_up(|_| true);
         }
@@ -173,8 +186,8 @@ impl Sliding {
             Some(new.groups.len() as u32 - 1)
         };
         let places: Vec<_> = old.groups.iter().map(&mut keep).collect();
-        for (event, time) in old.event_times().enumerate() {
-            if let Some(place) = places[old.members[event] as usize] {
+        for (event, (time, &member)) in old.event_times().zip(old.members.iter()).enumerate() {
+            if let Some(place) = places[member as usize] {
                 new.copy(&old, event, time, place, &self.step.statement);
             }
         }
@@ -194,8 +207,8 @@ impl Slid {
     }
 
     /// Reads a little of each of these groups, which brings them into the cache.
-    fn warm<'p>(&self, places: impl Iterator<Item = &'p u32>) {
-        let groups = places.filter_map(|&place| self.groups[place as usize].as_ref());
+    fn warm(&self, places: impl Iterator<Item = usize>) {
+        let groups = places.filter_map(|place| self.groups.get(place)?.as_ref());
         black_box(
             groups.fold(0, |sum: usize, group| sum ^ group.rows ^ group.key.capacity() ^ group.accumulators.capacity()),
         );
@@ -208,8 +221,8 @@ impl Slid {
     /// Appends an event of another, as a member of the group at this place.
     fn copy(&mut self, other: &Slid, event: usize, time: Time, place: u32, statement: &Statement) {
         let count = statement.aggregates.len();
-        self.members.push_back(place);
-        self.inputs.extend(other.inputs.range(event * count..(event + 1) * count).cloned());
+        self.members.push(place);
+        self.inputs.extend((0..count).filter_map(|number| other.inputs.get(event * count + number)).cloned());
         self.orders.extend(other.orders.get(event).cloned());
         match self.times.back_mut() {
             Some((last, events)) if *last == time => *events += 1,
@@ -220,13 +233,14 @@ impl Slid {
     pub fn merge(&mut self, step: &Step, other: Slid) {
         let own = std::mem::take(self);
         let sides = [(&own, 0), (&other, own.groups.len() as u32)];
-        let mut events: Vec<_> = sides
-            .iter()
-            .flat_map(|&(side, first)| (0..side.orders.len()).map(move |event| (side, first, event)))
-            .collect();
-        events.sort_by_key(|&(side, _, event)| &side.orders[event]);
-        for (side, first, event) in events {
-            self.copy(side, event, side.orders[event].at, first + side.members[event], &step.statement);
+        let mut events = Vec::new();
+        for (side, first) in sides {
+            let own = side.orders.iter().zip(side.members.iter()).enumerate();
+            events.extend(own.map(|(event, (order, member))| (order, side, event, first + member)));
+        }
+        events.sort_by_key(|&(order, ..)| order);
+        for (order, side, event, place) in events {
+            self.copy(side, event, order.at, place, &step.statement);
         }
         self.groups = [own.groups, other.groups].concat();
     }
@@ -246,7 +260,7 @@ impl Offer {
         Offer {
             having: over_key(&statement.having),
             columns: statement.columns.iter().map(over_key).collect(),
-            values: Vec::new(),
+            values: vec![Value::Null; statement.aggregates.len()],
         }
     }
 
@@ -254,9 +268,10 @@ impl Offer {
     #[inline]
     fn offer(&mut self, scene: &Scene, group: &Group, order: Option<&Order>, out: &mut Output) -> Fired {
         let statement = &scene.step.statement;
-        self.values.clear();
-        for (accumulator, aggregate) in group.accumulators.iter().zip(&statement.aggregates) {
-            self.values.push(accumulator.value(aggregate));
+        for ((accumulator, aggregate), place) in
+            group.accumulators.iter().zip(&statement.aggregates).zip(&mut self.values)
+        {
+            accumulator.store(aggregate, place);
         }
         let env = Env::at(group, scene.moment()).with_aggregates(&self.values);
         let holds = env.holds(&self.having);
@@ -271,6 +286,11 @@ impl Fields for Group {
     #[inline]
     fn field(&self, _: usize, field: usize) -> Value {
         self.key[field].clone()
+    }
+
+    #[inline]
+    fn stored(&self, _: usize, field: usize) -> Option<&Value> {
+        self.key.get(field)
     }
 
     fn event(&self, _: usize) -> Value {

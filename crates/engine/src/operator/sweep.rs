@@ -69,6 +69,7 @@ impl Sweep {
         self.metronome.as_ref()?.due
     }
 
+    #[inline(never)]
     pub fn event(&mut self, stream: usize, order: &Order, row: &Row, out: &Output) -> Result<(), Overflow> {
         for (number, roster) in self.rosters.iter_mut().enumerate() {
             if roster.source().hears(stream) && Env::new(row, out.now).holds(&roster.source().filter) {

@@ -6,7 +6,7 @@ use throng_model::Row;
 use super::bounds::bounds;
 use super::{Shortcut, Spot, Step};
 use crate::eval::Env;
-use crate::operator::Candidates;
+use crate::operator::{Candidates, Rivals};
 
 /// A row that is no peak has no bearing on which others are. So whoever can prove that of a row may drop it.
 #[derive(Clone, Debug)]

@@ -15,8 +15,8 @@ use throng_model::{Order, Row, Value};
 
 use super::automaton::Automaton;
 use super::plan::alone;
-use crate::eval::{Env, Fields, Key, Moment};
-use crate::operator::{Accumulator, Ahead, Match};
+use crate::eval::{Env, Fields, Key, Moment, is_same_key};
+use crate::operator::{Accumulator, Ahead, Hints, Match};
 use crate::{Limits, Overflow};
 
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub struct Folder {
 #[derive(Clone, Serialize, Deserialize)]
 struct Partition {
     /// By first row, and then by preference.
-    partials: SmallVec<[Partial; 1]>,
+    partials: Partials,
     /// Any of its events, which tells the slice that it belongs to.
     sample: Row,
 }
@@ -56,6 +56,7 @@ struct Partial {
     registers: Registers,
 }
 
+type Partials = SmallVec<[Partial; 1]>;
 type Registers = SmallVec<[Register; 2]>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,57 +121,64 @@ impl FoldPlan {
         self.automaton.places[usize::from(place)].variable.into()
     }
 
-    /// Offers a row to each partial match, and to a new one. Gives the measures if that completes one.
-    #[inline]
-    fn step(
-        &self,
-        partials: &mut SmallVec<[Partial; 1]>,
-        order: &Order,
-        env: &Env<Row>,
-        moment: Moment,
-    ) -> Option<Match> {
+    /// Offers a row to each partial match, and to a new one. Says whether that completes one.
+    #[inline(always)]
+    fn step(&self, partials: &mut Partials, order: &Order, env: &Env<Row>) -> bool {
         // A bit for each variable, and one for each place that a preferred partial match has reached.
-        let (mut known, mut taking, mut reached) = (0u64, 0u64, 0u64);
-        let mut ways_from = |place: u16| {
-            let mut ways = SmallVec::<[u16; 4]>::new();
-            for &next in &self.automaton.places[usize::from(place)].next {
+        let (mut known, mut taking, mut reached, mut is_complete) = (0u64, 0u64, 0u64, false);
+        let mut number = 0;
+        loop {
+            let from = partials.get(number).map(|partial| usize::from(partial.place));
+            if from.is_none() && is_complete {
+                return true;
+            }
+            let (mut ways, choices) = (0u64, &self.automaton.places[from.unwrap_or(0)].next);
+            for &next in choices {
                 let variable = self.variable(next);
                 if known >> variable & 1 == 0 {
                     known |= 1 << variable;
                     taking |= u64::from(env.holds(&self.conditions[variable])) << variable;
                 }
-                if taking >> variable & !(reached >> next) & 1 == 1 {
-                    reached |= 1 << next;
-                    ways.push(next);
+                ways |= (taking >> variable & 1) << next & !reached;
+            }
+            reached |= ways;
+            match (from, ways) {
+                (None, 0) => return false,
+                (Some(_), 0) => drop(partials.remove(number)),
+                (None, _) => self.begin(partials, order),
+                (Some(_), _) => {}
+            }
+            for &way in choices {
+                if ways >> way & 1 == 1 {
+                    ways &= !(1 << way);
+                    if ways != 0 {
+                        partials.insert(number, partials[number].clone());
+                    }
+                    self.take(&mut partials[number], way, env);
+                    (number, is_complete) = (number + 1, is_complete | self.accepts(way));
                 }
             }
-            ways
-        };
-        let mut number = 0;
-        while number < partials.len() {
-            let ways = ways_from(partials[number].place);
-            if ways.is_empty() {
-                partials.remove(number);
-            }
-            for _ in 1..ways.len() {
-                partials.insert(number, partials[number].clone());
-            }
-            for &way in &ways {
-                self.take(&mut partials[number], way, env);
-                number += 1;
+            if from.is_none() {
+                return is_complete;
             }
         }
-        let fresh = ways_from(0);
-        let accepts = |partial: &Partial| self.automaton.places[usize::from(partial.place)].accepts;
-        if !partials.iter().any(accepts) {
-            for &way in &fresh {
-                let mut partial = Partial { place: 0, first: order.clone(), registers: self.blank.clone() };
-                self.take(&mut partial, way, env);
-                partials.push(partial);
-            }
-        }
-        let partial = partials.iter().find(|partial| accepts(partial))?;
-        let row = Env::at(&Complete { plan: self, partial, last: env.fields() }, moment).row(&self.clause.measures);
+    }
+
+    fn begin(&self, partials: &mut Partials, order: &Order) {
+        let number = partials.len();
+        partials.push(Partial { place: 0, first: order.clone(), registers: Registers::new() });
+        self.blank.iter().for_each(|register| partials[number].registers.push(register.clone()));
+    }
+
+    #[inline]
+    fn accepts(&self, place: u16) -> bool {
+        self.automaton.places[usize::from(place)].accepts
+    }
+
+    /// The measures of the first complete match, which ends all.
+    fn report(&self, partials: &mut Partials, last: &Row, moment: Moment) -> Option<Match> {
+        let partial = partials.iter().find(|partial| self.accepts(partial.place))?;
+        let row = Env::at(&Complete { plan: self, partial, last }, moment).row(&self.clause.measures);
         let witness = Some(partial.first.clone());
         partials.clear();
         Some(Match { row, witness })
@@ -178,46 +186,50 @@ impl FoldPlan {
 }
 
 impl Folder {
-    /// Takes an event, and gives the match that it completes.
+    /// Takes an event, and puts the match that it completes in `found`.
     #[inline]
     pub fn event(
         &mut self,
         plan: &FoldPlan,
         (order, row): (&Order, &Row),
+        hint: usize,
         moment: Moment,
         limits: &Limits,
-    ) -> Result<Option<Match>, Overflow> {
+        found: &mut Option<Match>,
+    ) -> Result<(), Overflow> {
         let env = &Env::at(row, moment);
         let scratch = &mut Key::new();
         let key = env.key_in(&plan.clause.partition_by, scratch);
-        let Some(Partition { partials, .. }) = self.partitions.get_mut(key) else {
-            let mut partials = SmallVec::new();
-            let found = plan.step(&mut partials, order, env, moment);
-            if !partials.is_empty() {
-                self.partitions.insert(key.into(), Partition { partials, sample: row.clone() });
-            }
-            return limits.check_groups(self.partitions.len() - self.empty).map(|()| found);
-        };
+        let is_there = self.partitions.get_index(hint).is_some_and(|(own, _)| is_same_key(own, key));
+        let (place, fresh) =
+            (is_there.then_some(hint).or_else(|| self.partitions.get_index_of(key)), &mut Partials::new());
+        let partials = place.map_or(&mut *fresh, |place| &mut self.partitions[place].partials);
         let was_empty = partials.is_empty();
-        let found = plan.step(partials, order, env, moment);
-        self.empty = self.empty + usize::from(partials.is_empty()) - usize::from(was_empty);
+        if plan.step(partials, order, env) {
+            *found = plan.report(partials, row, moment);
+        }
+        let is_empty = partials.is_empty();
+        if place.is_none() {
+            if !fresh.is_empty() {
+                self.partitions.insert(key.into(), Partition { partials: std::mem::take(fresh), sample: row.clone() });
+            }
+            return limits.check_groups(self.partitions.len() - self.empty);
+        }
+        self.empty = self.empty + usize::from(is_empty) - usize::from(was_empty);
         if self.empty > EMPTY_PER_LIVE * (self.partitions.len() - self.empty) {
             self.retain(&|_| true);
             self.partitions.shrink_to(2 * self.partitions.len());
         }
-        Ok(found)
+        Ok(())
     }
 
     /// Reads a little of the partitions of the next events, which brings them into the cache.
-    pub fn foresee(&self, plan: &FoldPlan, ahead: &Ahead) {
-        let hashes = ahead.hashes(&plan.clause.partition_by, self.partitions.hasher());
-        let find = |&hash: &u64| self.partitions.raw_entry_v1().from_hash(hash, |_| true);
-        let found: SmallVec<[_; Ahead::EVENTS]> = hashes.iter().filter_map(find).collect();
-        let read = |(key, partition): &(&Key, &Partition)| {
-            let first = partition.partials.first();
-            key.capacity() ^ first.map_or(0, |first| first.registers.len() ^ usize::from(first.place))
-        };
-        black_box(found.iter().map(read).fold(0, BitXor::bitxor));
+    pub fn foresee(&self, plan: &FoldPlan, ahead: &Ahead) -> Hints {
+        let find = |hash| self.partitions.raw_entry_v1().index_from_hash(hash, |_| true).map(|place| place as u32);
+        let hints = Hints::new(ahead, &plan.clause.partition_by, self.partitions.hasher(), find);
+        let read = |(key, partition): (&Key, &Partition)| key.capacity() ^ partition.partials.capacity();
+        black_box(hints.all().filter_map(|place| self.partitions.get_index(place)).map(read).fold(0, BitXor::bitxor));
+        hints
     }
 
     pub fn is_idle(&self) -> bool {

@@ -15,7 +15,7 @@ use super::running::{Rows, Running, Touch};
 use super::scene::Scene;
 use super::subquery::Inner;
 use super::whole::Whole;
-use super::{Ahead, Changes, Indexes};
+use super::{Ahead, Changes, Hints, Indexes};
 use crate::Area;
 use crate::eval::Env;
 use crate::output::{Fired, Output};
@@ -42,13 +42,14 @@ pub struct Turn<'a> {
     pub scratch: &'a mut Scratch,
 }
 
-/// Empty between steps.
+/// Empty between steps, but for the hints.
 #[derive(Default)]
 pub struct Scratch {
     /// By source.
     changes: Vec<Changes>,
     rows: Rows,
     touched: Vec<Touch>,
+    hints: Hints,
     /// While it is there, it takes the results of each step, to be arranged together.
     gathered: Option<Vec<Outcome>>,
 }
@@ -106,10 +107,10 @@ impl Instance {
         }
     }
 
-    pub fn foresee(&self, step: &Step, ahead: &Ahead) {
+    pub fn foresee(&self, step: &Step, ahead: &Ahead, scratch: &mut Scratch) {
         match (&step.finders[..], &self.feeds[..]) {
             ([Finder::Recognize(plan)], [Feed { recognizer: Some(recognizer), .. }]) => recognizer.foresee(plan, ahead),
-            ([Finder::Fold(plan)], [Feed { folder: Some(folder), .. }]) => folder.foresee(plan, ahead),
+            ([Finder::Fold(plan)], [Feed { folder: Some(folder), .. }]) => scratch.hints = folder.foresee(plan, ahead),
             _ => {}
         }
     }

@@ -28,13 +28,13 @@ impl Instance {
     pub fn receive(&mut self, turn: &mut Turn, arrival: &Arrival, out: &mut Output) -> Fired {
         let (step, clock) = (turn.step, out.clock());
         if let ([Finder::Fold(plan)], [Feed { folder: Some(folder), .. }]) = (&step.finders[..], &mut self.feeds[..]) {
+            let hint = turn.scratch.hints.take();
             let (scene, filter) = (turn.scene(&[], &[], out), &step.statement.sources[0].filter);
             let passes = |(_, row): &(_, &Row)| Env::at(*row, scene.moment()).holds(filter);
             let Some(event) = arrival.event().filter(passes) else { return Ok(false) };
-            return match folder.event(plan, event, scene.moment(), out.limits)? {
-                Some(found) => self.take_matches(turn, 0, [found], clock.seen, out),
-                None => Ok(false),
-            };
+            let mut found = None;
+            folder.event(plan, event, hint, scene.moment(), out.limits, &mut found)?;
+            return if found.is_none() { Ok(false) } else { self.take_matches(turn, 0, found, clock.seen, out) };
         }
         if let ([Finder::Recognize(plan)], [source], true) =
             (&step.finders[..], &step.statement.sources[..], step.only_recognizes)

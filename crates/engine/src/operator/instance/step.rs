@@ -61,7 +61,7 @@ impl Instance {
             let join = Join { scene: &scene, area: turn.area, limits: out.limits };
             join.changed(&turn.scratch.changes, leaving, &mut turn.scratch.rows[usize::from(leaving)])?;
         }
-        let (scene, Scratch { changes, rows, touched, gathered }) =
+        let (scene, Scratch { changes, rows, touched, gathered, .. }) =
             (&turn.scene(&self.subqueries, &self.feeds, out), &mut *turn.scratch);
         let (counts, forced) =
             (rows.each_ref().map(|rows| rows.len() as u64), changes.iter().any(|changes| changes.forced));

@@ -1,8 +1,10 @@
+mod feed;
+
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use throng_epl::{StreamId, StreamKind};
-use throng_model::{Chunk, Order, Phase, Root, Row, Table, Time};
+use throng_model::{Order, Phase, Row, Time};
 
 use crate::agenda::{Agenda, News, Task};
 use crate::operator::{Ahead, Arrival, Coming, Firing, Operator};
@@ -161,83 +163,8 @@ impl Engine {
         self.agenda.next_due = self.clock;
     }
 
-    /// Takes input for the whole plan.
-    pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
-        self.feed_share(chunk, &[], sink);
-    }
-
-    /// Takes a strand's input. The events' `numbers` rise through all strands, and become the origins of their results.
-    pub fn feed_share(&mut self, chunk: &Chunk, numbers: &[u64], sink: &mut impl Sink) {
-        let mut taken = vec![0_usize; chunk.tables.len()];
-        let (mut next, mut spare, passing) = (0, None, self.passing(chunk, sink));
-        while let Some(&time) = chunk.times.get(next) {
-            let stream = chunk.types[next] as usize;
-            if passing[stream].as_ref().is_some_and(|passing| !passing[taken[stream]]) {
-                (next, taken[stream]) = (next + 1, taken[stream] + 1);
-                continue;
-            }
-            self.advance(time, sink);
-            if !sink.proceeds_to(time) {
-                return;
-            }
-            if taken[stream].is_multiple_of(Ahead::EVENTS) {
-                let (table, first) = (&chunk.tables[stream], taken[stream]);
-                self.foresee(stream, (first..table.rows()).map(|row| Coming::InColumns(table, row)));
-            }
-            let row = chunk.tables[stream].row_reusing(spare.take(), taken[stream]);
-            let order = Order::input(time, Root { origin: numbers.get(next).copied().unwrap_or(0), sequence: 0 });
-            if sink.wants(stream) {
-                sink.emit(&Message { stream, order: order.clone(), row: Some(row.clone()) });
-            }
-            let mut task = Task { stream, order, news: News::Event(row), generation: 0 };
-            self.dispatch(&mut task, sink);
-            if let News::Event(row) = task.news {
-                spare = Some(row);
-            }
-            self.drain(None, sink);
-            (next, taken[stream]) = (next + 1, taken[stream] + 1);
-            if self.readers[stream].takes_columns && !sink.wants(stream) {
-                let run = self.absorb(chunk, next, stream, taken[stream]);
-                (next, taken[stream]) = (next + run, taken[stream] + run);
-            }
-        }
-        if let Some(time) = chunk.clock.or(chunk.times.last().copied()) {
-            self.advance(time, sink);
-        }
-    }
-
-    /// By stream: which of a chunk's events may concern anybody, if that is known.
-    fn passing(&self, chunk: &Chunk, sink: &impl Sink) -> Vec<Option<Vec<bool>>> {
-        let of_stream = |(stream, table): (StreamId, &Table)| {
-            let gate = self.readers.get(stream)?.gate.as_ref().filter(|_| table.rows() > 0 && !sink.wants(stream))?;
-            Some(gate.passes(table))
-        };
-        chunk.tables.iter().enumerate().map(of_stream).collect()
-    }
-
-    /// Hands the events from `next` up to the next timer over in columns. Says how many.
     #[inline]
-    fn absorb(&mut self, chunk: &Chunk, next: usize, stream: StreamId, first_row: usize) -> usize {
-        let readers = &self.readers[stream].all;
-        let events = chunk.times[next..].iter().zip(&chunk.types[next..]);
-        let run = events.take_while(|&(&time, &ty)| time < self.agenda.next_due && ty as usize == stream).count();
-        let times = &chunk.times[next..next + run];
-        for &slot in readers.iter().filter(|_| run > 0) {
-            let Slot { number, operator, .. } = &mut self.slots[slot];
-            if let Operator::Sweep(sweep) = operator
-                && let Err(cause) =
-                    sweep.events(stream, &chunk.tables[stream], first_row..first_row + run, times, &self.plan.limits)
-            {
-                self.faults.push(Fault { statement: *number, cause });
-                *operator = Operator::Stopped;
-            }
-        }
-        self.clock = times.last().copied().unwrap_or(self.clock);
-        run
-    }
-
-    #[inline]
-    fn foresee<'e>(&self, stream: StreamId, events: impl Iterator<Item = Coming<'e>>) {
+    fn foresee<'e>(&mut self, stream: StreamId, events: impl Iterator<Item = Coming<'e>>) {
         let slots = &self.readers[stream].foreseeing;
         if !slots.is_empty() {
             let ahead = Ahead(events.take(Ahead::EVENTS).collect());
@@ -248,7 +175,7 @@ impl Engine {
     /// The same as to `push` each, but quicker.
     pub fn push_all(&mut self, messages: &[Message], sink: &mut impl Sink) {
         for run in messages.chunk_by(|a, b| a.stream == b.stream).flat_map(|run| run.chunks(Ahead::EVENTS)) {
-            self.foresee(run[0].stream, run[1..].iter().filter_map(|message| message.row.as_ref()).map(Coming::Row));
+            self.foresee(run[0].stream, run.iter().filter_map(|message| message.row.as_ref()).map(Coming::Row));
             run.iter().for_each(|message| self.push(message, sink));
         }
     }
@@ -306,9 +233,11 @@ impl Engine {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn drain(&mut self, before: Option<&Order>, sink: &mut dyn Sink) {
-        while let Some(mut task) = self.agenda.next(before) {
+        while self.agenda.len() > 0
+            && let Some(mut task) = self.agenda.next(before)
+        {
             self.dispatch(&mut task, sink);
         }
     }

@@ -1,0 +1,180 @@
+//! Brings the strands' results to one thread, in the one order.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+
+use throng_engine::{Message, Sink};
+use throng_epl::StreamId;
+use throng_model::{Order, Phase, Row, Time, Value};
+
+/// A strand's results, on their way to the merge.
+pub struct Outflow<'a, M> {
+    /// By stream.
+    wanted: &'a [bool],
+    /// Whether another strand speaks for the event with this number.
+    is_muted: M,
+    batch: Results,
+    /// The events and timers since the last batch.
+    steps: usize,
+    /// None once the run is abandoned.
+    merge: Option<SyncSender<Results>>,
+}
+
+/// The same, as the merge takes them.
+pub struct Inflow {
+    batch: Results,
+    /// How many of its heads, bytes and fields have been taken.
+    taken: [usize; 3],
+    strand: Receiver<Results>,
+}
+
+/// They are flat and small, as what passes between cores costs more than to work a simple result out.
+#[derive(Default)]
+pub struct Results {
+    heads: Vec<Head>,
+    /// Those of the timers' results.
+    derivations: Vec<u8>,
+    fields: Vec<Value>,
+    /// No later result is before this.
+    through: Time,
+}
+
+#[derive(Clone, Copy)]
+struct Head {
+    at: Time,
+    /// The origin of a timer, or `INPUT` more than that of an event.
+    cause: u64,
+    stream: u32,
+    bytes: u32,
+    /// None at the end of a firing.
+    fields: Option<u32>,
+}
+
+pub fn connect() -> (SyncSender<Results>, Inflow) {
+    let (sender, strand) = sync_channel(BATCHES_AHEAD);
+    (sender, Inflow { batch: Results { through: Time::MIN, ..Results::default() }, taken: [0; 3], strand })
+}
+
+/// What several strands give with one order is one result. Each has only its time for an order, as in a plain replay.
+pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
+    let (mut clock, mut spare) = (Time::MIN, None);
+    while let Some(first) = (0..inflows.len()).min_by(|&a, &b| inflows[a].compare(&inflows[b])) {
+        let (time, _) = inflows[first].moment();
+        if std::mem::replace(&mut clock, time) < time && !sink.proceeds_to(time) {
+            return;
+        }
+        let Some(head) = inflows[first].head() else {
+            match inflows[first].strand.recv() {
+                Ok(batch) => (inflows[first].batch, inflows[first].taken) = (batch, [0; 3]),
+                Err(_) => drop(inflows.remove(first)),
+            }
+            continue;
+        };
+        let (stream, fields) = (head.stream as StreamId, &inflows[first].batch.fields[inflows[first].taken[2]..]);
+        let copy = |count: u32| Row::reusing(spare.take(), count as usize, |field, place| place.set(&fields[field]));
+        let message = Message { stream, order: Order::frontier(time), row: head.fields.map(copy) };
+        if sink.wants(stream) {
+            sink.emit(&message);
+        }
+        spare = message.row;
+        for other in (first + 1..inflows.len()).filter(|_| head.cause < INPUT) {
+            if inflows[other].compare(&inflows[first]).is_eq() {
+                inflows[other].pass();
+            }
+        }
+        inflows[first].pass();
+    }
+}
+
+impl<'a, M> Outflow<'a, M> {
+    pub fn new(wanted: &'a [bool], is_muted: M, merge: SyncSender<Results>) -> Self {
+        let batch = Results { through: Time::MIN, ..Results::default() };
+        Outflow { wanted, is_muted, batch, steps: 0, merge: Some(merge) }
+    }
+
+    pub fn flush(&mut self) {
+        let room = Results {
+            heads: Vec::with_capacity(self.batch.heads.len()),
+            derivations: Vec::with_capacity(self.batch.derivations.len()),
+            fields: Vec::with_capacity(self.batch.fields.len()),
+            through: self.batch.through,
+        };
+        let batch = std::mem::replace(&mut self.batch, room);
+        self.steps = 0;
+        self.merge.take_if(|merge| merge.send(batch).is_err());
+    }
+}
+
+impl<M: Fn(u64) -> bool> Sink for Outflow<'_, M> {
+    fn wants(&self, stream: StreamId) -> bool {
+        self.wanted[stream] && self.merge.is_some()
+    }
+
+    fn emit(&mut self, Message { stream, order, row }: &Message) {
+        let (Results { heads, derivations, fields, .. }, origin) = (&mut self.batch, order.root.origin);
+        let before = derivations.len();
+        let cause = match order.phase {
+            Phase::Input if (self.is_muted)(origin) => return,
+            Phase::Input => INPUT + origin,
+            Phase::Timer => {
+                order.write_derivation(derivations);
+                origin
+            }
+        };
+        let (bytes, count) = ((derivations.len() - before) as u32, row.as_ref().map(|row| row.len() as u32));
+        heads.push(Head { at: order.at, cause, stream: *stream as u32, bytes, fields: count });
+        fields.extend_from_slice(row.as_deref().unwrap_or_default());
+        if heads.len() >= BATCH_RESULTS {
+            self.flush();
+        }
+    }
+
+    fn proceeds_to(&mut self, time: Time) -> bool {
+        (self.batch.through, self.steps) = (time, self.steps + 1);
+        if self.steps >= BATCH_STEPS {
+            self.flush();
+        }
+        self.merge.is_some()
+    }
+}
+
+impl Inflow {
+    #[inline]
+    fn head(&self) -> Option<Head> {
+        self.batch.heads.get(self.taken[0]).copied()
+    }
+
+    /// The time and the cause of the next result, or the earliest that it can have.
+    #[inline]
+    fn moment(&self) -> (Time, Option<u64>) {
+        self.head().map_or((self.batch.through, None), |head| (head.at, Some(head.cause)))
+    }
+
+    #[inline]
+    fn compare(&self, other: &Inflow) -> std::cmp::Ordering {
+        self.moment().cmp(&other.moment()).then_with(|| self.derivation().cmp(&other.derivation()))
+    }
+
+    #[inline]
+    fn derivation(&self) -> Option<&[u8]> {
+        Some(&self.batch.derivations[self.taken[1]..][..self.head()?.bytes as usize])
+    }
+
+    #[inline]
+    fn pass(&mut self) {
+        if let Some(Head { bytes, fields, .. }) = self.head() {
+            let [heads, derivations, values] = self.taken;
+            self.taken = [heads + 1, derivations + bytes as usize, values + fields.unwrap_or(0) as usize];
+        }
+    }
+}
+
+/// Above the origins of all timers.
+const INPUT: u64 = 2;
+
+/// A strand waits for the merge once it is this many batches ahead.
+const BATCHES_AHEAD: usize = 64;
+
+const BATCH_RESULTS: usize = 4_096;
+
+/// A strand that gives nothing must still tell how far it is, and hear if the run is abandoned.
+const BATCH_STEPS: usize = 8_192;

@@ -1,0 +1,97 @@
+//! Replays on several threads, where one key divides all the rules.
+
+mod merge;
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex};
+
+use foldhash::quality::FixedState;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use throng_engine::eval::{Env, Fields};
+use throng_engine::plan::Method;
+use throng_engine::{At, Engine, Fault, Holder, Plan, Sink};
+use throng_epl::{Expr, StreamId};
+use throng_model::{Chunk, Time};
+
+use crate::keys::{self, Keys};
+use crate::units::Unit;
+use merge::{Outflow, connect, merge};
+
+/// Engines that each run the whole plan for a share of the keys. Nothing passes between them, and their results are
+/// merged into the one order.
+pub struct Strands {
+    engines: Vec<Engine>,
+    /// Each engine stays with one of them, and so its state in one cache.
+    threads: ThreadPool,
+    keys: Keys,
+    /// By stream.
+    wanted: Vec<bool>,
+    /// The number of the next event. None has 0, which is the origin of a frontier.
+    next: u64,
+}
+
+pub fn has_common_key(plan: &Plan) -> bool {
+    common_keys(plan).is_some()
+}
+
+/// A sweep has its own way to use all cores.
+fn common_keys(plan: &Plan) -> Option<Keys> {
+    let (unit, sweeps) = (Unit::whole(plan), plan.running().any(|(_, step)| matches!(step.method, Method::Sweep(_))));
+    (!sweeps && !unit.members.is_empty()).then(|| keys::divide(plan, &unit, &unit.internal(plan)).ok())?
+}
+
+impl Strands {
+    pub fn new(plan: &Arc<Plan>, threads: usize, wanted: &[StreamId], start: Time) -> Option<Self> {
+        Some(Strands {
+            keys: common_keys(plan)?,
+            threads: ThreadPoolBuilder::new().num_threads(threads).build().ok()?,
+            engines: (0..threads).map(|_| Engine::for_strand(plan.clone(), start)).collect(),
+            wanted: (0..plan.program.streams.len()).map(|stream| wanted.contains(&stream)).collect(),
+            next: 1,
+        })
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.engines.iter().flat_map(Engine::faults)
+    }
+
+    pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
+        let (count, first, wanted) = (self.engines.len(), self.next, &self.wanted[..]);
+        let keys = Vec::from_iter((0..chunk.tables.len()).map(|stream| self.keys.get(&Holder::Stream(stream))));
+        self.next += chunk.times.len() as u64;
+        let task = |engine| {
+            let (sender, inflow) = connect();
+            (Mutex::new(Some((engine, sender))), inflow)
+        };
+        let (tasks, inflows): (Vec<_>, _) = self.engines.iter_mut().map(task).unzip();
+        self.threads.in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, thread| {
+                let task: Option<(&mut Engine, _)> = tasks[thread.index()].lock().ok().and_then(|mut task| task.take());
+                let Some((engine, sender)) = task else { return };
+                // All take a stream that has no key, and the first speaks for it.
+                let strand = thread.index();
+                let owns =
+                    |stream: StreamId, event: &At| keys[stream].is_none_or(|key| owner(key, event, count) == strand);
+                let is_muted = |number| strand > 0 && keys[chunk.types[(number - first) as usize] as usize].is_none();
+                let mut outflow = Outflow::new(wanted, is_muted, sender);
+                engine.feed_share(chunk, first, owns, &mut outflow);
+                outflow.flush();
+            });
+            merge(inflows, sink);
+        });
+    }
+}
+
+#[inline]
+fn owner(key: &[Expr], event: &At, strands: usize) -> usize {
+    let hasher = FixedState::default();
+    let hash = |part: &Expr| {
+        let stored = if let Expr::Field { field, .. } = part { event.stored(0, *field) } else { None };
+        stored.map_or_else(|| hasher.hash_one(Env::new(event, 0).value(part)), |value| hasher.hash_one(value))
+    };
+    let code = key.iter().fold(0_u64, |code, part| code.rotate_left(21) ^ hash(part));
+    (((code >> 32) * strands as u64) >> 32) as usize
+}
+
+/// More than one reader of input and one merge can keep busy.
+pub const MAX_THREADS: usize = 64;
