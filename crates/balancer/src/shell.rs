@@ -82,7 +82,7 @@ fn warn_of_skew(balancer: &Balancer, told: &mut BTreeSet<MemberId>) {
     }
 }
 
-/// Waits end this much too late at most. Each word from a member wakes it too.
+/// Waits end about this much too late at most. Each word from a member wakes it too.
 const TICK: Duration = Duration::from_millis(250);
 
 /// In milliseconds. A gateway's last word may be older than that only if it has been taken for gone.

@@ -54,7 +54,7 @@ fn warn_of_unknown_types(repository: &Repository, program: &Program) {
 fn list_tables(mut tables: Tables, sources: &[Source]) -> Result<()> {
     for source in sources {
         let (table, contents) = (source.table(), tables.contents(source));
-        let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {}", described(&error)))
+        let Ok(Contents { rows, notes, .. }) = contents.inspect_err(|error| note!("warning: {}", described(error)))
         else {
             continue;
         };

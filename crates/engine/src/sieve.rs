@@ -14,11 +14,13 @@ use crate::eval::{Env, Key};
 pub struct Sieve {
     /// The readers whose filters have no test to file them by.
     always: Vec<usize>,
-    by_value: Vec<(Expr, HashMap<Value, SmallVec<[Listed; 1]>>)>,
+    by_value: Vec<(Expr, Lists)>,
     by_range: Vec<(Expr, Vec<Interval>)>,
     /// The numbers that the readers which are filed by value bound besides.
     bounded: Vec<Expr>,
 }
+
+type Lists = HashMap<Value, SmallVec<[Listed; 1]>>;
 
 /// To hold a second test here spares reading the statement of a reader that rejects the event.
 #[derive(Clone, Copy)]

@@ -7,20 +7,21 @@ use throng_member::encode;
 use throng_slicing::Saved;
 use tokio::sync::oneshot;
 
-/// At most one state of each slice waits for it, as no cut is named before the last has ended.
-pub struct Encoder(mpsc::Sender<(Box<Saved>, oneshot::Sender<Vec<u8>>)>);
+/// It skips the states whose bytes nobody waits for any more, so those of abandoned cuts do not pile up.
+pub struct Encoder(mpsc::Sender<Job>);
+
+type Job = (Box<Saved>, oneshot::Sender<Vec<u8>>);
 
 impl Encoder {
     pub fn start() -> Self {
-        let (states, taken) = mpsc::channel();
-        let encoder = Encoder(states);
+        let (states, taken) = mpsc::channel::<Job>();
         std::thread::spawn(move || {
             give_way();
-            for (state, answer) in taken {
+            for (state, answer) in taken.into_iter().filter(|(_, answer)| !answer.is_closed()) {
                 let _ = answer.send(encode(&state));
             }
         });
-        encoder
+        Encoder(states)
     }
 
     pub fn encode(&self, state: Box<Saved>) -> oneshot::Receiver<Vec<u8>> {

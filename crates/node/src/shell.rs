@@ -8,7 +8,7 @@ use throng_member::{Archive, Shell, StateId, StoreError};
 use throng_model::time::now;
 use throng_slicing::wire::Note;
 use tokio::sync::oneshot;
-use tokio::task::{JoinSet, yield_now};
+use tokio::task::{AbortHandle, JoinSet, yield_now};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
@@ -24,7 +24,7 @@ enum Done {
 /// Runs until it has handed its slices over, or the bus fails. It measures the thread that it is polled on.
 pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: History) -> Result<(), Error> {
     let (mut errands, mut logged, mut busy) = (JoinSet::new(), 0, false);
-    let (mut graphs, encoder) = (Graphs::new(history), Encoder::start());
+    let (mut graphs, encoder, mut storing) = (Graphs::new(history), Encoder::start(), BTreeMap::new());
     loop {
         tokio::select! {
             biased;
@@ -41,9 +41,13 @@ pub async fn serve(mut node: Node<Permit>, shell: &mut Shell<Offer>, history: Hi
         for errand in node.errands.drain(..) {
             let archive = shell.archive.clone();
             match errand {
-                Errand::Fetch { epoch, states } => errands.spawn(fetch(archive, epoch, states, Duration::ZERO)),
-                Errand::Store(id, state) => errands.spawn(store(archive, id, encoder.encode(state))),
-            };
+                Errand::Fetch { epoch, states } => _ = errands.spawn(fetch(archive, epoch, states, Duration::ZERO)),
+                Errand::Store(id, state) => {
+                    let task = errands.spawn(store(archive, id, encoder.encode(state)));
+                    // If the slice's last state is still on its way, its cut has been given up.
+                    storing.insert(id.slice, task).inspect(AbortHandle::abort);
+                }
+            }
         }
         if std::mem::replace(&mut logged, node.faults.len()) < node.faults.len() {
             node.faults.iter().for_each(|fault| error!("{fault}"));

@@ -79,7 +79,7 @@ pub fn explain(error: &anyhow::Error) -> String {
         Some(throng_repo::Error::Text { files, diagnostics }) => {
             diagnostics.iter().take(MAX_DIAGNOSTICS).map(|one| one.render(files, false)).collect::<Vec<_>>().join("\n")
         }
-        _ => described(&error),
+        _ => described(error),
     };
     text[..text.floor_char_boundary(MAX_EXPLANATION_BYTES)].to_owned()
 }

@@ -223,7 +223,7 @@ impl Folder {
         Ok(())
     }
 
-    /// Reads a little of the partitions of the next events, which brings them into the cache.
+    /// Reads a little of the partitions of the next events, which brings them into the cache, and tells where they lie.
     pub fn foresee(&self, plan: &FoldPlan, ahead: &Ahead) -> Hints {
         let find = |hash| self.partitions.raw_entry_v1().index_from_hash(hash, |_| true).map(|place| place as u32);
         let hints = Hints::new(ahead, &plan.clause.partition_by, self.partitions.hasher(), find);

@@ -101,12 +101,16 @@ impl Worker {
     fn run(mut self, orders: &mpsc::Receiver<Order>, frontier: &AtomicI64) {
         let (mut next_step, mut measured, mut is_busy) = (Instant::now(), (Instant::now(), 0), false);
         loop {
+            let was_idle = self.graphs.is_empty();
             match orders.recv_timeout(if is_busy { Duration::ZERO } else { next_step - Instant::now() }) {
                 Ok(order) => std::iter::once(order).chain(orders.try_iter()).for_each(|order| self.take(order)),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
             }
             let (began, frontier) = (Instant::now(), frontier.load(Relaxed));
+            if was_idle && !self.graphs.is_empty() {
+                next_step = next_step.min(began + STEP);
+            }
             if began >= next_step {
                 let live = self.graphs.iter().filter(|(_, graph)| graph.began.is_none() && graph.until < frontier);
                 self.step(&Vec::from_iter(live.map(|(&id, _)| id)), frontier);
