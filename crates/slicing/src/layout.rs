@@ -223,7 +223,9 @@ impl Layout {
 
     /// The streams that can be watched and have one of these names, or match it as a glob.
     pub fn streams_matching(&self, names: &[String]) -> Vec<StreamId> {
-        let globs: Vec<_> = names.iter().filter_map(|name| Some(Glob::new(name).ok()?.compile_matcher())).collect();
+        // Subscribers ask at every beat, and a plain name needs no matcher.
+        let globs = names.iter().filter(|name| !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'));
+        let globs: Vec<_> = globs.filter_map(|name| Some(Glob::new(name).ok()?.compile_matcher())).collect();
         let matches = |name: &str| names.iter().any(|own| own == name) || globs.iter().any(|glob| glob.is_match(name));
         self.plan.program.printable().filter(|(_, name)| matches(name)).map(|(stream, _)| stream).collect()
     }

@@ -65,7 +65,8 @@ pub async fn follow(folder: PathBuf, follows: bool, archive: Archive, edits: Sen
     std::future::pending().await
 }
 
-const POLL: Duration = Duration::from_millis(250);
+/// Looking at the folder is the dearest thing that an idle balancer does.
+const POLL: Duration = Duration::from_secs(1);
 
 /// The files must stay the same this long, so that one change to several of them makes one version.
 const QUIET: Duration = Duration::from_millis(500);
