@@ -19,6 +19,20 @@ pub fn keep_between_checkpoints() {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10_000);
 }
 
+/// Linux fills the gaps that the allocator gives back until they make huge pages again, so a process that runs for
+/// long comes to hold all that it ever touched. Children inherit this.
+pub fn avoid_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_thp_disable(true);
+}
+
+/// Does work that needs much memory for a moment, and gives that back. An idle thread would keep it.
+pub fn briefly<T>(work: impl FnOnce() -> T) -> T {
+    let outcome = work();
+    mimalloc::collect(true);
+    outcome
+}
+
 fn size(file: &str, key: &str) -> Option<usize> {
     let text = fs::read_to_string(file).ok()?;
     let kibibytes = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());

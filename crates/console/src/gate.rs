@@ -123,7 +123,7 @@ fn is_loopback(host: &str) -> bool {
 const LOCAL: &str = "local";
 
 /// As in the gateways.
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+const RENEW_EVERY: Duration = Duration::from_millis(1_500);
 
 #[cfg(test)]
 mod tests {

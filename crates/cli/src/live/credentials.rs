@@ -107,5 +107,5 @@ fn own_identity(data: &Path) -> Result<PathBuf> {
 /// Within the data folder.
 const OWN: &str = "gateway.pem";
 
-/// Each time costs two requests to the store.
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Each time costs two requests to the store. With the time that they take, a revoked token fails within 2 s.
+const RENEW_EVERY: Duration = Duration::from_millis(1_500);

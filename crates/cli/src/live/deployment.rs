@@ -19,6 +19,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::edition::{Edition, explain};
 use super::running::{is_any_role_present, is_up};
+use crate::memory;
 use crate::terminal::note;
 
 pub type Members = BTreeMap<MemberId, Member>;
@@ -39,7 +40,7 @@ pub fn join<R: Send + 'static>(
     let (archive, me) = (archive(host)?, Member::new(name, std::process::id(), now()));
     let (bus, host) = (join_bus(host, &me)?, host.clone());
     let opener: Opener<R> = Arc::new(move |bundle| {
-        let edition = Edition::open(&host, bundle).map_err(|error| explain(&error))?;
+        let edition = memory::briefly(|| Edition::open(&host, bundle)).map_err(|error| explain(&error))?;
         Ok((edition.layout.clone(), pick(edition)))
     });
     let directory = Directory::new(bus.address().0, me);

@@ -18,6 +18,7 @@ use tracing::{error, warn};
 
 use super::deployment::host_name;
 use super::edition::{Edition, explain};
+use crate::memory;
 
 /// Offers the rules as they are, and then after each edit. Without `follows`, it offers them only to a deployment that
 /// has none yet. It fails if neither has any.
@@ -42,7 +43,8 @@ pub async fn follow(folder: PathBuf, follows: bool, archive: Archive, edits: Sen
             sleep(QUIET).await;
         }
         let path = folder.clone();
-        let bundle = spawn_blocking(move || Edition::load(Repository::open(&path)?)?.bundle()).await?;
+        let bundle =
+            spawn_blocking(move || memory::briefly(|| Edition::load(Repository::open(&path)?)?.bundle())).await?;
         let edit = match bundle {
             _ if Repository::stamp(&folder) != stamp => continue,
             Err(error) if is_new => return Err(error),
