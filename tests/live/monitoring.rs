@@ -28,6 +28,10 @@ fn every_role_tells_of_its_health_and_its_counts_and_logs_json() {
     eventually(|| (sum(url("node-1"), "throng_node_handled_messages_total") > 0.0).then_some(()));
     eventually(|| (sum(url("sink-1"), "throng_sink_events_total") > 0.0).then_some(()));
     assert_eq!(metrics(url("balancer-1"))["throng_courier_gaps_total{member=\"balancer-1-courier\"}"], 0.0);
+    for role in ["gateways", "balancers", "sinks"] {
+        let told = std::fs::read_to_string(format!("/proc/{}/status", status[role][0]["pid"])).unwrap();
+        assert!(told.contains("THP_enabled:\t0"), "huge pages would keep the memory that {role} free");
+    }
 
     signal(&status["sinks"][0]["pid"], Signal::SIGKILL).unwrap();
     let mut lines = Vec::<Value>::new();

@@ -17,7 +17,7 @@ pub struct Sieve {
     by_value: Vec<(Expr, Lists)>,
     by_range: Vec<(Expr, Vec<Interval>)>,
     /// The numbers that the readers which are filed by value bound besides.
-    bounded: Vec<Expr>,
+    bounded: Vec<(Expr, ())>,
 }
 
 type Lists = HashMap<Value, SmallVec<[Listed; 1]>>;
@@ -45,11 +45,7 @@ impl Sieve {
         for &(reader, ref filter) in filters {
             let tests = filter.conjuncts();
             if let Some((subject, values)) = tests.iter().find_map(|test| listed(test)) {
-                let range = narrowest(&tests).map(|(number, ends)| {
-                    let place = sieve.bounded.iter().position(|known| known == number);
-                    sieve.bounded.extend(place.is_none().then(|| number.clone()));
-                    (place.unwrap_or(sieve.bounded.len() - 1), ends)
-                });
+                let range = narrowest(&tests).map(|(number, ends)| (place(&mut sieve.bounded, number), ends));
                 let (table, listed) = (filed(&mut sieve.by_value, subject), Listed { reader, range });
                 values.into_iter().for_each(|value| table.entry(value.clone()).or_default().push(listed));
             } else if let Some((subject, [low, high])) = narrowest(&tests) {
@@ -71,7 +67,7 @@ impl Sieve {
         found.clear();
         self.always.iter().for_each(|&reader| found.push(reader));
         let is_within = |(number, [low, high]): (usize, [f64; 2])| {
-            let x = env.number(&self.bounded[number]);
+            let x = env.number(&self.bounded[number].0);
             (low <= x) & (x <= high)
         };
         for (subject, table) in &self.by_value {
@@ -92,11 +88,16 @@ impl Sieve {
     }
 }
 
-fn filed<'f, T: Default>(files: &'f mut Vec<(Expr, T)>, subject: &Expr) -> &'f mut T {
-    let place = files.iter().position(|(known, _)| known == subject).unwrap_or_else(|| {
+/// Of a subject's file, which is opened if there is none.
+fn place<T: Default>(files: &mut Vec<(Expr, T)>, subject: &Expr) -> usize {
+    files.iter().position(|(known, _)| known == subject).unwrap_or_else(|| {
         files.push((subject.clone(), T::default()));
         files.len() - 1
-    });
+    })
+}
+
+fn filed<'f, T: Default>(files: &'f mut Vec<(Expr, T)>, subject: &Expr) -> &'f mut T {
+    let place = place(files, subject);
     &mut files[place].1
 }
 

@@ -8,10 +8,10 @@ pub fn map<T: Send>(range: Range<usize>, each: impl Fn(usize) -> T + Sync + Send
     if range.len() < MIN_SHARED { range.map(each).collect() } else { range.into_par_iter().map(each).collect() }
 }
 
-/// For each part of the range in turn, what `each` gives for it.
-pub fn parts<T: Send>(range: Range<usize>, each: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
-    let part = |number: usize| each(range.start + number * PART..range.end.min(range.start + (number + 1) * PART));
-    let parts = 0..range.len().div_ceil(PART);
+/// For each part of the range in turn, what `each` gives for it. All but the last have this size.
+pub fn parts<T: Send>(range: Range<usize>, size: usize, each: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+    let part = |number: usize| each(range.start + number * size..range.end.min(range.start + (number + 1) * size));
+    let parts = 0..range.len().div_ceil(size);
     if range.len() < MIN_SHARED { parts.map(part).collect() } else { parts.into_par_iter().map(part).collect() }
 }
 
@@ -37,4 +37,5 @@ pub fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Syn
 /// Fewer items stay on the calling thread, since waking another would cost more than it saves.
 const MIN_SHARED: usize = 8_192;
 
-const PART: usize = 1_024;
+/// A size of parts that spreads uneven work well.
+pub const PART: usize = 1_024;

@@ -19,28 +19,23 @@ struct Pick {
 impl Engine {
     /// Takes input for the whole plan.
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
-        self.take(chunk, &self.pick(chunk, sink), |_| 0, sink);
+        self.take(chunk, &self.pick(chunk, |_, _| true, sink), |_| 0, sink);
     }
 
-    /// Takes the events that a strand `owns`. All are numbered from `first`, which gives their results' origins.
+    /// Takes the events that a strand `owns`, by their streams and their rows there. All are numbered from `first`,
+    /// which gives their results' origins.
     pub fn feed_share(
         &mut self,
         chunk: &Chunk,
         first: u64,
-        owns: impl Fn(StreamId, &At) -> bool,
+        owns: impl Fn(StreamId, usize) -> bool,
         sink: &mut impl Sink,
     ) {
-        let (mut picks, mut kept) = (self.pick(chunk, sink), 0);
-        for next in 0..picks.len() {
-            let (pick, stream) = (picks[next], chunk.types[picks[next].place] as usize);
-            picks[kept] = pick;
-            kept += usize::from(owns(stream, &At(&chunk.tables[stream], pick.row)));
-        }
-        self.take(chunk, &picks[..kept], |place| first + place as u64, sink);
+        self.take(chunk, &self.pick(chunk, owns, sink), |place| first + place as u64, sink);
     }
 
     /// The events that may concern anybody. Each is written, and then kept or overwritten: which cannot be guessed.
-    fn pick(&self, chunk: &Chunk, sink: &impl Sink) -> Vec<Pick> {
+    fn pick(&self, chunk: &Chunk, owns: impl Fn(StreamId, usize) -> bool, sink: &impl Sink) -> Vec<Pick> {
         let passing = |(stream, table): (StreamId, &Table)| {
             let gate = self.readers.get(stream).and_then(|readers| readers.gate.as_ref());
             let gate = gate.filter(|_| table.rows() > 0 && !sink.wants(stream));
@@ -49,10 +44,12 @@ impl Engine {
         let mut streams = Vec::from_iter(chunk.tables.iter().enumerate().map(passing));
         let (mut picks, mut kept, mut place) = (vec![Pick::default(); chunk.times.len()], 0, 0);
         for run in chunk.types.chunk_by(|a, b| a == b) {
-            let (taken, passing) = &mut streams[run[0] as usize];
+            let stream = run[0] as usize;
+            let (taken, passing) = &mut streams[stream];
             for row in *taken..*taken + run.len() {
                 picks[kept] = Pick { place, row };
-                (kept, place) = (kept + usize::from(passing.get(row) != Some(&false)), place + 1);
+                let is_kept = (passing.get(row) != Some(&false)) & owns(stream, row);
+                (kept, place) = (kept + usize::from(is_kept), place + 1);
             }
             *taken += run.len();
         }

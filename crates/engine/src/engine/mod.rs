@@ -233,6 +233,7 @@ impl Engine {
         true
     }
 
+    /// The agenda is mostly empty, and to see that here spares a call for each event.
     #[inline(always)]
     fn drain(&mut self, before: Option<&Order>, sink: &mut dyn Sink) {
         while self.agenda.len() > 0

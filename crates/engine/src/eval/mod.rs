@@ -11,6 +11,8 @@ mod space;
 mod spell;
 mod text;
 
+use std::hash::{BuildHasher, Hash, Hasher};
+
 use smallvec::SmallVec;
 use throng_epl::{Expr, ExternalFunction, Function, Op, Read};
 use throng_model::{Order, Row, Time, Value, geo};
@@ -78,6 +80,14 @@ pub struct Env<'a, F: ?Sized> {
 #[inline(always)]
 pub(crate) fn is_same_key(a: &[Value], b: &[Value]) -> bool {
     if let ([a], [b]) = (a, b) { a == b } else { a == b }
+}
+
+/// For loops over many keys of one length. `hash_one` is not inlined, and hashes the length too.
+#[inline(always)]
+pub fn hash_key(hasher: &impl BuildHasher, key: &[Value]) -> u64 {
+    let mut state = hasher.build_hasher();
+    Value::hash_slice(key, &mut state);
+    state.finish()
 }
 
 /// The value of an expression that reads no event.

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use throng_epl::{Aggregate, AggregateKind, Expr, Peaks};
 use throng_model::{Rank, Time, Value, parallel};
 
+use super::accumulator::Values;
 use super::peaks::{Rivals, Spot, spot};
 use super::roster::{At, Roster};
 use super::tuple::{Entries, Tuple};
@@ -60,7 +61,7 @@ impl Counted<'_> {
         };
         for first in (0..self.counts.len()).step_by(RESULTS_AT_ONCE) {
             let some = first..self.counts.len().min(first + RESULTS_AT_ONCE);
-            for (row, result) in parallel::parts(some, results).into_iter().flatten() {
+            for (row, result) in parallel::parts(some, parallel::PART, results).into_iter().flatten() {
                 whole.add_answered(self.step, true);
                 if !out.wanted {
                     return Ok(());
@@ -99,7 +100,7 @@ impl Counted<'_> {
         out: &Output,
     ) -> Result<(), Overflow> {
         let having = self.having();
-        let parts = parallel::parts(0..self.counts.len(), |part| {
+        let parts = parallel::parts(0..self.counts.len(), parallel::PART, |part| {
             let (mut results, mut passing, mut spots) = (0, 0, Vec::new());
             self.visit(part, &having, |row, env| {
                 results += 1;
@@ -151,9 +152,12 @@ impl Counted<'_> {
     /// Works something out for an event with so many partners.
     #[inline]
     fn with<T>(&self, row: usize, count: u32, act: impl FnOnce(&Env<Lone>) -> T) -> T {
-        let (one, many) = ([Value::Int(count.into())], self.step.statement.aggregates.len());
-        let aggregates = if many > 1 { &vec![one[0].clone(); many][..] } else { &one[..] };
-        act(&Env::new(&Lone(self.roster, row), self.now).with_aggregates(aggregates))
+        let (lone, count) = (Lone(self.roster, row), Value::Int(count.into()));
+        let env = Env::new(&lone, self.now);
+        match self.step.statement.aggregates.len() {
+            ..2 => act(&env.with_aggregates(&[count])),
+            many => act(&env.with_aggregates(&Values::from_elem(count, many))),
+        }
     }
 }
 

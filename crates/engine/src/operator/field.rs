@@ -3,10 +3,10 @@ use std::cell::OnceCell;
 
 use throng_epl::Expr;
 use throng_model::near::{Grid, Points};
-use throng_model::{Rank, Row, Time, Value, parallel};
+use throng_model::{Rank, Row, Value, parallel};
 
 use super::counted::Counted;
-use super::roster::{At, Roster};
+use super::roster::Roster;
 use super::tuple::{Entries, Tuple};
 use super::whole::Whole;
 use super::{Entry, Group};
@@ -70,8 +70,8 @@ impl<'a> Field<'a> {
         let Some(join) = &step.distance else { unreachable!("only distance joins are swept") };
         let (statement, now, rosters, starts) = (&step.statement, out.now, self.rosters, self.starts);
         let anchor = step.anchor();
-        let first = self.passing(0, &pass.alone[0], now);
-        let second = (!pass.shared || pass.alone[0] != pass.alone[1]).then(|| self.passing(1, &pass.alone[1], now));
+        let first = rosters[0].passing(&pass.alone[0], now);
+        let second = (!pass.shared || pass.alone[0] != pass.alone[1]).then(|| rosters[1].passing(&pass.alone[1], now));
         let passing = [&first, second.as_ref().unwrap_or(&first)];
         let reaches =
             [0, 1].map(|side| self.reaches(side, &join.spots[side].reach, passing[side], anchor == Some(side)));
@@ -113,12 +113,6 @@ impl<'a> Field<'a> {
             (_, None) => counted.give(whole, out),
             (_, Some((all, onward))) => counted.fold(whole, onward, all, out),
         }
-    }
-
-    /// For each event of a source, whether it passes a test.
-    fn passing(&self, side: usize, test: &Expr, now: Time) -> Vec<bool> {
-        let table = self.rosters[side].table();
-        parallel::map(0..self.rosters[side].len(), |row| Env::new(&At(table, row), now).holds(test))
     }
 
     /// Each point's reach in the role of this source, or NaN if it cannot play it.

@@ -8,6 +8,7 @@ use throng_epl::Peaks;
 use throng_model::near::MovingGrid;
 use throng_model::{Row, Value, geo, parallel};
 
+use super::shade::Shade;
 use crate::eval::{Env, Fields, Key};
 
 /// The rows of one group.
@@ -42,21 +43,31 @@ pub trait Rivals: Sync {
         let (mut sure, mut doubtful) = (MovingGrid::default(), MovingGrid::default());
         // Fetching in a loop of its own lets the cache misses overlap.
         let spots = parallel::map(0..ranked.len(), |place| self.spot(ranked[place].row));
-        let is_free = |grid: &MovingGrid<Spot>, place: usize| {
-            let [lat, lon, margin] = spots[place];
-            let reach = peaks.within + margin;
-            !grid.any(lat, lon, reach, |peak| geo::is_within(lat, lon, peak[0], peak[1], reach + peak[2]))
+        let mut shade = Shade::new(spots.len(), peaks.within, spots.first().map_or(0.0, |[lat, ..]| *lat));
+        let is_near = |[lat, lon, margin]: Spot, peak: &Spot| {
+            geo::is_within(lat, lon, peak[0], peak[1], peaks.within + margin + peak[2])
+        };
+        let is_free = |grid: &MovingGrid<Spot>, own @ [lat, lon, margin]: Spot| {
+            !grid.any(lat, lon, peaks.within + margin, |peak| is_near(own, peak))
         };
         // Most are in reach of a peak of an earlier round, which can be seen for all of them at once.
         let mut round = 0..0;
         while round.end < ranked.len() {
             round = round.end..ranked.len().min(round.end + (round.end / 4).max(FIRST_ROUND));
-            let free = parallel::parts(round.clone(), |part| Vec::from_iter(part.filter(|&at| is_free(&sure, at))));
-            for place in free.into_iter().flatten() {
-                if is_free(&sure, place) {
-                    let [lat, lon, margin] = spots[place];
-                    let is_sure = (doubtful.is_empty() || is_free(&doubtful, place)) && is_surrounded([lat, lon]);
-                    if is_sure { &mut sure } else { &mut doubtful }.insert(lat, lon, margin, spots[place]);
+            let is_open = |&place: &usize| {
+                let own @ [lat, lon, _] = spots[place];
+                !shade.guess(lat, lon).is_some_and(|peak| is_near(own, &spots[peak])) && is_free(&sure, own)
+            };
+            let open = parallel::parts(round.clone(), parallel::PART, |part| Vec::from_iter(part.filter(is_open)));
+            for place in open.into_iter().flatten() {
+                let own @ [lat, lon, margin] = spots[place];
+                if is_free(&sure, own) {
+                    if (doubtful.is_empty() || is_free(&doubtful, own)) && is_surrounded([lat, lon]) {
+                        sure.insert(lat, lon, margin, own);
+                        shade.cast(lat, lon, place);
+                    } else {
+                        doubtful.insert(lat, lon, margin, own);
+                    }
                     kept.push(ranked[place].row);
                 }
             }
@@ -161,3 +172,39 @@ fn by_content(rivals: &(impl Rivals + ?Sized), a: usize, b: usize) -> Ordering {
 }
 
 const FIRST_ROUND: usize = 16;
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+    use throng_epl::{Expr, SortKey};
+
+    use super::*;
+
+    #[test]
+    fn the_peaks_are_those_of_holding_each_row_against_all_that_were_kept() {
+        let random = &mut ChaCha8Rng::seed_from_u64(1);
+        let sites = [(0.0, 0.0), (48.0, 11.0), (-20.0, 179.999), (89.999, 0.0)];
+        for ((lat, lon), within) in sites.into_iter().flat_map(|site| [0.0, 20.0, 300.0].map(|within| (site, within))) {
+            let candidate = |number| Candidate {
+                keys: Key::from_iter([Value::Int(number)]),
+                lat: f64::min(lat + random.random_range(-0.003..0.003), 90.0),
+                lon: (lon + random.random_range(-0.003..0.003) + 540.0) % 360.0 - 180.0,
+                margin: random.random_range(-5.0..15.0),
+                value: Value::Int(number),
+            };
+            let rows = Candidates((0..1_000).map(candidate).collect());
+            let mut kept: Vec<&Candidate> = Vec::new();
+            for row in &rows.0 {
+                let is_near = |peak: &&Candidate| {
+                    geo::distance(row.lat, row.lon, peak.lat, peak.lon) <= within + row.margin + peak.margin
+                };
+                kept.extend((!kept.iter().any(is_near)).then_some(row));
+            }
+            let order_by = vec![SortKey { expr: Expr::TRUE, descending: false }];
+            let peaks = Peaks { lat: Expr::TRUE, lon: Expr::TRUE, within, margin: Expr::TRUE, order_by };
+            let expected = Value::Row(Row::new(kept.iter().map(|peak| peak.value.clone())));
+            assert_eq!(rows.peaks(&peaks), expected, "within {within} m, near {lat} {lon}");
+        }
+    }
+}

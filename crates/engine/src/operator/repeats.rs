@@ -1,6 +1,5 @@
 //! Finds the rows whose key comes again. All at once is far quicker than one by one, as each step fits in a core's cache.
 
-use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -8,7 +7,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use throng_model::{Value, parallel};
 
-use crate::eval::is_same_key;
+use crate::eval::{hash_key, is_same_key};
 
 #[derive(Clone, Copy)]
 struct Hashed {
@@ -19,7 +18,7 @@ struct Hashed {
 /// For each row, whether it is the last of its key.
 pub fn latest<K: Deref<Target = [Value]>>(rows: usize, key: impl Fn(usize) -> K + Sync) -> Vec<bool> {
     let hasher = foldhash::fast::RandomState::default();
-    latest_by(rows, &key, |row| hasher.hash_one(&*key(row)))
+    latest_by(rows, &key, |row| hash_key(&hasher, &key(row)))
 }
 
 fn latest_by<K: Deref<Target = [Value]>>(
@@ -41,20 +40,19 @@ fn latest_by<K: Deref<Target = [Value]>>(
 /// For each row the next whose hash agrees with its own in some forty bits, or 0 if there is none.
 fn successors(rows: usize, hash: impl Fn(usize) -> u64 + Sync) -> Vec<AtomicU32> {
     let piles = rows.div_ceil(PILE_ROWS);
-    let mut parts = vec![Vec::new(); rows.div_ceil(PART_ROWS)].into_iter().zip(0..).collect::<Vec<_>>();
-    parallel::each(&mut parts, rows, |(own, part): &mut (Vec<Vec<Hashed>>, usize)| {
-        let part = *part * PART_ROWS..rows.min((*part + 1) * PART_ROWS);
-        own.resize_with(piles, || Vec::with_capacity(part.len() / piles * 9 / 8 + 8));
+    let parts = parallel::parts(0..rows, PART_ROWS, |part| {
+        let mut own = Vec::from_iter((0..piles).map(|_| Vec::with_capacity(part.len() / piles * 9 / 8 + 8)));
         for row in part {
             let hash = hash(row);
             own[(((hash >> 32) * piles as u64) >> 32) as usize].push(Hashed { hash: hash as u32, row: row as u32 });
         }
+        own
     });
     // Each is written once, by one thread.
     let successors = Vec::from_iter((0..rows).map(|_| AtomicU32::new(0)));
     parallel::each(&mut Vec::from_iter(0..piles), rows, |&mut pile| {
         let mut last = HashTable::with_capacity(rows.min(2 * PILE_ROWS));
-        for &own in parts.iter().flat_map(|(piles, _)| &piles[pile]) {
+        for &own in parts.iter().flat_map(|piles| &piles[pile]) {
             match last.entry(own.wide_hash(), |earlier: &Hashed| earlier.hash == own.hash, Hashed::wide_hash) {
                 Entry::Occupied(mut earlier) => {
                     successors[std::mem::replace(&mut earlier.get_mut().row, own.row) as usize].store(own.row, Relaxed);
@@ -78,7 +76,7 @@ impl Hashed {
 const PILE_ROWS: usize = 8_192;
 
 /// So many are dealt into piles by one thread.
-const PART_ROWS: usize = 262_144;
+const PART_ROWS: usize = 131_072;
 
 #[cfg(test)]
 mod tests {

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use throng_epl::{Expr, Source};
+use throng_epl::{Expr, Op, Source};
 use throng_model::{Column, Order, Root, Row, Table, Time, Value, parallel};
 
 use super::repeats::latest;
@@ -131,6 +131,19 @@ impl Roster {
 
     pub fn clear(&mut self) {
         *self = Roster::new(self.source.clone());
+    }
+
+    /// For each row, whether it passes a test.
+    pub fn passing(&self, test: &Expr, now: Time) -> Vec<bool> {
+        // The usual one is that the id is not null.
+        if let Expr::Call(Op::Not, negated) = test
+            && let [Expr::Call(Op::Is, sides)] = &negated[..]
+            && let [Expr::Field { field, .. }, Expr::Const(Value::Null)] = sides[..]
+            && let Column::Values(values) = &self.table.columns[field]
+        {
+            return values.iter().map(|value| !value.is_null()).collect();
+        }
+        parallel::map(0..self.len(), |row| Env::new(&At(&self.table, row), now).holds(test))
     }
 
     /// An expression's value for each row, with NaN for null.

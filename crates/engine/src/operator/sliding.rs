@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
@@ -11,6 +10,7 @@ use smallvec::SmallVec;
 use throng_epl::{Expr, Statement};
 use throng_model::{Order, Rank, Row, Time, Value};
 
+use super::paged::Paged;
 use super::scene::Scene;
 use super::tape::Tape;
 use super::{Accumulator, Ahead, Hints};
@@ -43,7 +43,7 @@ struct Offer {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Slid {
-    groups: Vec<Option<Group>>,
+    groups: Paged<Group>,
     /// For each event in turn: the place of its group,
     members: Tape<u32>,
     /// what it gave each aggregate,
@@ -90,24 +90,23 @@ impl Sliding {
         let scratch = &mut Key::new();
         let key = env.key_in(&statement.group_by, scratch);
         let place = match held.groups.get(hint) {
-            Some(Some(group)) if is_same_key(&group.key, key) => hint as u32,
+            Some(group) if is_same_key(&group.key, key) => hint as u32,
             _ if let Some(&place) = self.by_key.find(self.hasher.hash_one(key), |&place| held.key(place) == key) => {
                 place
             }
             _ => {
                 out.limits.check_groups(self.by_key.len() + 1)?;
                 let place = self.free.pop().unwrap_or(held.groups.len() as u32);
-                held.groups.resize(held.groups.len().max(place as usize + 1), None);
                 let accumulators =
                     statement.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, true)).collect();
-                held.groups[place as usize] =
-                    Some(Group { key: key.into(), witness: row.clone(), rows: 0, is_touched: false, accumulators });
+                let group = Group { key: key.into(), witness: row.clone(), rows: 0, is_touched: false, accumulators };
+                held.groups.put(place as usize, Some(group));
                 let hash = |&place: &u32| self.hasher.hash_one(held.key(place));
                 self.by_key.insert_unique(hash(&place), place, hash);
                 place
             }
         };
-        let Some(group) = &mut held.groups[place as usize] else { return Ok(false) };
+        let Some(group) = held.groups.get_mut(place as usize) else { return Ok(false) };
         group.rows += 1;
         for (accumulator, aggregate) in group.accumulators.iter_mut().zip(&statement.aggregates) {
             let input = held.inputs.push(Value::Null);
@@ -138,7 +137,7 @@ impl Sliding {
                 held.warm(next.filter_map(|event| Some(*held.members.get(event)? as usize)));
             }
             let Some(&place) = held.members.get(event) else { break };
-            let Some(group) = &mut held.groups[place as usize] else { continue };
+            let Some(group) = held.groups.get_mut(place as usize) else { continue };
             group.rows -= 1;
             for (number, (accumulator, aggregate)) in
                 group.accumulators.iter_mut().zip(&statement.aggregates).enumerate()
@@ -151,7 +150,7 @@ impl Sliding {
         }
         let mut any = false;
         for (place, event) in self.touched.drain(..) {
-            let Some(group) = &mut held.groups[place as usize] else { continue };
+            let Some(group) = held.groups.get_mut(place as usize) else { continue };
             group.is_touched = false;
             any |= self.results.offer(&scene, group, held.orders.get(event), out)?;
             if group.rows == 0 {
@@ -159,7 +158,7 @@ impl Sliding {
                     .find_entry(self.hasher.hash_one(&group.key[..]), |&own| own == place)
                     .map(|entry| entry.remove())
                     .ok();
-                held.groups[place as usize] = None;
+                held.groups.put(place as usize, None);
                 self.free.push(place);
             }
         }
@@ -181,9 +180,10 @@ impl Sliding {
     /// Keeps the groups whose first events pass, and gives them places with no gaps.
     fn close_up(&mut self, keeps: impl Fn(&Row) -> bool) {
         let (old, mut new) = (std::mem::take(&mut self.held), Slid::default());
-        let mut keep = |group: &Option<Group>| {
-            new.groups.push(Some(group.as_ref().filter(|group| keeps(&group.witness))?.clone()));
-            Some(new.groups.len() as u32 - 1)
+        let mut keep = |group: Option<&Group>| {
+            let place = new.groups.len();
+            new.groups.put(place, Some(group.filter(|group| keeps(&group.witness))?.clone()));
+            Some(place as u32)
         };
         let places: Vec<_> = old.groups.iter().map(&mut keep).collect();
         for (event, (time, &member)) in old.event_times().zip(old.members.iter()).enumerate() {
@@ -203,15 +203,12 @@ impl Sliding {
 impl Slid {
     #[inline]
     fn key(&self, place: u32) -> &[Value] {
-        self.groups[place as usize].as_ref().map_or(&[], |group| &group.key)
+        self.groups.get(place as usize).map_or(&[], |group| &group.key)
     }
 
     /// Reads a little of each of these groups, which brings them into the cache.
     fn warm(&self, places: impl Iterator<Item = usize>) {
-        let groups = places.filter_map(|place| self.groups.get(place)?.as_ref());
-        black_box(
-            groups.fold(0, |sum: usize, group| sum ^ group.rows ^ group.key.capacity() ^ group.accumulators.capacity()),
-        );
+        self.groups.warm(places, |group| group.rows ^ group.key.capacity() ^ group.accumulators.capacity());
     }
 
     fn event_times(&self) -> impl Iterator<Item = Time> {
@@ -242,7 +239,7 @@ impl Slid {
         for (order, side, event, place) in events {
             self.copy(side, event, order.at, place, &step.statement);
         }
-        self.groups = [own.groups, other.groups].concat();
+        self.groups = own.groups.iter().chain(other.groups.iter()).map(Option::<&Group>::cloned).collect();
     }
 }
 

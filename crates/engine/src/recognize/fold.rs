@@ -186,7 +186,7 @@ impl FoldPlan {
 }
 
 impl Folder {
-    /// Takes an event, and puts the match that it completes in `found`.
+    /// Takes an event, and puts the match that it completes in `found`. Few complete one, and a match is large to return.
     #[inline]
     pub fn event(
         &mut self,

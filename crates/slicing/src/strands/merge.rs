@@ -22,13 +22,19 @@ pub struct Outflow<'a, M> {
 /// The same, as the merge takes them.
 pub struct Inflow {
     batch: Results,
-    /// How many of its heads, bytes and fields have been taken.
-    taken: [usize; 3],
+    taken: Taken,
     strand: Receiver<Results>,
 }
 
-/// They are flat and small, as what passes between cores costs more than to work a simple result out.
+/// How much of each part of a batch.
 #[derive(Default)]
+struct Taken {
+    heads: usize,
+    derivations: usize,
+    fields: usize,
+}
+
+/// They are flat and small, as what passes between cores costs more than to work a simple result out.
 pub struct Results {
     heads: Vec<Head>,
     /// Those of the timers' results.
@@ -51,7 +57,7 @@ struct Head {
 
 pub fn connect() -> (SyncSender<Results>, Inflow) {
     let (sender, strand) = sync_channel(BATCHES_AHEAD);
-    (sender, Inflow { batch: Results { through: Time::MIN, ..Results::default() }, taken: [0; 3], strand })
+    (sender, Inflow { batch: Results::none(), taken: Taken::default(), strand })
 }
 
 /// What several strands give with one order is one result. Each has only its time for an order, as in a plain replay.
@@ -64,12 +70,12 @@ pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
         }
         let Some(head) = inflows[first].head() else {
             match inflows[first].strand.recv() {
-                Ok(batch) => (inflows[first].batch, inflows[first].taken) = (batch, [0; 3]),
+                Ok(batch) => (inflows[first].batch, inflows[first].taken) = (batch, Taken::default()),
                 Err(_) => drop(inflows.remove(first)),
             }
             continue;
         };
-        let (stream, fields) = (head.stream as StreamId, &inflows[first].batch.fields[inflows[first].taken[2]..]);
+        let (stream, fields) = (head.stream as StreamId, &inflows[first].batch.fields[inflows[first].taken.fields..]);
         let copy = |count: u32| Row::reusing(spare.take(), count as usize, |field, place| place.set(&fields[field]));
         let message = Message { stream, order: Order::frontier(time), row: head.fields.map(copy) };
         if sink.wants(stream) {
@@ -85,10 +91,15 @@ pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
     }
 }
 
+impl Results {
+    fn none() -> Self {
+        Results { heads: Vec::new(), derivations: Vec::new(), fields: Vec::new(), through: Time::MIN }
+    }
+}
+
 impl<'a, M> Outflow<'a, M> {
     pub fn new(wanted: &'a [bool], is_muted: M, merge: SyncSender<Results>) -> Self {
-        let batch = Results { through: Time::MIN, ..Results::default() };
-        Outflow { wanted, is_muted, batch, steps: 0, merge: Some(merge) }
+        Outflow { wanted, is_muted, batch: Results::none(), steps: 0, merge: Some(merge) }
     }
 
     pub fn flush(&mut self) {
@@ -140,7 +151,7 @@ impl<M: Fn(u64) -> bool> Sink for Outflow<'_, M> {
 impl Inflow {
     #[inline]
     fn head(&self) -> Option<Head> {
-        self.batch.heads.get(self.taken[0]).copied()
+        self.batch.heads.get(self.taken.heads).copied()
     }
 
     /// The time and the cause of the next result, or the earliest that it can have.
@@ -156,14 +167,15 @@ impl Inflow {
 
     #[inline]
     fn derivation(&self) -> Option<&[u8]> {
-        Some(&self.batch.derivations[self.taken[1]..][..self.head()?.bytes as usize])
+        Some(&self.batch.derivations[self.taken.derivations..][..self.head()?.bytes as usize])
     }
 
     #[inline]
     fn pass(&mut self) {
         if let Some(Head { bytes, fields, .. }) = self.head() {
-            let [heads, derivations, values] = self.taken;
-            self.taken = [heads + 1, derivations + bytes as usize, values + fields.unwrap_or(0) as usize];
+            self.taken.heads += 1;
+            self.taken.derivations += bytes as usize;
+            self.taken.fields += fields.unwrap_or(0) as usize;
         }
     }
 }

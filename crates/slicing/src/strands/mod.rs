@@ -2,16 +2,15 @@
 
 mod merge;
 
-use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
 use foldhash::quality::FixedState;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use throng_engine::eval::{Env, Fields};
+use throng_engine::eval::{Env, Key, hash_key};
 use throng_engine::plan::Method;
 use throng_engine::{At, Engine, Fault, Holder, Plan, Sink};
 use throng_epl::{Expr, StreamId};
-use throng_model::{Chunk, Time};
+use throng_model::{Chunk, Column, Table, Time, parallel};
 
 use crate::keys::{self, Keys};
 use crate::units::Unit;
@@ -57,7 +56,8 @@ impl Strands {
 
     pub fn feed(&mut self, chunk: &Chunk, sink: &mut impl Sink) {
         let (count, first, wanted) = (self.engines.len(), self.next, &self.wanted[..]);
-        let keys = Vec::from_iter((0..chunk.tables.len()).map(|stream| self.keys.get(&Holder::Stream(stream))));
+        let of_stream = |(stream, table)| Some(owners(self.keys.get(&Holder::Stream(stream))?, table, count));
+        let owners = self.threads.install(|| Vec::from_iter(chunk.tables.iter().enumerate().map(of_stream)));
         self.next += chunk.times.len() as u64;
         let task = |engine| {
             let (sender, inflow) = connect();
@@ -70,9 +70,10 @@ impl Strands {
                 let Some((engine, sender)) = task else { return };
                 // All take a stream that has no key, and the first speaks for it.
                 let strand = thread.index();
-                let owns =
-                    |stream: StreamId, event: &At| keys[stream].is_none_or(|key| owner(key, event, count) == strand);
-                let is_muted = |number| strand > 0 && keys[chunk.types[(number - first) as usize] as usize].is_none();
+                let owns = |stream: StreamId, row: usize| {
+                    owners[stream].as_ref().is_none_or(|owners| usize::from(owners[row]) == strand)
+                };
+                let is_muted = |number| strand > 0 && owners[chunk.types[(number - first) as usize] as usize].is_none();
                 let mut outflow = Outflow::new(wanted, is_muted, sender);
                 engine.feed_share(chunk, first, owns, &mut outflow);
                 outflow.flush();
@@ -82,15 +83,16 @@ impl Strands {
     }
 }
 
-#[inline]
-fn owner(key: &[Expr], event: &At, strands: usize) -> usize {
-    let hasher = FixedState::default();
-    let hash = |part: &Expr| {
-        let stored = if let Expr::Field { field, .. } = part { event.stored(0, *field) } else { None };
-        stored.map_or_else(|| hasher.hash_one(Env::new(event, 0).value(part)), |value| hasher.hash_one(value))
-    };
-    let code = key.iter().fold(0_u64, |code, part| code.rotate_left(21) ^ hash(part));
-    (((code >> 32) * strands as u64) >> 32) as usize
+/// For each row, the strand of its key.
+fn owners(key: &[Expr], table: &Table, strands: usize) -> Vec<u8> {
+    let (hasher, rows) = (FixedState::default(), 0..table.rows());
+    let owner = |code: u64| (((code >> 32) * strands as u64) >> 32) as u8;
+    if let [Expr::Field { field, .. }] = key
+        && let Some(Column::Values(ids)) = table.columns.get(*field)
+    {
+        return parallel::map(rows, |row| owner(hash_key(&hasher, &ids[row..=row])));
+    }
+    parallel::map(rows, |row| owner(hash_key(&hasher, Env::new(&At(table, row), 0).key_in(key, &mut Key::new()))))
 }
 
 /// More than one reader of input and one merge can keep busy.
