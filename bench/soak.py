@@ -30,11 +30,13 @@ from soak_site import Site, now
 from soak_traffic import Play, adopt, visitors
 from soak_usage import Usage
 
-# `gateway-1` and `node-1` are spared, so that a slow leak has the whole run to show.
-VICTIMS = ("gateway-2", "node-2", "balancer-1", "console-1")
+# These are killed all along. `gateway-1` and `node-1` are spared, so that a slow leak has the whole run to show.
+TWINS = ("gateway-2", "node-2")
 
-# The share of the run in which roles are killed. The rest shows whether those level off too.
-KILLING_SHARE = 2 / 3
+# These have no twin, and so are killed only in the first share of the run.
+LONERS, LONERS_SHARE = ("balancer-1", "console-1"), 1 / 3
+
+VICTIMS = TWINS + LONERS
 
 # At most, between the recovery from one disturbance and the next. A short run rests less, so as to have all kinds.
 REST_MS, REST_SHARE = 40_000, 0.04
@@ -129,10 +131,10 @@ class Soak:
 
     def disturb(self, tasks: list[Future[None]]) -> None:
         chance = random.Random(self.seed)
-        victims, knobs = deck(chance, VICTIMS), deck(chance, KNOBS)
+        early_victims, late_victims, knobs = deck(chance, VICTIMS), deck(chance, TWINS), deck(chance, KNOBS)
         # How many roles to kill, and whether the rules change meanwhile.
         plans = deck(chance, [(1, False), (1, False), (2, False), (0, True), (1, True)])
-        last_kill = self.start + KILLING_SHARE * (self.end - self.start)
+        loners_until = self.start + LONERS_SHARE * (self.end - self.start)
         longest_rest = min(REST_MS, REST_SHARE * (self.end - self.start))
         self.waits_until(self.start)
         while (due := now() + round(chance.uniform(0, longest_rest))) < self.end:
@@ -141,7 +143,8 @@ class Soak:
                 if task.done():
                     task.result()
             (killed, changes), delay = next(plans), chance.uniform(0, 4)
-            names = sorted({next(victims) for _ in range(killed)}) if now() < last_kill else []
+            victims = early_victims if now() < loners_until else late_victims
+            names = sorted({next(victims) for _ in range(killed)})
             self.take_stock(self.strike(names, next(knobs) if changes else None, delay))
 
     def strike(self, victims: list[str], knob: Knob | None, delay: float) -> Line:

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,20 +13,18 @@ from typing import IO
 from common import print_header, print_row
 from soak_rules import MEMORY_MINUTES
 
-# A figure is judged from here on, when what expires has had time to fill up, and to go.
+# A figure is judged once its process is this old. By then what expires has had time to fill up and to go, and the
+# heap has met enough changes of the rules to have room for the next.
 FULL_SECONDS = 2 * MEMORY_MINUTES * 60
 
 # And over at least so long.
 JUDGED_SECONDS = 15 * 60
 
-# What a process gains this soon after its start is not growth.
-SETTLING_SECONDS = 180
-
-MEMORY, HANDLES, DISK = "memory, MB", "file handles", "disk, MB"
+MEMORY, HANDLES, DISK, KEPT = "memory, MB", "file handles", "disk, MB", "number"
 
 # The later median may exceed the earlier by a twentieth, or by this much if that is more.
 GROWTH = 0.05
-SLACK = {MEMORY: 2.0, HANDLES: 2.0, DISK: 1.0}
+SLACK = {MEMORY: 2.0, HANDLES: 2.0, DISK: 1.0, KEPT: 2.0}
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,19 @@ class Usage:
                 pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
                 self.add(MEMORY, name, Sample(seconds, pid, pages * os.sysconf("SC_PAGE_SIZE") / 1e6))
                 self.add(HANDLES, name, Sample(seconds, pid, len(os.listdir(f"/proc/{pid}/fd"))))
-        for part in ("", "logs", "history", "checkpoints"):
-            self.add(DISK, str(Path("data", part)), Sample(seconds, 0, sum(sizes(data / part)) / 1e6))
+        # The number of checkpoints swings with each recovery, which would hide the growth of one, or of anything else.
+        folders: Counter[str] = Counter()
+        checkpoints: Counter[tuple[str, ...]] = Counter()
+        for path, size in sizes(data):
+            if path.parent == data / "checkpoints/states" and "#" not in path.name:
+                checkpoints[tuple(path.name.split("-")[:2])] += size
+            else:
+                top = path.relative_to(data).parts[0]
+                folders[top if top in ("logs", "history") else "all else"] += size
+        folders["the largest checkpoint"] = max(checkpoints.values(), default=0)
+        for name, size in folders.items():
+            self.add(DISK, name, Sample(seconds, 0, size / 1e6))
+        self.add(KEPT, "checkpoints", Sample(seconds, 0, len(checkpoints)))
 
     def add(self, figure: str, name: str, sample: Sample) -> None:
         self.series[figure, name].append(sample)
@@ -64,7 +73,7 @@ class Usage:
         for (figure, name), samples in sorted(self.series.items()):
             last = samples[-1]
             born = next(sample.seconds for sample in samples if sample.pid == last.pid)
-            begin = max(FULL_SECONDS, born + SETTLING_SECONDS)
+            begin = born + FULL_SECONDS
             cells = ["", "", "", "too short to tell"]
             if last.seconds - begin >= JUDGED_SECONDS:
                 judged = [sample.value for sample in samples if sample.seconds >= begin]
@@ -79,9 +88,9 @@ class Usage:
         return misses
 
 
-def sizes(folder: Path) -> Iterator[int]:
+def sizes(folder: Path) -> Iterator[tuple[Path, int]]:
     """The blocks that files and folders take, so that empty ones which pile up count too."""
     for parent, folders, files in os.walk(folder):
         for name in folders + files:
             with suppress(FileNotFoundError):
-                yield Path(parent, name).stat().st_blocks * 512
+                yield Path(parent, name), Path(parent, name).stat().st_blocks * 512

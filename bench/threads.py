@@ -5,6 +5,7 @@ It fails if the outputs differ, or if two threads are not 1.7 times as fast.
 """
 
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -16,12 +17,21 @@ LEAST_RATIO = 1.7
 KEYED = ("average", "recognize", "followed-by")
 
 
-def laps(arguments: Namespace, rules: Path, events: Path, threads: int) -> tuple[float, list[list[str]]]:
+def laps(
+    arguments: Namespace, rules: Path, events: Path, threads: int, name: str = "output"
+) -> tuple[float, list[list[str]]]:
     """Gives the seconds of the median lap but for the first, and the tally of the results after each."""
-    output = events.with_name("output")
+    output = events.with_name(name)
     measure([arguments.driver, "threads", rules, events, str(arguments.laps + 1), str(threads)], output)
     lines = [line.split() for line in output.read_text().splitlines()]
     return median(int(line[0]) for line in lines[1:]) / 1e9, [line[1:] for line in lines]
+
+
+def ceiling(arguments: Namespace, rules: Path, events: Path) -> float:
+    """What the second core adds at best: the speed of two processes that share nothing, beside that of one."""
+    alone = laps(arguments, rules, events, 1)[0]
+    with ThreadPoolExecutor(2) as pool:
+        return sum(pool.map(lambda name: alone / laps(arguments, rules, events, 1, name)[0], ("first", "second")))
 
 
 def compare(arguments: Namespace, workload: str, events: Path) -> list[str]:
@@ -31,7 +41,8 @@ def compare(arguments: Namespace, workload: str, events: Path) -> list[str]:
     ratio, equal = median(ratios), all(one == two for (_, one), (_, two) in pairs)
     rates = [f"{arguments.events / median(pair[side][0] for pair in pairs) / 1e6:.2f} M/s" for side in (0, 1)]
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print_row(workload, *rates, f"{ratio:.2f}", spread, "equal" if equal else "DIFFER")
+    most = median(ceiling(arguments, rules, events) for _ in range(arguments.runs))
+    print_row(workload, *rates, f"{ratio:.2f}", spread, f"{most:.2f}", "equal" if equal else "DIFFER")
     fault = None if equal else "the outputs differ"
     return judge(Figure(f"{workload}: two threads beside one", ratio, "at least", LEAST_RATIO, "times", fault))
 
@@ -45,7 +56,7 @@ def benchmark() -> list[str]:
     parser.add_argument("--runs", type=count, default=3, help="of each side on each workload (default: 3)")
     arguments = parser.parse_args()
     print(f"{machine()}; {arguments.laps} laps of {arguments.events:,} events; median of {arguments.runs} runs\n")
-    print_header("Workload", "One thread", "Two", "Ratio", "Range of ratios", "Outputs")
+    print_header("Workload", "One thread", "Two", "Ratio", "Range of ratios", "Two processes", "Outputs")
     with TemporaryDirectory(prefix="throng-bench-") as folder:
         events = Path(folder) / "events.csv"
         write_events(events, arguments.events)
