@@ -75,7 +75,7 @@ fn a_thousand_clients_lose_and_repeat_nothing_on_a_bad_link_as_a_gateway_dies() 
         }
     });
     eventually(|| (heard.lock().unwrap().values().flatten().count() > CLIENTS).then_some(()));
-    assert!(deployment.status()["gateways"][0]["connections"].as_u64() > Some(100));
+    deployment.status_when(|now| now["gateways"][0]["connections"].as_u64() > Some(100));
     deployment.kill("gateway-1");
     runtime.block_on(async { tokio::time::timeout(Duration::from_secs(180), reporting.join_all()).await }).unwrap();
     changes.abort();
