@@ -195,7 +195,8 @@ fn explain(error: &dyn std::error::Error) -> Cause {
 /// Callers try again by themselves, and meanwhile tell what is wrong.
 const RETRY_FOR: Duration = Duration::from_secs(5);
 
-const ABANDONED: Duration = Duration::from_secs(3_600);
+/// Far more than a write takes, or than hosts' clocks differ. A draft that is removed too soon only fails its write.
+const ABANDONED: Duration = Duration::from_secs(300);
 
 #[cfg(test)]
 mod tests {
@@ -214,5 +215,17 @@ mod tests {
         vault.remove("plans/1").await.unwrap();
         assert_eq!(vault.get("plans/1").await.unwrap_err().cause, Cause::Missing);
         assert!(vault.list("plans").await.unwrap().is_empty());
+    }
+
+    #[test]
+    fn only_drafts_that_nobody_has_touched_for_minutes_are_tidied_away() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [("old#1", 6), ("fresh#1", 1), ("finished", 6)].map(|(name, minutes)| {
+            let (path, age) = (folder.path().join(name), Duration::from_secs(60 * minutes));
+            std::fs::File::create(&path).unwrap().set_modified(std::time::SystemTime::now() - age).unwrap();
+            path
+        });
+        Vault::open(folder.path().to_str().unwrap()).unwrap().tidy("");
+        assert_eq!(files.map(|path| path.exists()), [false, true, true]);
     }
 }
