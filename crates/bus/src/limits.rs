@@ -48,10 +48,6 @@ pub(crate) const LINGER: Duration = Duration::from_millis(250);
 /// Between attempts to replace a participant, so that a lasting failure neither spins nor floods the log.
 pub(crate) const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 
-/// rustdds keeps about 11 KB of each participant that it has ever met. This bounds that, at the price of a rare pause
-/// of a few hundred milliseconds.
-pub(crate) const MAX_DEPARTURES: usize = 1000;
-
 /// About the longest that a process stays silent.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 

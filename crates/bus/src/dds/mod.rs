@@ -1,6 +1,7 @@
 //! Carries samples on DDS. This is the only user of rustdds.
 
 mod contacts;
+mod departures;
 mod domain;
 mod endpoints;
 mod introduction;

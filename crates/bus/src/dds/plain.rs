@@ -7,12 +7,12 @@ use bytes::Bytes;
 use futures_core::Stream;
 use rustdds::{DomainParticipant, DomainParticipantStatusEvent, GUID, RTPSEntity, StatusEvented, Timestamp};
 
+use super::departures::Departures;
 use super::domain::{self, CONNECT_PATIENCE, topic_prefix};
 use super::endpoints::Endpoints;
 use super::participant::{Prefix, lease_expired, prefix};
 use super::upkeep::Upkeep;
 use super::watchdog;
-use crate::limits::MAX_DEPARTURES;
 use crate::{Error, Options, Sample, Topic, Visitor};
 
 /// A participant for other programs, with reliable readers and writers.
@@ -23,7 +23,7 @@ pub(crate) struct Plain<const MUTABLE: bool> {
     endpoints: Endpoints<MUTABLE>,
     /// The participants whose lease ran out. rustdds will not match their readers and writers again.
     expired: HashSet<Prefix>,
-    departures: usize,
+    departures: Departures,
     upkeep: Upkeep,
     secure: bool,
     /// Whether a reader or writer has matched since this was last cleared.
@@ -51,7 +51,8 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
             let mut upkeep = Upkeep::new(options);
             upkeep.changed(endpoints.align(&dds, written, read)?);
             let (expired, secure) = (HashSet::new(), options.security.is_some());
-            Ok(Self { endpoints, expired, departures: 0, upkeep, secure, matched: false, has_news: true, dds })
+            let departures = Departures::new(secure);
+            Ok(Self { endpoints, expired, departures, upkeep, secure, matched: false, has_news: true, dds })
         })
     }
 
@@ -127,7 +128,9 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
             self.has_news = true;
             match event {
                 DomainParticipantStatusEvent::ParticipantDiscovered { dpd } => {
-                    returned |= self.expired.contains(&prefix(dpd.guid.to_bytes()));
+                    let participant = prefix(dpd.guid.to_bytes());
+                    self.departures.found(participant);
+                    returned |= self.expired.contains(&participant);
                 }
                 #[cfg(feature = "dds-security")]
                 DomainParticipantStatusEvent::Authentication { participant, .. } => {
@@ -135,8 +138,8 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
                         self.expired.contains(&prefix(GUID::new(participant, self.dds.guid().entity_id).to_bytes()));
                 }
                 DomainParticipantStatusEvent::ParticipantLost { id, reason } => {
-                    self.departures += 1;
                     let participant = prefix(GUID::new(id, self.dds.guid().entity_id).to_bytes());
+                    self.departures.lost(participant);
                     if lease_expired(participant, &reason, self.secure) {
                         self.expired.insert(participant);
                     }
@@ -151,7 +154,7 @@ impl<const MUTABLE: bool> Plain<MUTABLE> {
         if returned {
             return Some("a participant came back after its lease had run out");
         }
-        (self.departures >= MAX_DEPARTURES).then_some("to free what rustdds keeps of departed participants")
+        self.departures.are_too_many().then_some("to free what rustdds keeps of departed participants")
     }
 
     pub fn is_running(&mut self) -> bool {

@@ -4,9 +4,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::contacts::Contacts;
+use super::departures::Departures;
 use super::participant::{Change, Participant, Prefix, Reading, prefix};
 use super::watchdog;
-use crate::limits::{HEARTBEAT, MAX_DEPARTURES, REOPEN_PAUSE};
+use crate::limits::{HEARTBEAT, REOPEN_PAUSE};
 use crate::peers::Peers;
 use crate::protocol::{Uptime, next_beat};
 use crate::wire::{Beacon, Received, Sample, VERSION};
@@ -32,8 +33,7 @@ pub(crate) struct Transport {
     expired: HashSet<Prefix>,
     /// Those that have come back, each with the time at which we stop waiting for it to replace itself.
     returned: HashMap<Prefix, Uptime>,
-    /// How many participants ours has seen go.
-    departures: usize,
+    departures: Departures,
     warned_of_version: bool,
 }
 
@@ -64,7 +64,7 @@ impl Transport {
             contacts: Contacts::new(options.interface, options.security.is_some()),
             expired: HashSet::new(),
             returned: HashMap::new(),
-            departures: 0,
+            departures: Departures::new(options.security.is_some()),
             warned_of_version: false,
         })
     }
@@ -124,7 +124,7 @@ impl Transport {
         self.participant = None;
         self.expired.clear();
         self.returned.clear();
-        self.departures = 0;
+        self.departures = Departures::new(self.options.security.is_some());
     }
 
     /// Says goodbye. A peer that misses it notices the silence.
@@ -142,7 +142,7 @@ impl Transport {
             // It costs nothing now, and if this is the process that was cut off, it spares all others theirs later.
             self.discard_participant("a lease ran out while no peer was in reach");
         }
-        if self.departures >= MAX_DEPARTURES {
+        if self.departures.are_too_many() {
             self.discard_participant("to free what rustdds keeps of departed participants");
         }
         if self.check_at <= now {
@@ -168,6 +168,7 @@ impl Transport {
                 inputs.extend(routes.map(|route| Input::Reached(route.from)));
             }
             Change::Found { participant, caller } => {
+                self.departures.found(participant);
                 if self.expired.contains(&participant) {
                     self.returned.insert(participant, now + RETURN_PATIENCE);
                 }
@@ -177,7 +178,7 @@ impl Transport {
             }
             Change::Lost { participant, lease_expired } => {
                 self.returned.remove(&participant);
-                self.departures += 1;
+                self.departures.lost(participant);
                 if lease_expired {
                     self.expired.insert(participant);
                 }
