@@ -52,6 +52,7 @@ fn main() -> ExitCode {
 
 fn dispatch(Arguments { repo, log_format, command }: Arguments) -> Result<()> {
     log_format.choose();
+    memory::suit(&command);
     let repository = || repo.as_deref().map_or_else(Repository::here_or_library, Repository::open);
     let running = || live::running::open(repo.as_deref());
     match command {

@@ -3,12 +3,11 @@
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::AtomicU64;
-use std::time::Duration;
 
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use throng_link::{Access, Denial, Grant, Token};
-use throng_member::{Archive, Right, StoreError};
+use throng_member::{Archive, RENEW_TOKENS_EVERY, Right, StoreError};
 use throng_model::time::until_beat;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -42,7 +41,7 @@ impl Gate {
                 let failure = self.renew(archive).await.err();
                 self.trouble.send_replace(failure.map(|error| format!("cannot learn which tokens hold: {error}")));
             }
-            sleep(until_beat(RENEW_EVERY)).await;
+            sleep(until_beat(RENEW_TOKENS_EVERY)).await;
         }
     }
 
@@ -121,9 +120,6 @@ fn is_loopback(host: &str) -> bool {
 
 /// The name of whoever has no token.
 const LOCAL: &str = "local";
-
-/// As in the gateways.
-const RENEW_EVERY: Duration = Duration::from_millis(1_500);
 
 #[cfg(test)]
 mod tests {

@@ -17,7 +17,7 @@ pub struct Sieve {
     by_value: Vec<(Expr, Lists)>,
     by_range: Vec<(Expr, Vec<Interval>)>,
     /// The numbers that the readers which are filed by value bound besides.
-    bounded: Vec<(Expr, ())>,
+    bounded: Vec<Expr>,
 }
 
 type Lists = HashMap<Value, SmallVec<[Listed; 1]>>;
@@ -67,7 +67,7 @@ impl Sieve {
         found.clear();
         self.always.iter().for_each(|&reader| found.push(reader));
         let is_within = |(number, [low, high]): (usize, [f64; 2])| {
-            let x = env.number(&self.bounded[number].0);
+            let x = env.number(&self.bounded[number]);
             (low <= x) & (x <= high)
         };
         for (subject, table) in &self.by_value {
@@ -88,17 +88,20 @@ impl Sieve {
     }
 }
 
-/// Of a subject's file, which is opened if there is none.
-fn place<T: Default>(files: &mut Vec<(Expr, T)>, subject: &Expr) -> usize {
-    files.iter().position(|(known, _)| known == subject).unwrap_or_else(|| {
-        files.push((subject.clone(), T::default()));
-        files.len() - 1
+/// Of a number, which is added if it is new.
+fn place(numbers: &mut Vec<Expr>, number: &Expr) -> usize {
+    numbers.iter().position(|known| known == number).unwrap_or_else(|| {
+        numbers.push(number.clone());
+        numbers.len() - 1
     })
 }
 
+/// A subject's file, which is opened if there is none.
 fn filed<'f, T: Default>(files: &'f mut Vec<(Expr, T)>, subject: &Expr) -> &'f mut T {
-    let place = place(files, subject);
-    &mut files[place].1
+    match files.iter().position(|(known, _)| known == subject) {
+        Some(place) => &mut files[place].1,
+        None => &mut files.push_mut((subject.clone(), T::default())).1,
+    }
 }
 
 /// The expression that a test wants to be one of some constants.

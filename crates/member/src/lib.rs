@@ -17,4 +17,4 @@ pub use fields::sent_fields;
 pub use pulse::Pulse;
 pub use shell::{Bus, Opener, Shell};
 pub use throng_store::vault::Error as StoreError;
-pub use tokens::{IssueError, Issued, Right};
+pub use tokens::{IssueError, Issued, RENEW_TOKENS_EVERY, Right};

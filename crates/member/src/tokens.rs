@@ -1,6 +1,7 @@
 //! The tokens' part of the checkpoint store: the key that signs them, a record of each, and the revocations.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -116,6 +117,10 @@ impl Archive {
         Ok(names.iter().filter_map(|(name, _)| u64::from_str_radix(name.rsplit('/').next()?, 16).ok()).collect())
     }
 }
+
+/// How often those who check tokens ask for the key and the revocations. With the time that those two requests take, a
+/// revoked token fails within 2 s.
+pub const RENEW_TOKENS_EVERY: Duration = Duration::from_millis(1_500);
 
 const TOKENS: &str = "tokens";
 const KEY: &str = "tokens/key";

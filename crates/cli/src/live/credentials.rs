@@ -5,11 +5,10 @@ use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use throng_link::{Access, Certificate, Identity};
-use throng_member::Archive;
+use throng_member::{Archive, RENEW_TOKENS_EVERY};
 use throng_model::time::until_beat;
 use throng_repo::{Auth, Repository};
 use tokio::sync::watch;
@@ -57,7 +56,7 @@ impl Credentials {
                 let tokens = if needs_tokens { renew_tokens(&archive, &access).await } else { Ok(()) };
                 let renewed = renew_certificate(&files, &certificate).context("keeps its last certificate");
                 trouble.send_replace(tokens.and(renewed).err().map(|error| described(&error)));
-                sleep(until_beat(RENEW_EVERY)).await;
+                sleep(until_beat(RENEW_TOKENS_EVERY)).await;
             }
         });
         told
@@ -106,6 +105,3 @@ fn own_identity(data: &Path) -> Result<PathBuf> {
 
 /// Within the data folder.
 const OWN: &str = "gateway.pem";
-
-/// Each time costs two requests to the store. With the time that they take, a revoked token fails within 2 s.
-const RENEW_EVERY: Duration = Duration::from_millis(1_500);

@@ -28,13 +28,11 @@ use super::sink::Storing;
 use super::{courier, edits, health, running};
 use crate::args::Role;
 use crate::logs;
-use crate::memory;
 use crate::signal::{Interrupt, Interrupts};
 use crate::terminal::described;
 
 pub async fn node(repository: Repository, role: &Role) -> Result<()> {
-    memory::keep_between_checkpoints();
-    let mut life = Life::begin_with_huge_pages(role)?;
+    let mut life = Life::begin(role)?;
     let offer = |Edition { repository, moving, .. }| Offer {
         networks: moving,
         max_graphs: repository.settings.moving.max_graphs as usize,
@@ -99,12 +97,6 @@ pub struct Drained;
 
 impl Life {
     pub fn begin(role: &Role) -> Result<Self> {
-        memory::avoid_huge_pages();
-        Life::begin_with_huge_pages(role)
-    }
-
-    /// They speed up rules, whose state is large and is read all over.
-    fn begin_with_huge_pages(role: &Role) -> Result<Self> {
         let interrupts = Interrupts::new()?;
         let interrupts = if role.supervised { interrupts.with_standard_input() } else { interrupts };
         logs::start()?;

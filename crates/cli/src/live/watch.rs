@@ -16,7 +16,6 @@ use tokio::time::Instant;
 
 use super::deployment::{default_name, join};
 use super::edition::Edition;
-use crate::memory;
 use crate::replay::printer::Printer;
 use crate::rules::streams_matching;
 use crate::signal::{Interrupts, exit_if_stuck, output_closed};
@@ -24,7 +23,6 @@ use crate::tables::Tables;
 use crate::terminal::{clock, harmless, note};
 
 pub async fn watch(repository: Repository, types: &[String]) -> Result<()> {
-    memory::avoid_huge_pages();
     let mut interrupts = Interrupts::new()?;
     let mut subscription = Subscription::new(&repository, types.to_vec())?;
     exit_if_stuck(Duration::from_secs(1))?;

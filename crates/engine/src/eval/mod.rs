@@ -15,7 +15,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use smallvec::SmallVec;
 use throng_epl::{Expr, ExternalFunction, Function, Op, Read};
-use throng_model::{Order, Row, Time, Value, geo};
+use throng_model::{Column, Order, Row, Table, Time, Value, geo};
 
 use crate::Overflow;
 use crate::operator::Entry;
@@ -88,6 +88,12 @@ pub fn hash_key(hasher: &impl BuildHasher, key: &[Value]) -> u64 {
     let mut state = hasher.build_hasher();
     Value::hash_slice(key, &mut state);
     state.finish()
+}
+
+/// The usual key is one column of ids, which needs no evaluation and no copy.
+pub fn key_column<'t>(key: &[Expr], table: &'t Table) -> Option<&'t [Value]> {
+    let [Expr::Field { field, .. }] = key else { return None };
+    if let Column::Values(ids) = table.columns.get(*field)? { Some(ids) } else { None }
 }
 
 /// The value of an expression that reads no event.

@@ -2,7 +2,6 @@
 
 use std::hint::black_box;
 
-use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use triomphe::Arc;
 
@@ -67,9 +66,7 @@ impl<T: Clone> FromIterator<Option<T>> for Paged<T> {
 
 impl<T: Clone + Serialize> Serialize for Paged<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut sequence = serializer.serialize_seq(Some(self.len))?;
-        self.iter().try_for_each(|item| sequence.serialize_element(&item))?;
-        sequence.end()
+        serializer.collect_seq(self.iter())
     }
 }
 

@@ -1,11 +1,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use throng_epl::{Expr, Op, Source};
+use throng_epl::{Expr, Source};
 use throng_model::{Column, Order, Root, Row, Table, Time, Value, parallel};
 
 use super::repeats::latest;
-use crate::eval::{Env, Fields};
+use crate::eval::{Env, Fields, key_column};
+use crate::plan::known_key;
 
 /// One source's window, in columns. It is read only at instants, so events are appended, and the dead ones swept out
 /// then.
@@ -96,13 +97,9 @@ impl Roster {
         let mut alive = vec![true; self.len()];
         self.unkept.iter().for_each(|&row| alive[row] = false);
         for key in self.source.window.unique().filter(|_| self.swept < self.len()) {
-            // The usual key is one column of ids, which needs no evaluation and no copy.
-            let latest = if let [Expr::Field { field, .. }] = key[..]
-                && let Column::Values(ids) = &self.table.columns[field]
-            {
-                latest(self.len(), |row| std::slice::from_ref(&ids[row]))
-            } else {
-                latest(self.len(), |row| Env::new(&At(&self.table, row), 0).key(key))
+            let latest = match key_column(key, &self.table) {
+                Some(ids) => latest(self.len(), |row| std::slice::from_ref(&ids[row])),
+                None => latest(self.len(), |row| Env::new(&At(&self.table, row), 0).key(key)),
             };
             alive.iter_mut().zip(latest).for_each(|(alive, is_latest)| *alive &= is_latest);
         }
@@ -136,12 +133,8 @@ impl Roster {
     /// For each row, whether it passes a test.
     pub fn passing(&self, test: &Expr, now: Time) -> Vec<bool> {
         // The usual one is that the id is not null.
-        if let Expr::Call(Op::Not, negated) = test
-            && let [Expr::Call(Op::Is, sides)] = &negated[..]
-            && let [Expr::Field { field, .. }, Expr::Const(Value::Null)] = sides[..]
-            && let Column::Values(values) = &self.table.columns[field]
-        {
-            return values.iter().map(|value| !value.is_null()).collect();
+        if let Some(ids) = known_key(test).and_then(|key| key_column(key, &self.table)) {
+            return ids.iter().map(|id| !id.is_null()).collect();
         }
         parallel::map(0..self.len(), |row| Env::new(&At(&self.table, row), now).holds(test))
     }

@@ -37,6 +37,7 @@ pub use places::Places;
 pub(crate) use shortcut::{Glance, Shortcut};
 pub(crate) use step::Finder;
 pub use step::{Method, Step, over_properties};
+pub(crate) use sweep::known_key;
 pub use sweep::{Pass, Strategy};
 pub use thinning::Thinning;
 

@@ -78,7 +78,7 @@ impl Pass {
                 differing_key(test).filter(|key| shared && a.window.unique().any(|unique| *unique == [key.clone()]))
             {
                 // No two events of the window have one key, but `!=` holds for no null.
-                let known = Expr::Call(Op::Not, vec![Expr::Call(Op::Is, vec![key, Expr::Const(Value::Null)])]);
+                let known = is_known(key);
                 alone.iter_mut().for_each(|tests| tests.push(known.clone()));
                 excludes_self = true;
             } else if test.sources() < 0b11 {
@@ -94,6 +94,17 @@ impl Pass {
         };
         Pass { shared, alone: alone.map(Expr::all), excludes_self, rest: Expr::all(rest), strategy }
     }
+}
+
+fn is_known(key: Expr) -> Expr {
+    Expr::Call(Op::Not, vec![Expr::Call(Op::Is, vec![key, Expr::Const(Value::Null)])])
+}
+
+/// The key of a test that `is_known` has made.
+pub(crate) fn known_key(test: &Expr) -> Option<&[Expr]> {
+    let Expr::Call(Op::Not, negated) = test else { return None };
+    let [Expr::Call(Op::Is, sides)] = &negated[..] else { return None };
+    sides.strip_suffix(&[Expr::Const(Value::Null)])
 }
 
 /// The `key` of `key(A) != key(B)`.
