@@ -27,22 +27,23 @@ def laps(
     return median(int(line[0]) for line in lines[1:]) / 1e9, [line[1:] for line in lines]
 
 
-def ceiling(arguments: Namespace, rules: Path, events: Path) -> float:
+def ceiling(arguments: Namespace, rules: Path, events: Path, alone: float) -> float:
     """What the second core adds at best: the speed of two processes that share nothing, beside that of one."""
-    alone = laps(arguments, rules, events, 1)[0]
     with ThreadPoolExecutor(2) as pool:
         return sum(pool.map(lambda name: alone / laps(arguments, rules, events, 1, name)[0], ("first", "second")))
 
 
 def compare(arguments: Namespace, workload: str, events: Path) -> list[str]:
     rules = write_rules(events.with_name("rules.epl"), WORKLOADS[workload], "insert into {}")
-    pairs = [[laps(arguments, rules, events, threads) for threads in (1, 2)] for _ in range(arguments.runs)]
+    pairs, ceilings = [], []
+    for _ in range(arguments.runs):
+        pairs.append([laps(arguments, rules, events, threads) for threads in (1, 2)])
+        ceilings.append(ceiling(arguments, rules, events, pairs[-1][0][0]))
     ratios = [one / two for (one, _), (two, _) in pairs]
     ratio, equal = median(ratios), all(one == two for (_, one), (_, two) in pairs)
     rates = [f"{arguments.events / median(pair[side][0] for pair in pairs) / 1e6:.2f} M/s" for side in (0, 1)]
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    most = median(ceiling(arguments, rules, events) for _ in range(arguments.runs))
-    print_row(workload, *rates, f"{ratio:.2f}", spread, f"{most:.2f}", "equal" if equal else "DIFFER")
+    print_row(workload, *rates, f"{ratio:.2f}", spread, f"{median(ceilings):.2f}", "equal" if equal else "DIFFER")
     fault = None if equal else "the outputs differ"
     return judge(Figure(f"{workload}: two threads beside one", ratio, "at least", LEAST_RATIO, "times", fault))
 

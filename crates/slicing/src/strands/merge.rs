@@ -1,5 +1,7 @@
 //! Brings the strands' results to one thread, in the one order.
 
+use std::cmp::Ordering;
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use throng_engine::{Message, Sink};
@@ -13,6 +15,7 @@ pub struct Outflow<'a, M> {
     /// Whether another strand speaks for the event with this number.
     is_muted: M,
     batch: Results,
+    spares: &'a Spares,
     /// The events and timers since the last batch.
     steps: usize,
     /// None once the run is abandoned.
@@ -39,10 +42,16 @@ pub struct Results {
     heads: Vec<Head>,
     /// Those of the timers' results.
     derivations: Vec<u8>,
+    /// Those from `filled` on are left from an earlier use: a value is quickest to copy over one of its kind.
     fields: Vec<Value>,
+    filled: usize,
     /// No later result is before this.
     through: Time,
 }
+
+/// Batches that the merge is done with.
+#[derive(Default)]
+pub struct Spares(Mutex<Vec<Results>>);
 
 #[derive(Clone, Copy)]
 struct Head {
@@ -61,14 +70,15 @@ pub fn connect() -> (SyncSender<Results>, Inflow) {
 }
 
 /// What several strands give with one order is one result. Each has only its time for an order, as in a plain replay.
-pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
+pub fn merge(mut inflows: Vec<Inflow>, spares: &Spares, sink: &mut impl Sink) {
     let (mut clock, mut spare) = (Time::MIN, None);
-    while let Some(first) = (0..inflows.len()).min_by(|&a, &b| inflows[a].compare(&inflows[b])) {
+    while let Some((first, is_tied)) = earliest(&inflows) {
         let (time, _) = inflows[first].moment();
         if std::mem::replace(&mut clock, time) < time && !sink.proceeds_to(time) {
             return;
         }
         let Some(head) = inflows[first].head() else {
+            spares.put(std::mem::replace(&mut inflows[first].batch, Results::none()));
             match inflows[first].strand.recv() {
                 Ok(batch) => (inflows[first].batch, inflows[first].taken) = (batch, Taken::default()),
                 Err(_) => drop(inflows.remove(first)),
@@ -82,7 +92,7 @@ pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
             sink.emit(&message);
         }
         spare = message.row;
-        for other in (first + 1..inflows.len()).filter(|_| head.cause < INPUT) {
+        for other in (first + 1..inflows.len()).filter(|_| is_tied) {
             if inflows[other].compare(&inflows[first]).is_eq() {
                 inflows[other].pass();
             }
@@ -91,24 +101,56 @@ pub fn merge(mut inflows: Vec<Inflow>, sink: &mut impl Sink) {
     }
 }
 
+/// The first of those whose results come next, and whether there are more of them.
+#[inline]
+fn earliest(inflows: &[Inflow]) -> Option<(usize, bool)> {
+    let mut found = inflows.first().map(|_| (0, false))?;
+    for (place, inflow) in inflows.iter().enumerate().skip(1) {
+        match inflow.compare(&inflows[found.0]) {
+            Ordering::Less => found = (place, false),
+            Ordering::Equal => found.1 = true,
+            Ordering::Greater => {}
+        }
+    }
+    Some(found)
+}
+
 impl Results {
     fn none() -> Self {
-        Results { heads: Vec::new(), derivations: Vec::new(), fields: Vec::new(), through: Time::MIN }
+        Results { heads: Vec::new(), derivations: Vec::new(), fields: Vec::new(), filled: 0, through: Time::MIN }
+    }
+}
+
+impl Spares {
+    fn put(&self, mut batch: Results) {
+        if let Ok(mut spares) = self.0.lock()
+            && batch.heads.capacity() > 0
+        {
+            batch.heads.clear();
+            batch.derivations.clear();
+            spares.push(batch);
+        }
+    }
+
+    fn take(&self, through: Time) -> Results {
+        let spare = self.0.lock().ok().and_then(|mut spares| spares.pop());
+        Results { filled: 0, through, ..spare.unwrap_or_else(Results::none) }
     }
 }
 
 impl<'a, M> Outflow<'a, M> {
-    pub fn new(wanted: &'a [bool], is_muted: M, merge: SyncSender<Results>) -> Self {
-        Outflow { wanted, is_muted, batch: Results::none(), steps: 0, merge: Some(merge) }
+    pub fn new(wanted: &'a [bool], is_muted: M, merge: SyncSender<Results>, spares: &'a Spares) -> Self {
+        Outflow { wanted, is_muted, batch: spares.take(Time::MIN), spares, steps: 0, merge: Some(merge) }
     }
 
-    pub fn flush(&mut self) {
-        let room = Results {
-            heads: Vec::with_capacity(self.batch.heads.len()),
-            derivations: Vec::with_capacity(self.batch.derivations.len()),
-            fields: Vec::with_capacity(self.batch.fields.len()),
-            through: self.batch.through,
-        };
+    pub fn finish(self) {
+        if let Some(merge) = self.merge {
+            let _ = merge.send(self.batch);
+        }
+    }
+
+    fn flush(&mut self) {
+        let room = self.spares.take(self.batch.through);
         let batch = std::mem::replace(&mut self.batch, room);
         self.steps = 0;
         self.merge.take_if(|merge| merge.send(batch).is_err());
@@ -121,7 +163,7 @@ impl<M: Fn(u64) -> bool> Sink for Outflow<'_, M> {
     }
 
     fn emit(&mut self, Message { stream, order, row }: &Message) {
-        let (Results { heads, derivations, fields, .. }, origin) = (&mut self.batch, order.root.origin);
+        let (Results { heads, derivations, fields, filled, .. }, origin) = (&mut self.batch, order.root.origin);
         let before = derivations.len();
         let cause = match order.phase {
             Phase::Input if (self.is_muted)(origin) => return,
@@ -133,7 +175,12 @@ impl<M: Fn(u64) -> bool> Sink for Outflow<'_, M> {
         };
         let (bytes, count) = ((derivations.len() - before) as u32, row.as_ref().map(|row| row.len() as u32));
         heads.push(Head { at: order.at, cause, stream: *stream as u32, bytes, fields: count });
-        fields.extend_from_slice(row.as_deref().unwrap_or_default());
+        let values = row.as_deref().unwrap_or_default();
+        if fields.len() < *filled + values.len() {
+            fields.resize(*filled + values.len(), Value::Null);
+        }
+        fields[*filled..].iter_mut().zip(values).for_each(|(place, value)| place.set(value));
+        *filled += values.len();
         if heads.len() >= BATCH_RESULTS {
             self.flush();
         }
@@ -161,7 +208,7 @@ impl Inflow {
     }
 
     #[inline]
-    fn compare(&self, other: &Inflow) -> std::cmp::Ordering {
+    fn compare(&self, other: &Inflow) -> Ordering {
         self.moment().cmp(&other.moment()).then_with(|| self.derivation().cmp(&other.derivation()))
     }
 
