@@ -73,7 +73,7 @@ services:
   throng:
     <<: *member
     profiles: [tools]
-    volumes: [*rules, *checkpoints, "data:/data:ro"]
+    volumes: [*rules, *checkpoints, "data:/data"]
     restart: "no"
     # The first process of a container ignores Ctrl-C unless it handles it.
     init: true

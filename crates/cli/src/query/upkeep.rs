@@ -39,7 +39,7 @@ pub fn forget(host: &Repository, id: &str) -> Result<()> {
     let Forgotten { events, missing } = access.history.forget(id)?;
     if !missing.is_empty() {
         bail!(
-            "some events may be left, so run this again later:\n{}",
+            "some events may be left, so run this again once this is put right:\n{}",
             Vec::from_iter(missing.iter().map(|why| harmless(why))).join("\n")
         );
     }
